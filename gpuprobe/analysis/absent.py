@@ -9,13 +9,13 @@ from functools import cached_property
 
 from gpuprobe.analysis.causes.suppliers import supplier_of, unmet_requirement
 from gpuprobe.analysis.loading import Loading
-from gpuprobe.analysis.tables import table
 from gpuprobe.model.build import Layout
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.problems import Cause, MissingLibrary, Problem, UndefinedSymbols
 from gpuprobe.scan.metadata import distributions_in, normal_name, requirements
 from gpuprobe.scan.text import read_text
 from gpuprobe.scan.wheel import files_under
+from gpuprobe.tables import table
 
 _ADVICE = "install that, or name an environment that has it with --python"
 
@@ -44,7 +44,7 @@ def set_aside(loading: Loading, problems: list[Problem]) -> tuple[list[Problem],
 class _Absent:
     def __init__(self, loading: Loading) -> None:
         self._loading, self._build = loading, loading.build
-        self._plain = set(table("plain_requirements")["names"])
+        self._plain = set(table("analysis/plain_requirements.toml")["names"])
 
     def supplier(self, problem: MissingLibrary) -> str | None:
         """The absent package that is named like the library, is searched, or is imported."""

@@ -17,6 +17,7 @@ from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked, Topic
 from gpuprobe.model.host import Cpu, Host
 from gpuprobe.model.options import Options
+from gpuprobe.model.phrases import some
 from gpuprobe.python.records import EntryKind, Need
 from gpuprobe.scan.text import read_text
 
@@ -162,8 +163,7 @@ def _scopes(loading: Loading, files: list[ElfFile]) -> dict[ElfFile, tuple[ElfFi
 
 def _capped(partial: list[ElfFile], quick: bool) -> NotChecked:
     names = [os.path.basename(elf.path) for elf in sorted(partial, key=lambda e: -e.source.size)]
-    more = f" and {len(names) - 2} more" if len(names) > 2 else ""
-    files = ", ".join(names[:2]) + more
+    files = some(names, 2)
     if quick:
         why = "on this CPU only the first calls are searched; --cpu x86-64-v3 follows the rest"
         return NotChecked(f"AVX-512 deep in the start-up code of {files}", why)

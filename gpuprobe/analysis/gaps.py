@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator
 
 from gpuprobe.analysis.loading import Loading
+from gpuprobe.folders import names_in
 from gpuprobe.loader.assumed import PYTHON
 from gpuprobe.model.finding import NotChecked, Topic
+from gpuprobe.model.phrases import some
 from gpuprobe.python.sources import Sources
-from gpuprobe.scan.text import names_in
 
 _SHOWN = 4
 # As setuptools, meson-python and scikit-build-core name theirs.
@@ -27,9 +28,8 @@ def loading_gaps(loading: Loading) -> Iterator[NotChecked]:
         )
     libraries = [each for each in scope if each is not PYTHON and not each.driver]
     if guessed := sorted(each.name for each in libraries if each.guessed):
-        more = f" and {len(guessed) - _SHOWN} more" if len(guessed) > _SHOWN else ""
         yield NotChecked(
-            f"system libraries ({', '.join(guessed[:_SHOWN])}{more})",
+            f"system libraries ({some(guessed, _SHOWN)})",
             "the profile does not list them",
         )
     elif libraries:
@@ -63,7 +63,6 @@ def _source_gaps(loading: Loading) -> Iterator[NotChecked]:
     by_reason: dict[str, list[str]] = {}
     for path, reason in sorted(loading.session.shared(Sources).doubts.items()):
         if path.startswith(sites):
-            by_reason.setdefault(reason, []).append(path)
-    for reason, (first, *others) in by_reason.items():
-        more = f" and {len(others)} more" if others else ""
-        yield NotChecked(f"what {loading.short(first)}{more} may load", f"the source {reason}")
+            by_reason.setdefault(reason, []).append(loading.short(path))
+    for reason, paths in by_reason.items():
+        yield NotChecked(f"what {some(paths, 1)} may load", f"the source {reason}")

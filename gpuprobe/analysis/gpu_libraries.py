@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpuprobe.analysis.tables import table
+from gpuprobe.tables import table
 
 
 def supplier_row(name: str) -> dict[str, Any] | None:
-    stem, rows = name.partition(".so")[0], table("suppliers").items()
+    stem, rows = name.partition(".so")[0], table("analysis/suppliers.toml").items()
     return next((row for key, row in rows if stem == key or stem in row.get("also", ())), None)
 
 

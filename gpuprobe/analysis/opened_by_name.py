@@ -12,7 +12,6 @@ from typing import Any
 from gpuprobe.analysis.entries import Entries
 from gpuprobe.analysis.entry import Entry
 from gpuprobe.analysis.processes import Processes
-from gpuprobe.analysis.tables import table
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.notes import dlopen_notes
@@ -23,6 +22,7 @@ from gpuprobe.loader.verdict import is_clean
 from gpuprobe.model.build import NativeFile
 from gpuprobe.python.records import EntryKind, Need, Role
 from gpuprobe.scan.text import read_text
+from gpuprobe.tables import table
 
 _BLOCK = 8 << 20
 
@@ -48,7 +48,7 @@ def opened_by_name(
 
 
 def _edges(opener: str) -> list[dict[str, Any]]:
-    edges = table("opened_by_name")["edge"]
+    edges = table("analysis/opened_by_name.toml")["edge"]
     return [edge for edge in edges if fnmatch.fnmatchcase(opener, edge["opener"])]
 
 

@@ -11,13 +11,13 @@ from dataclasses import replace
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.root import Root
 from gpuprobe.elf.store import ElfStore
+from gpuprobe.folders import names_in
 from gpuprobe.model.build import Build, Interpreter, Layout
 from gpuprobe.model.errors import GpuprobeError, InputError
 from gpuprobe.model.renaming import Renaming
 from gpuprobe.scan.build import scan
 from gpuprobe.scan.layout import enclosing_prefix
 from gpuprobe.scan.metadata import distributions_in, is_library_name, recorded_libraries
-from gpuprobe.scan.text import names_in
 from gpuprobe.scan.wheel import python_of_tag, unpack
 
 

@@ -13,12 +13,12 @@ from gpuprobe.checks.wording import (
     library_details,
     loaded,
     name_of,
-    some,
     use_details,
 )
 from gpuprobe.elf.errors import Defect
 from gpuprobe.model.build import Installer
 from gpuprobe.model.finding import Finding, Rule, Severity
+from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import BadFile, ExecutableStack, ForeignFile, ForeignPython, StaticTls
 
 _FIXES: dict[str, str] = {

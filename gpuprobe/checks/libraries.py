@@ -6,16 +6,9 @@ import os
 import shlex
 
 from gpuprobe.checks import remedies
-from gpuprobe.checks.wording import (
-    Evidence,
-    by_need,
-    loaded,
-    name_of,
-    some,
-    use_details,
-    with_origin,
-)
+from gpuprobe.checks.wording import Evidence, by_need, loaded, name_of, use_details, with_origin
 from gpuprobe.model.finding import Finding, Rule
+from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import MissingLibrary
 from gpuprobe.model.store import store_path
 

@@ -8,13 +8,13 @@ from gpuprobe.checks.wording import (
     loaded,
     name_of,
     origin_details,
-    some,
     use_details,
     with_origin,
 )
 from gpuprobe.elf.demangle import demangle
 from gpuprobe.model.build import Installer
 from gpuprobe.model.finding import Finding, Rule, Severity
+from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import (
     FileConflict,
     FlavourMismatch,

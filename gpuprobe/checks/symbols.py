@@ -13,13 +13,13 @@ from gpuprobe.checks.wording import (
     library_details,
     loaded,
     name_of,
-    some,
     use_details,
     with_origin,
 )
 from gpuprobe.elf.demangle import demangle
 from gpuprobe.model.build import Installer
 from gpuprobe.model.finding import Finding, Rule, Severity
+from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Cause, MissingVersions, UndefinedSymbols
 
 _SHOWN = 3
@@ -47,13 +47,12 @@ def undefined_symbols(problem: UndefinedSymbols) -> Finding:
         if problem.lazy
         else ", with immediate binding"
     )
-    more = f" and {len(names) - 1} more" if len(names) > 1 else ""
     return Finding(
         Rule.UNDEFINED_SYMBOL,
         _severity(problem),
         use.file,
         os.fsdecode(problem.symbols[0][0]),
-        f"{with_origin(name_of(use.file), use.origin)} needs {names[0]}{more}, but {state}"
+        f"{with_origin(name_of(use.file), use.origin)} needs {some(names, 1)}, but {state}"
         + ("; it is bound lazily, so only calling it fails" if problem.lazy else ""),
         fix,
         {

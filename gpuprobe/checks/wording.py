@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 from gpuprobe.model.build import Origin
 from gpuprobe.model.finding import Severity
+from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Library, Use
 
 Evidence = list[tuple[str, str]]
-
-
-def some(items: Sequence[str], shown: int = 3) -> str:
-    more = f" and {len(items) - shown} more" if len(items) > shown else ""
-    return ", ".join(items[:shown]) + more
 
 
 def name_of(path: str) -> str:

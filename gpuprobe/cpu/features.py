@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpuprobe.cpu.tables import rows
+from gpuprobe.tables import rows
 
 
 class Feature(NamedTuple):
@@ -18,7 +18,7 @@ class Feature(NamedTuple):
     gcc: str
 
 
-FEATURES = {row[0]: Feature(row[0], int(row[1]), *row[2:]) for row in rows("features.txt")}
+FEATURES = {row[0]: Feature(row[0], int(row[1]), *row[2:]) for row in rows("cpu/features.txt")}
 """In order of level; those of no level come last."""
 
 _SYNONYMS = {"pni": "sse3", "abm": "lzcnt", "sha": "sha_ni", "rdrnd": "rdrand"}

@@ -6,9 +6,9 @@ import functools
 
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import known
-from gpuprobe.cpu.tables import rows
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import Cpu
+from gpuprobe.tables import rows
 
 
 def parse_cpu(text: str, source: str = "--cpu") -> Cpu:
@@ -34,7 +34,7 @@ def _key(name: str) -> str:
 @functools.cache
 def _listed() -> dict[str, Cpu]:
     cpus = {}
-    for names, level, *extra in rows("processors.txt"):
+    for names, level, *extra in rows("cpu/processors.txt"):
         features = levels.features_of(int(level)).union(extra)
         for name in names.split(","):
             cpus[_key(name)] = Cpu(name, features, int(level))

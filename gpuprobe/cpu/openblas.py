@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from gpuprobe.cpu.tables import rows
+from gpuprobe.tables import rows
 
 VARIABLE = "OPENBLAS_CORETYPE"
 
 
 def forced_features(value: str) -> tuple[str, ...]:
     """Nothing for a value that OpenBLAS does not know, which then asks the CPU."""
-    return next((tuple(row[1:]) for row in rows("openblas.txt") if row[0] == value.lower()), ())
+    return next((tuple(row[1:]) for row in rows("cpu/openblas.txt") if row[0] == value.lower()), ())

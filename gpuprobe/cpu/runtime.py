@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from enum import StrEnum
 
-from gpuprobe.cpu.tables import rows
+from gpuprobe.tables import rows
 
 GUARD_ACQUIRE = b"__cxa_guard_acquire"
 
@@ -21,7 +21,7 @@ class Effect(StrEnum):
 def _names() -> list[tuple[Effect, tuple[bytes, ...]]]:
     return [
         (Effect(effect), tuple((name + "\0").partition("*")[0].encode() for name in names))
-        for effect, *names in rows("runtime.txt")
+        for effect, *names in rows("cpu/runtime.txt")
     ]
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-from gpuprobe.cuda.tables import table
 from gpuprobe.model.cuda import Arch
 from gpuprobe.model.version import Version
+from gpuprobe.tables import table
 
 
 class Capability(NamedTuple):
@@ -24,7 +24,7 @@ class Capability(NamedTuple):
 
 @cache
 def capability(number: int) -> Capability | None:
-    row = table("capabilities")["capabilities"].get(str(number))
+    row = table("cuda/capabilities.toml")["capabilities"].get(str(number))
     if row is None:
         return None
     return Capability(

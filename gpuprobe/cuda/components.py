@@ -12,10 +12,10 @@ from typing import Any
 from gpuprobe.cuda import libraries
 from gpuprobe.cuda.constants import export, immediates, read_only_data, returned_constant, search
 from gpuprobe.cuda.runtime import decode_cuda
-from gpuprobe.cuda.tables import table
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.symbols import Symbol
 from gpuprobe.model.version import Version
+from gpuprobe.tables import table
 
 CUDNN, NCCL = "cuDNN", "NCCL"
 
@@ -27,7 +27,7 @@ _MAJORS = {CUDNN: range(5, 20), NCCL: range(2, 4)}
 
 
 def names() -> list[str]:
-    return list(table("libraries")["components"])
+    return list(table("cuda/libraries.toml")["components"])
 
 
 def is_library_of(component: str, name: str) -> bool:
@@ -42,7 +42,7 @@ def package_version(component: str, package: str, version: str) -> Version | Non
 
 
 def _row(component: str) -> dict[str, Any]:
-    row: dict[str, Any] = table("libraries")["components"][component]
+    row: dict[str, Any] = table("cuda/libraries.toml")["components"][component]
     return row
 
 
@@ -117,7 +117,7 @@ def nccl_header_version(header: str) -> Version | None:
 def cudnn_parts(opener: str) -> list[str]:
     """The stems of the libraries that a part of cuDNN opens by name."""
     named = libraries.number(opener)
-    listed = table("libraries")["cudnn"].get(str(named.major) if named else "", {})
+    listed = table("cuda/libraries.toml")["cudnn"].get(str(named.major) if named else "", {})
     return list(listed.get(libraries.stem(opener), ()))
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from gpuprobe.cuda.tables import table
 from gpuprobe.model.cuda import Arch
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import Gpu
+from gpuprobe.tables import table
 
 _ARCH = (
     r"(?ia)(?:(sm|compute)[_-]?([1-9][0-9]{1,2})|([1-9][0-9]?)\.([0-9])|([1-9][0-9]{1,2}))"
@@ -56,7 +56,7 @@ def capability_of(name: str) -> int | None:
 
 def is_consumer_model(name: str) -> bool:
     """GeForce and Titan, on which a forward-compatibility driver does not run."""
-    return bool(re.search(table("gpus")["words"]["consumer"], name))
+    return bool(re.search(table("cuda/gpus.toml")["words"]["consumer"], name))
 
 
 def _items(flag: str, text: str) -> list[str]:
@@ -92,7 +92,7 @@ def _archs(item: str) -> list[Arch]:
 
 @cache
 def _families() -> dict[str, str]:
-    return {name.lower(): archs for name, archs in table("gpus")["families"].items()}
+    return {name.lower(): archs for name, archs in table("cuda/gpus.toml")["families"].items()}
 
 
 def _words(name: str) -> list[str]:
@@ -102,7 +102,7 @@ def _words(name: str) -> list[str]:
 
 def _key(name: str) -> tuple[str, ...]:
     """The words that tell one chip from another."""
-    listed = table("gpus")["words"]
+    listed = table("cuda/gpus.toml")["words"]
     words = [word for word in _words(name) if not re.fullmatch(listed["edition"], word)]
     kept = [word for word in words if word not in listed["optional"]]
     # A bare "Titan" or "RTX 6000" may be any of several generations.
@@ -115,7 +115,7 @@ def _key(name: str) -> tuple[str, ...]:
 def _models() -> dict[tuple[str, ...], Gpu]:
     return {
         _key(name): Gpu(name, int(capability))
-        for capability, names in table("gpus")["models"].items()
+        for capability, names in table("cuda/gpus.toml")["models"].items()
         for name in names
     }
 
@@ -128,7 +128,7 @@ def _suggestion(name: str) -> str:
     from difflib import get_close_matches
 
     names = {" ".join(_words(gpu.name)): gpu.name for gpu in _models().values()}
-    names.update({family.lower(): family for family in table("gpus")["families"]})
+    names.update({family.lower(): family for family in table("cuda/gpus.toml")["families"]})
     typed = " ".join(
         word for word in _words(name[:80]) if word not in ("nvidia", "geforce", "tesla")
     )

@@ -6,8 +6,8 @@ import os
 import re
 from functools import cache
 
-from gpuprobe.cuda.tables import table
 from gpuprobe.model.version import Version
+from gpuprobe.tables import table
 
 _GPU_PREFIXES = (
     *("libcu", "libnv", "libnccl", "libnpp", "nvshmem", "libaccinj"),
@@ -33,12 +33,12 @@ def is_listed(name: str, listing: str) -> bool:
 
 @cache
 def _listed(listing: str) -> tuple[frozenset[str], tuple[str, ...]]:
-    stems = table("libraries")[listing]
+    stems = table("cuda/libraries.toml")[listing]
     return frozenset(stems), tuple(each[:-1] for each in stems if each.endswith("*"))
 
 
 def is_nvidia_package(package: str | None) -> bool:
-    return package in table("libraries")["nvidia_packages"]
+    return package in table("cuda/libraries.toml")["nvidia_packages"]
 
 
 def number(name: str) -> Version | None:

@@ -9,8 +9,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from gpuprobe.cuda.tables import table
 from gpuprobe.model.version import Version
+from gpuprobe.tables import table
 
 
 class CompilerLimits(NamedTuple):
@@ -38,7 +38,7 @@ def releases() -> tuple[Release, ...]:
             Version(row["ptx"]),
             CompilerLimits(row.get("gcc"), row.get("clang")),
         )
-        for version, row in table("toolkits")["releases"].items()
+        for version, row in table("cuda/toolkits.toml")["releases"].items()
     )
 
 
@@ -54,7 +54,7 @@ def same_release(one: Version, other: Version) -> bool:
 def minimum_driver(cuda: Version) -> Version | None:
     """The oldest driver that runs a build for this CUDA, by minor-version compatibility."""
     paired = release(cuda)
-    floor = table("toolkits")["floors"].get(str(cuda.major))
+    floor = table("cuda/toolkits.toml")["floors"].get(str(cuda.major))
     if floor and "." not in cuda.text:
         return Version(floor)
     candidates = [*([Version(floor)] if floor else []), *([paired.driver] if paired else [])]
@@ -63,7 +63,7 @@ def minimum_driver(cuda: Version) -> Version | None:
 
 def has_floor(cuda: Version) -> bool:
     """Whether every release of its major runs on the same drivers."""
-    return str(cuda.major) in table("toolkits")["floors"]
+    return str(cuda.major) in table("cuda/toolkits.toml")["floors"]
 
 
 def cuda_level(driver: Version) -> Version | None:
@@ -85,7 +85,7 @@ def release_for_ptx(ptx: Version) -> Release | None:
 
 def release_for_zstd() -> Release:
     """The first release whose driver unpacks code that is compressed with zstd."""
-    since = Version(table("toolkits")["zstd"]["since"])
+    since = Version(table("cuda/toolkits.toml")["zstd"]["since"])
     return next(each for each in releases() if each.version == since)
 
 

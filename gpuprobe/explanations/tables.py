@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import os
-import tomllib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gpuprobe.model.explanation import Explanation
 from gpuprobe.model.finding import Rule
+from gpuprobe.tables import table
 
 
 class Message(NamedTuple):
@@ -28,12 +27,15 @@ class Message(NamedTuple):
 
 @functools.cache
 def messages() -> tuple[Message, ...]:
-    return tuple(Message(**row) for row in _table("messages.toml")["message"])
+    return tuple(Message(**row) for row in table("explanations/messages.toml")["message"])
 
 
 @functools.cache
 def explanations() -> Mapping[Rule, Explanation]:
-    return {Rule(name): _explanation(name, row) for name, row in _table("rules.toml").items()}
+    return {
+        Rule(name): _explanation(name, row)
+        for name, row in table("explanations/rules.toml").items()
+    }
 
 
 def _explanation(name: str, row: dict[str, Any]) -> Explanation:
@@ -50,8 +52,3 @@ def _explanation(name: str, row: dict[str, Any]) -> Explanation:
         tuple(row["fixes"]),
         tuple(row["next"]),
     )
-
-
-def _table(name: str) -> dict[str, Any]:
-    with open(os.path.join(os.path.dirname(__file__), name), "rb") as file:
-        return tomllib.load(file)

@@ -11,8 +11,8 @@ from gpuprobe.elf.errors import BadElfError
 from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.off_limits import OffLimits
 from gpuprobe.host.system import System
-from gpuprobe.host.tables import lines
 from gpuprobe.model.driver_stack import DriverFile, Reach
+from gpuprobe.tables import rows
 
 CUDA, NVML = "libcuda.so.1", "libnvidia-ml.so.1"
 
@@ -47,7 +47,7 @@ class DriverFiles:
             yield f"{folder.rstrip('/')}/{soname}", Reach.LIBRARY_PATH
         for path in self._libraries.candidates(soname):
             yield path, Reach.SYSTEM
-        for row in lines("driver_folders.txt"):
+        for (row,) in rows("host/driver_folders.txt"):
             folder = row.format(triplet=self._libraries.triplet)
             yield f"{self._system.root}{folder}/{soname}", Reach.NONE
 

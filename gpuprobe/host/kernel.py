@@ -7,10 +7,10 @@ import re
 
 from gpuprobe.host.platforms import chips
 from gpuprobe.host.system import System
-from gpuprobe.host.tables import table
 from gpuprobe.model.driver_stack import PciGpu
 from gpuprobe.model.host import Gpu
 from gpuprobe.model.version import Version
+from gpuprobe.tables import table
 
 _PCI = "/sys/bus/pci/devices"
 _GPUS = "/proc/driver/nvidia/gpus"
@@ -69,6 +69,6 @@ def module_gpus(system: System, *, need_device: bool) -> tuple[Gpu, ...]:
 
 def jetson_gpu(system: System) -> Gpu:
     """It is on no PCI bus, and NVML is partial or absent there."""
-    known = table("jetson")["rows"]
+    known = table("host/jetson.json")["rows"]
     capability = next((known[chip] for chip in chips(system) if chip in known), None)
     return Gpu(system.text("/proc/device-tree/model").strip("\0\n "), capability)

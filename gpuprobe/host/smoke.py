@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gpuprobe.host.child import run_job
-from gpuprobe.host.tables import data, table
 from gpuprobe.model.driver_stack import DriverStack
 from gpuprobe.model.machine import Launch, SmokeTest
+from gpuprobe.tables import table, text
 
 _NO_DEVICE = 100
 _MOST_GPUS = 256
@@ -27,7 +27,7 @@ def _launches(library: str, library_path: Sequence[str], seconds: float) -> Iter
     gpu = 0
     while True:
         first = gpu
-        arguments = {"library": library, "ptx": data("smoke.ptx"), "first": first}
+        arguments = {"library": library, "ptx": text("host/smoke.ptx"), "first": first}
         facts, failure, timed_out = run_job("smoke", arguments, library_path, seconds)
         _, step = facts.get("doing", (None, "Python's start"))
         stopped = {"failure": f"the driver {failure} in {step}"}
@@ -51,7 +51,7 @@ def _launch(gpu: int | None, name: str, result: dict[str, Any]) -> Launch:
     if "code" not in result:
         return Launch(gpu, name, result.get("failure"))
     code = result["code"]
-    listed, meaning, fix = table("cuda_errors")["rows"].get(str(code), (None, None, None))
+    listed, meaning, fix = table("host/cuda_errors.json")["rows"].get(str(code), (None, None, None))
     error_name = listed or result.get("name")
     error = f"{error_name} (error {code})" if error_name else f"error {code}"
     return Launch(gpu, name, f"{result['call']} gives {error}", code, error_name, meaning, fix)

@@ -11,10 +11,10 @@ from gpuprobe.cuda.toolkits import compiler_limits
 from gpuprobe.host.nvml import cuda_version
 from gpuprobe.host.programs import find_program, run_tool
 from gpuprobe.host.system import System, small_text
-from gpuprobe.host.tables import table
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.machine import Run, Toolkit
 from gpuprobe.model.version import Version
+from gpuprobe.tables import table
 
 
 def find_toolkits(system: System, given: str | None) -> tuple[Toolkit, ...]:
@@ -53,7 +53,7 @@ def _candidates(system: System, given: str | None) -> Iterator[tuple[str, str, s
     for name in ("CUDA_PATH", "CONDA_PREFIX"):
         if folder := environment.get(name):
             yield os.path.abspath(folder), "", None
-    for pattern in table("toolkit")["places"]["rows"]:
+    for pattern in table("host/toolkit.json")["places"]["rows"]:
         for folder in sorted(glob.glob(glob.escape(system.root) + pattern), reverse=True):
             yield folder, "", None
 
@@ -75,7 +75,7 @@ def _describe(
         nvcc = f"{folder}/bin/nvcc"
     run = run_tool([nvcc, "--version"], environment) if nvcc and chosen_by else None
     version = _version(folder, run)
-    parts = table("toolkit")["parts"]["rows"]
+    parts = table("host/toolkit.json")["parts"]["rows"]
     header = _find(folder, *parts["crt headers"])
     text = small_text(header) if header else None
     stated = compiler_limits(None, text)
@@ -102,7 +102,10 @@ def _version(folder: str, nvcc: Run | None) -> Version | None:
 
 
 def _holds_any_part(folder: str) -> bool:
-    return any(_find(folder, *patterns) for patterns in table("toolkit")["parts"]["rows"].values())
+    return any(
+        _find(folder, *patterns)
+        for patterns in table("host/toolkit.json")["parts"]["rows"].values()
+    )
 
 
 def _find(folder: str, *patterns: str) -> str | None:

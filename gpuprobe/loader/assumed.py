@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import os
 import re
 from collections.abc import Iterable
 
 from gpuprobe.loader.driver import is_driver_symbol
 from gpuprobe.loader.records import Assumed
 from gpuprobe.model.version import Version, split_node
+from gpuprobe.tables import rows
 
 PYTHON = Assumed("python", None, guessed=True)
 """Stands for an interpreter whose files are not at hand."""
@@ -61,5 +61,4 @@ def _of_runtime(name: bytes) -> bool:
 
 @functools.cache
 def _c_library_names() -> frozenset[bytes]:
-    with open(os.path.join(os.path.dirname(__file__), "c_library_names.txt"), "rb") as file:
-        return frozenset(name for line in file if line[:1] != b"#" for name in line.split())
+    return frozenset(name.encode() for row in rows("loader/c_library_names.txt") for name in row)

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from gpuprobe.folders import names_in
+
 _TAGGED = re.compile(r"([^.]+)\.(?:cpython-[^.]+|abi3t?|pypy[^.]+|graalpy[^.]+)\.so")
 
 
@@ -80,10 +82,7 @@ class Finder:
 
     def _listing(self, folder: str) -> dict[str, list[str]]:
         if folder not in self._listings:
-            try:
-                names = sorted(os.listdir(folder))
-            except (OSError, ValueError):
-                names = []
+            names = names_in(folder)
             names += [os.path.basename(p) for p in self.gone if os.path.dirname(p) == folder]
             listing = self._listings[folder] = {}
             for name in names:

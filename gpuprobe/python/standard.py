@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
+from gpuprobe.folders import names_in
 from gpuprobe.python.operators import items_of, join_path
 from gpuprobe.python.values import (
     MOST_ITEMS,
@@ -172,15 +173,8 @@ def _glob(pattern: str) -> list[str]:
     found = [""]
     for part in pattern.strip("/").split("/")[:64]:
         if any(mark in part for mark in "*?["):
-            found = [f"{at}/{n}" for at in found for n in fnmatch.filter(_listing(at), part)]
+            found = [f"{at}/{n}" for at in found for n in fnmatch.filter(names_in(at or "/"), part)]
         else:
             found = [f"{at}/{part}" for at in found]
         del found[MOST_ITEMS:]
     return [path for path in found if os.path.lexists(path)]
-
-
-def _listing(folder: str) -> list[str]:
-    try:
-        return sorted(os.listdir(folder or "/"))
-    except (OSError, ValueError):
-        return []

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gpuprobe.model.finding import Finding
+from gpuprobe.model.phrases import some
 from gpuprobe.model.report import Report
 
-_NAMES_SHOWN = 3
 _WORDINGS_SHOWN = 10
 
 
@@ -63,13 +63,6 @@ def relative(path: str, folders: Sequence[str]) -> str:
         if path.startswith(folder + "/"):
             return path[len(folder) + 1 :]
     return path
-
-
-def some(names: Sequence[str]) -> str:
-    """The first few names, and how many more there are."""
-    if len(names) <= _NAMES_SHOWN + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:_NAMES_SHOWN])} and {len(names) - _NAMES_SHOWN:,} more"
 
 
 def _evidence(finding: Finding) -> tuple[tuple[str, str], ...]:

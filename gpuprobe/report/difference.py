@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from gpuprobe.model.difference import Difference, RemovedExports
+from gpuprobe.model.phrases import some
 from gpuprobe.model.requirements import OutsideLibrary
-from gpuprobe.report.causes import some
 from gpuprobe.report.colour import paint
 from gpuprobe.report.escape import markdown, plain
 from gpuprobe.report.requirements import LABELS

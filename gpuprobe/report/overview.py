@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity, Topic
+from gpuprobe.model.phrases import some
 from gpuprobe.model.report import Report
-from gpuprobe.report.causes import some
 from gpuprobe.report.summary import by_host, by_path, host_verdict, path_verdict, tally_text
 from gpuprobe.report.table import Cell, Table
 

@@ -10,6 +10,7 @@ from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.root import Root
 from gpuprobe.elf.store import ElfStore
+from gpuprobe.folders import names_in
 from gpuprobe.model.build import Build, Interpreter, Layout, NativeFile
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.store import store_path
@@ -23,7 +24,6 @@ from gpuprobe.scan.interpreter import (
 )
 from gpuprobe.scan.layout import enclosing_prefix, enclosing_site, layout_of
 from gpuprobe.scan.metadata import is_library_name
-from gpuprobe.scan.text import names_in
 from gpuprobe.scan.walk import Walk
 from gpuprobe.scan.wrappers import read_wrapper, script_facts
 

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.root import Root
 from gpuprobe.elf.store import ElfStore
+from gpuprobe.folders import names_in
 from gpuprobe.model.build import Interpreter
-from gpuprobe.scan.text import names_in, read_text
+from gpuprobe.scan.text import read_text
 from gpuprobe.scan.wrappers import read_wrapper
 
 _VERSION = re.compile(r"python(3)\.(\d{1,3})([dmt]*)")

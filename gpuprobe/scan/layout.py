@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from gpuprobe.elf.root import Root
+from gpuprobe.folders import names_in
 from gpuprobe.model.build import Layout
 from gpuprobe.model.store import store_path
-from gpuprobe.scan.text import names_in
 
 
 def layout_of(path: str, root: Root) -> Layout:

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gpuprobe.folders import names_in
 from gpuprobe.model.build import Distribution
-from gpuprobe.scan.text import names_in, read_bytes, read_text
+from gpuprobe.scan.text import read_bytes, read_text
 
 _LIBRARY = re.compile(r".*\.so(?:\.[^/]*\d[^/]*)?")
 _LONGEST_NAME = 255

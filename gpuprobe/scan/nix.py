@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable
 
 from gpuprobe.elf.root import Root
+from gpuprobe.folders import names_in
 from gpuprobe.model.store import store_path
-from gpuprobe.scan.text import names_in, read_text
+from gpuprobe.scan.text import read_text
 
 _OUTPUT = re.compile(r"-(?:bin|cxxdev|dev|include|lib|out|python|static)$")
 

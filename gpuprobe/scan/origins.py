@@ -6,10 +6,11 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 
+from gpuprobe.folders import names_in
 from gpuprobe.model.build import Distribution, Installer, Origin
 from gpuprobe.model.store import store_name, store_path
 from gpuprobe.scan import metadata
-from gpuprobe.scan.text import names_in, read_bytes
+from gpuprobe.scan.text import read_bytes
 
 
 class Records(dict[Distribution, list[metadata.Recorded]]):

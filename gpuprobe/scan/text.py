@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.source import Source
 from gpuprobe.model import limits
@@ -20,11 +18,3 @@ def read_bytes(path: str, most: int = limits.TEXT_BYTES) -> bytes | None:
 def read_text(path: str, most: int = limits.TEXT_BYTES) -> str | None:
     data = read_bytes(path, most)
     return None if data is None else data.decode("utf-8-sig", "surrogateescape")
-
-
-def names_in(folder: str) -> list[str]:
-    """A folder's entries, sorted; none where it cannot be listed."""
-    try:
-        return sorted(os.listdir(folder))
-    except (OSError, ValueError):
-        return []

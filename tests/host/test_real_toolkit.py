@@ -6,7 +6,7 @@ import re
 import pytest
 
 from gpuprobe.api.host import check_host, probe_host
-from gpuprobe.host.tables import data, table
+from gpuprobe.tables import table, text
 from tests.support.cuda import TOOLKIT, run
 from tests.support.machines import script
 from tests.support.oracles import run_error
@@ -45,7 +45,7 @@ def test_the_toolkit_is_found_behind_a_wrapper(build, monkeypatch):
 def test_the_smoke_kernel_assembles(build, arch):
     cubin = build.root / "smoke.cubin"
 
-    run("ptxas", f"-arch={arch}", build.write("smoke.ptx", data("smoke.ptx")), "-o", cubin)
+    run("ptxas", f"-arch={arch}", build.write("smoke.ptx", text("host/smoke.ptx")), "-o", cubin)
 
     assert b".text.smoke" in cubin.read_bytes()
 
@@ -53,6 +53,6 @@ def test_the_smoke_kernel_assembles(build, arch):
 def test_the_errors_are_named_as_in_cuda_h():
     declared = re.findall(r"(CUDA_ERROR_\w+) += (\d+)", (TOOLKIT / "include/cuda.h").read_text())
 
-    listed = {(row[0], code) for code, row in table("cuda_errors")["rows"].items()}
+    listed = {(row[0], code) for code, row in table("host/cuda_errors.json")["rows"].items()}
 
     assert listed <= set(declared)

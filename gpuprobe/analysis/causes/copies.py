@@ -11,12 +11,12 @@ from functools import cached_property
 from gpuprobe.analysis.loading import Entry, Loading
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.folders import names_in
 from gpuprobe.loader.binding import DamagedProviderError
 from gpuprobe.loader.records import Loaded, Via
 from gpuprobe.model.build import Layout
 from gpuprobe.model.problems import Library
 from gpuprobe.scan.metadata import is_library_name
-from gpuprobe.scan.text import names_in
 
 _PREFIX_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")
 _MOST_NEARBY_FOLDERS = 200

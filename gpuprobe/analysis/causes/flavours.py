@@ -10,11 +10,11 @@ from typing import Any
 from gpuprobe.analysis.causes.cases import Case, grouped, use_of
 from gpuprobe.analysis.causes.copies import Copies
 from gpuprobe.analysis.loading import Entry, Loading
-from gpuprobe.analysis.tables import table
 from gpuprobe.loader.records import Missing
 from gpuprobe.model.problems import FlavourMismatch
 from gpuprobe.python.records import Need
 from gpuprobe.scan.text import read_text
+from gpuprobe.tables import table
 
 
 def missing_flavours(
@@ -23,7 +23,7 @@ def missing_flavours(
     """One for each distribution, with the entry points whose failures it explains."""
     problems: list[FlavourMismatch] = []
     explained: set[Entry] = set()
-    for framework, row in table("flavours").items():
+    for framework, row in table("analysis/flavours.toml").items():
         flavour_of = {name: kind for kind, names in row["flavours"].items() for name in names}
         suspects = [
             c
@@ -66,7 +66,7 @@ def cpu_builds(loading: Loading) -> Iterator[FlavourMismatch]:
             continue
         if not any(name.startswith(("libtorch", "libc10")) for name in root.elf.needed):
             continue
-        for framework, row in table("flavours").items():
+        for framework, row in table("analysis/flavours.toml").items():
             core = next((each for each in entry.load.link_map if each.name in row["core"]), None)
             if core is None or entry.package == framework:
                 continue

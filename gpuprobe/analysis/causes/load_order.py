@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from gpuprobe.analysis.causes.cases import Case, use_of
 from gpuprobe.analysis.loading import Entry, Loading
+from gpuprobe.folders import names_in
 from gpuprobe.loader.binding import Binder
 from gpuprobe.loader.records import Load, Loaded, MissingVersion, Undefined
 from gpuprobe.loader.verdict import is_clean
 from gpuprobe.model.problems import Library, LoadOrder
 from gpuprobe.python.records import Need
-from gpuprobe.scan.text import names_in, read_text
+from gpuprobe.scan.text import read_text
 
 _MOST_RIVALS = 8
 

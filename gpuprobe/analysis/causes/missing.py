@@ -14,12 +14,12 @@ from gpuprobe.analysis.gpu_libraries import is_back_end
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.analysis.variants import family_of, is_for_cuda
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.folders import names_in
 from gpuprobe.loader.records import Failure, Missing, MissingVersion, Undefined, Via
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.problems import ForeignFile, MissingLibrary, Problem
 from gpuprobe.model.store import store_path
 from gpuprobe.python.records import Need
-from gpuprobe.scan.text import names_in
 
 
 def missing_libraries(

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 
 from gpuprobe.analysis.loading import Loading
+from gpuprobe.folders import names_in
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.scan.metadata import normal_name, requirements
-from gpuprobe.scan.text import names_in, read_text
+from gpuprobe.scan.text import read_text
 
 
 def broken_requirement(loading: Loading, file: str, library: str) -> str | None:

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from gpuprobe.analysis.causes.copies import stem_of
 from gpuprobe.analysis.gpu_libraries import supplier_row
 from gpuprobe.analysis.loading import Loading
-from gpuprobe.analysis.tables import table
 from gpuprobe.model.problems import Supplier
 from gpuprobe.scan.metadata import normal_name, requirements
+from gpuprobe.tables import table
 
 _LAST_SUFFIXED_CUDA = 12
 
@@ -42,7 +42,7 @@ def unmet_requirement(loading: Loading, file: str, name: str) -> str | None:
     words = {row["pip"] if row else normal_name(stem_of(name).removeprefix("lib"))}
     words.update(
         f
-        for f, entry in table("flavours").items()
+        for f, entry in table("analysis/flavours.toml").items()
         if name in entry["core"] or stem_of(name).startswith(f"lib{f}")
     )
     installed = {each.name for each in loading.distributions}
