@@ -11,11 +11,11 @@ from typing import NamedTuple
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load
 from gpuprobe.loader.verdict import is_refused
+from gpuprobe.python.calls import Calls
 from gpuprobe.python.finder import Finder
 from gpuprobe.python.raising import Raised
 from gpuprobe.python.sources import Sources
 from gpuprobe.python.standard import RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW, Standard
-from gpuprobe.python.statements import Statements
 from gpuprobe.python.trace import Attempt, Trace
 from gpuprobe.python.values import (
     UNKNOWN,
@@ -50,7 +50,7 @@ class Stopped(Exception):
     """The trace has shown what was asked."""
 
 
-class NativeLoads(Statements):
+class NativeLoads(Calls):
     def __init__(self, setting: Setting, standard: Standard, process: Process) -> None:
         super().__init__(standard)
         self._setting = setting
