@@ -96,7 +96,8 @@ def _floors(loading: Loading) -> Iterator[CpuNeed | NotChecked]:
 def _needs(
     loading: Loading, files: list[ElfFile], cpu: Cpu, quick: bool
 ) -> Iterator[CpuNeed | NotChecked]:
-    from gpuprobe.cpu.evidence import Evidence, Walker
+    from gpuprobe.cpu.evidence import Walker
+    from gpuprobe.cpu.records import Evidence
 
     lacking, scopes = frozenset(FEATURES) - cpu.features, _scopes(loading, files)
     found: dict[ElfFile, list[Evidence]] = {elf: [] for elf in files}

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gpuprobe.cpu.code import Scopes
-from gpuprobe.cpu.evidence import Evidence
 from gpuprobe.cpu.locate import Locator
+from gpuprobe.cpu.records import Evidence
 from gpuprobe.cpu.roots import RootKind
 from gpuprobe.cpu.variants import family, siblings
 from gpuprobe.elf.file import ElfFile

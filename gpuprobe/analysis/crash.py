@@ -2,21 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-
-class CrashSite(NamedTuple):
-    library: str
-    """Empty for code that was made at run time."""
-    offset: int
-    code: str
-    """The bytes from there on, in hexadecimal."""
-    instruction: str = ""
-    """Empty where it cannot be decoded, as on other architectures than x86-64."""
-    function: str = ""
-    features: tuple[str, ...] = ()
-    """What the instruction needs above the baseline: ("SSE4.1",)."""
-    level: str | None = None
+from gpuprobe.cpu.features import title
+from gpuprobe.model.crash import CrashSite
 
 
 def crash_site(library: str, offset: int, code: bytes) -> CrashSite:
@@ -29,6 +16,6 @@ def crash_site(library: str, offset: int, code: bytes) -> CrashSite:
     return plain._replace(
         instruction=site.instruction,
         function=site.function,
-        features=tuple(site.missing(None)),
+        features=tuple(map(title, site.features)),
         level=site.level,
     )

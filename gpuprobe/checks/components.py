@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from gpuprobe.cuda.components import CUDNN, NCCL
 from gpuprobe.cuda.records import CudaFacts, Disagreement, Part
 from gpuprobe.loader.records import Via
 from gpuprobe.model.build import Installer, Origin
-from gpuprobe.model.cuda import Component
+from gpuprobe.model.cuda import CUDNN, NCCL, Component
 from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity
 
 

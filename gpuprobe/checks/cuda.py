@@ -44,10 +44,10 @@ def judge_needs(
     if needs.platform and not needs.uses_cuda:
         yield NotChecked("AMD's driver and GPUs", "only NVIDIA's are probed")
     elif needs.uses_cuda or needs.code or seekers or options.require_gpu:
-        from gpuprobe.checks import driver, gpu_code
+        from gpuprobe.checks import driver_missing, driver_version, gpu_code
 
-        yield from driver.judge_presence(needs, host, options.require_gpu, seekers or [])
-        versions = list(driver.judge_version(needs, host))
+        yield from driver_missing.judge_presence(needs, host, options.require_gpu, seekers or [])
+        versions = list(driver_version.judge_version(needs, host))
         yield from versions
         yield from gpu_code.judge_gpus(needs, host, driver_too_old=any(map(_too_old, versions)))
 

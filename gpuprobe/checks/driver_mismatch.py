@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from gpuprobe.model.driver_stack import LIBCUDA, NVML
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.host import Driver, Gpu
 
@@ -16,7 +17,7 @@ _MISMATCH = "CUDA fails with error 803"
 def kernel_against_libraries(driver: Driver, gpus: Sequence[Gpu] | None) -> Iterator[Finding]:
     """The host against itself."""
     if problem := incompatibility(driver, gpus):
-        severity, message = problem[0], f"the host's libcuda.so.1 {problem[1]}"
+        severity, message = problem[0], f"the host's {LIBCUDA} {problem[1]}"
     elif driver.nvml_mismatch:
         # Where libcuda is known to fit, only what asks NVML fails.
         fits = driver.version and driver.kernel_version
@@ -31,8 +32,8 @@ def kernel_against_libraries(driver: Driver, gpus: Sequence[Gpu] | None) -> Iter
     yield Finding(
         Rule.DRIVER_MISMATCH,
         severity,
-        f"{driver.folder}/libcuda.so.1" if driver.folder and problem else "",
-        "libcuda.so.1" if problem else "libnvidia-ml.so.1",
+        f"{driver.folder}/{LIBCUDA}" if driver.folder and problem else "",
+        LIBCUDA if problem else NVML,
         message,
         fix,
         {

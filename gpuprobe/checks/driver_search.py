@@ -9,6 +9,7 @@ from typing import Any
 from gpuprobe.cuda.records import CudaFacts, DriverSearch, Reached, Seeker
 from gpuprobe.loader.records import Via
 from gpuprobe.model.cuda import Standing
+from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host
 
@@ -124,7 +125,7 @@ def _without_driver_path(seekers: Sequence[Seeker]) -> Finding:
         Rule.DRIVER_UNREACHABLE,
         Severity.NOTE if seeker.standing is Standing.SECONDARY else Severity.WARNING,
         seeker.file,
-        "libcuda.so.1",
+        LIBCUDA,
         f"{_asks(seeker, 'the driver')}, but {cause}",
         _ADD_DRIVER_RUNPATH,
         {"files": sorted({each.file for each in seekers}), "chain": list(seeker.chain)},

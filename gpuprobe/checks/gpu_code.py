@@ -14,8 +14,6 @@ from gpuprobe.model.cuda import CudaNeeds, GpuCode, Standing, arch_names
 from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity, Topic
 from gpuprobe.model.host import Driver, Host
 
-_WHAT = Topic.GPUS
-
 
 class _Device(NamedTuple):
     number: int
@@ -41,14 +39,18 @@ def judge_gpus(needs: CudaNeeds, host: Host, *, driver_too_old: bool = False) ->
             if host.gpus is None
             else "no GPU on this host"
         )
-        yield NotChecked(_WHAT, f"{why}; try --gpu")
+        yield NotChecked(Topic.GPUS, f"{why}; try --gpu")
         yield from _on_any_gpu(needs.code, driver)
     elif not needs.code and not needs.unread:
-        yield NotChecked(_WHAT, "the build has no precompiled kernels outside NVIDIA's libraries")
+        yield NotChecked(
+            Topic.GPUS, "the build has no precompiled kernels outside NVIDIA's libraries"
+        )
     devices: dict[int, _Device] = {}
     for gpu in (host.gpus or ()) if needs.code else ():
         if gpu.capability is None:
-            yield NotChecked(_WHAT, f"the compute capability of {gpu.name} is not known; try --gpu")
+            yield NotChecked(
+                Topic.GPUS, f"the compute capability of {gpu.name} is not known; try --gpu"
+            )
         else:
             arch = f"sm_{gpu.capability}"
             label = arch if gpu.name in (arch, "") else f"{gpu.name} ({arch})"
@@ -77,7 +79,7 @@ def _on_gpu(
     covered = [(code, cover(code, device.number, newest)) for code in codes]
     if capability(device.number) is None:
         if any(device.number not in {arch.number for arch in code.common()} for code in codes):
-            yield NotChecked(_WHAT, f"{device.label} is not in gpuprobe's tables")
+            yield NotChecked(Topic.GPUS, f"{device.label} is not in gpuprobe's tables")
         return
     absent: _Covered = []
     for code, fit in covered:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from gpuprobe.analysis.crash import CrashSite
 from gpuprobe.checks.imports_causes import explains, missing_libraries
 from gpuprobe.checks.imports_failed import account_of, import_failed
 from gpuprobe.imports.records import Attempt, Fault, Signalled
 from gpuprobe.loader.driver import is_driver_library
+from gpuprobe.model.crash import CrashSite
 from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity
 from gpuprobe.model.report import ModuleImport, Report, Verdict, in_order
 

@@ -7,10 +7,10 @@ import signal
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gpuprobe.analysis.crash import CrashSite
 from gpuprobe.checks.imports_causes import missing_libraries, missing_symbols
 from gpuprobe.elf.demangle import demangle
 from gpuprobe.imports.records import Attempt, Exited, Hung, Raised, Signalled
+from gpuprobe.model.crash import CrashSite
 from gpuprobe.model.finding import Finding, Rule, Severity
 
 _LINES_SHOWN = {"traceback": 40, "stack": 12, "printed": 12}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
-from gpuprobe.cuda.records import Mix, Presence
+from gpuprobe.cuda.records import Mix
 from gpuprobe.model.finding import Finding, Rule, Severity
 
 
@@ -20,20 +20,20 @@ def judge_mixes(mixes: Sequence[Mix]) -> Iterator[Finding]:
             risk = "streams, handles and errors do not carry from one runtime to the other"
         else:
             risk = "whichever library of a name loads first serves both"
-        labels = [_label(each) for each in members]
-        told = [f"{_label(m)} ({os.path.basename(m.file)}, from {m.brought_by})" for m in members]
+        labels = [each.label for each in members]
+        told = [f"{m.label} ({os.path.basename(m.file)}, from {m.brought_by})" for m in members]
         yield Finding(
             Rule.CUDA_ROCM_MIX if vendors else Rule.CUDA_MIX,
             Severity.WARNING,
             last.file,
             " and ".join(sorted(labels)),
             f"{' and '.join(told)} meet in {where}: {risk}",
-            f"use a build of {last.brought_by} for {_label(first)}, or one of {first.brought_by} "
-            f"for {_label(last)}" + ("" if process else "; give both the same cudaPackages"),
+            f"use a build of {last.brought_by} for {first.label}, or one of {first.brought_by} "
+            f"for {last.label}" + ("" if process else "; give both the same cudaPackages"),
             {
                 "files": [each.file for each in members],
                 "toolkits": [
-                    {"toolkit": _label(each), "file": each.file, "brought_by": each.brought_by}
+                    {"toolkit": each.label, "file": each.file, "brought_by": each.brought_by}
                     for each in members
                 ],
             },
@@ -42,7 +42,3 @@ def judge_mixes(mixes: Sequence[Mix]) -> Iterator[Finding]:
                 ("but", f"they meet in {where}, and {risk}"),
             ),
         )
-
-
-def _label(presence: Presence) -> str:
-    return f"{presence.flavour.label} {presence.version or ''}".strip()

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from gpuprobe.cpu import screen
 from gpuprobe.cpu.code import Code, Scopes, Space
 from gpuprobe.cpu.parallel import run_jobs
+from gpuprobe.cpu.records import Walked
 from gpuprobe.cpu.roots import Root, RootKind, find_roots
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import PF_X
-from gpuprobe.model.cpu import Basis
 
 if TYPE_CHECKING:
     from gpuprobe.cpu.walk import Walk
@@ -21,29 +21,6 @@ if TYPE_CHECKING:
 
 _FORK_BYTES = 50 << 20
 """Less than this is walked sooner than a second process pays off."""
-
-
-class Evidence(NamedTuple):
-    basis: Basis
-    features: tuple[str, ...]
-    holder: int | None = None
-    """Where the instruction is in a library that the file calls: its place in the file's scope."""
-    address: int | None = None
-    root: RootKind | None = None
-    raises: bool = False
-    remark: str = ""
-
-
-class Walked(NamedTuple):
-    """Plain values, so that another process can deliver them."""
-
-    evidence: tuple[Evidence, ...] = ()
-    partial: bool = False
-    """A cap was hit."""
-    met: frozenset[str] = frozenset()
-    """The features that it came upon. CPUs that agree in these get the same result."""
-    unread: str = ""
-    """Why the file could not be walked: "is damaged: ..."."""
 
 
 class Walker:
@@ -85,9 +62,8 @@ class Walker:
             yield new[number].elf, walked
 
     def _whole(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> Walked:
-        return _joined(
-            self._walk.of_roots(code, roots, lacking), self._walk.of_shares(code, lacking)
-        )
+        walked = self._walk.of_roots(code, roots, lacking)
+        return walked.joined(self._walk.of_shares(code, lacking))
 
     def _screened(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> Walked:
         # A program's main function leads to all of it, and is no part of loading.
@@ -96,15 +72,11 @@ class Walker:
         leading = {root for each, root in suspects.items() if self._walk.has_avx512(each)}
         walked = Walked(partial=not whole)
         if chosen := [root for root in roots if root.address in leading]:
-            walked = _joined(walked, self._walk.of_roots(code, chosen, lacking, quick=True))
+            walked = walked.joined(self._walk.of_roots(code, chosen, lacking, quick=True))
         if screen.looks_wide(code):
-            walked = _joined(walked, self._walk.of_shares(code, lacking))
+            walked = walked.joined(self._walk.of_shares(code, lacking))
         return walked
 
 
 def _code_size(elf: ElfFile) -> int:
     return sum(load.file_size for load in elf.loads if load.flags & PF_X)
-
-
-def _joined(one: Walked, other: Walked) -> Walked:
-    return Walked(one.evidence + other.evidence, one.partial or other.partial, one.met | other.met)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Set
 
-from gpuprobe.cpu.features import FEATURES, in_order
+from gpuprobe.cpu.features import FEATURES
 
 NAMES = {1: "x86-64", 2: "x86-64-v2", 3: "x86-64-v3", 4: "x86-64-v4"}
 _FEATURES = {
@@ -32,11 +32,6 @@ def level_with(features: Iterable[str]) -> int | None:
     """The lowest level that has all these features; None where no level does."""
     wanted = frozenset(features)
     return next((level for level, has in _FEATURES.items() if wanted <= has), None)
-
-
-def lacking_for_next(features: Set[str]) -> list[str]:
-    """What keeps a CPU from the next level; nothing at the highest."""
-    return in_order(_FEATURES.get(level_of(features) + 1, frozenset()) - features)
 
 
 def parse_level(text: str) -> int | None:

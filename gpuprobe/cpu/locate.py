@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gpuprobe.cpu.features import in_order, title
+from gpuprobe.cpu.features import in_order
 from gpuprobe.cpu.levels import level_name, level_with
 from gpuprobe.cpu.unwind import Functions
 from gpuprobe.elf.demangle import demangle
@@ -12,7 +12,6 @@ from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile, read_elf
 from gpuprobe.elf.header import EM_X86_64
 from gpuprobe.model.errors import LimitError
-from gpuprobe.model.host import Cpu
 
 
 class Site(NamedTuple):
@@ -28,10 +27,6 @@ class Site(NamedTuple):
     def level(self) -> str | None:
         level = level_with(self.features)
         return level_name(level) if level else None
-
-    def missing(self, cpu: Cpu | None) -> list[str]:
-        """The features that this CPU lacks for it, as the manuals print them."""
-        return [title(each) for each in self.features if not cpu or each not in cpu.features]
 
 
 def site_in_file(path: str, offset: int) -> Site | None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Set
 
 from gpuprobe.cpu.code import Code, Space
-from gpuprobe.cpu.evidence import Evidence, Walked
 from gpuprobe.cpu.features import FEATURES, in_order
 from gpuprobe.cpu.graph import Graph
 from gpuprobe.cpu.may import Guards, unguarded
 from gpuprobe.cpu.must import MustWalk
+from gpuprobe.cpu.records import Evidence, Walked
 from gpuprobe.cpu.roots import Root, RootKind
 from gpuprobe.cpu.share import shares
 from gpuprobe.model.cpu import Basis

@@ -14,10 +14,9 @@ from gpuprobe.cuda.constants import export, immediates, read_only_data, returned
 from gpuprobe.cuda.runtime import decode_cuda
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.symbols import Symbol
+from gpuprobe.model.cuda import CUDNN, NCCL
 from gpuprobe.model.version import Version
 from gpuprobe.tables import table
-
-CUDNN, NCCL = "cuDNN", "NCCL"
 
 _TORCH_NCCL = b"_ZN5torch4cuda4nccl7versionEv"
 _TORCH_CUDNN = b"_ZNK2at4cuda6detail9CUDAHooks12versionCuDNNEv"

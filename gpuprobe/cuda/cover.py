@@ -25,10 +25,6 @@ class Cover(NamedTuple):
     def running(self) -> int:
         return self.native + self.compiled
 
-    @property
-    def whole(self) -> bool:
-        return not (self.compiled or self.too_new or self.absent)
-
 
 def cover(code: GpuCode, gpu: int, newest_ptx: Version | None) -> Cover:
     """`newest_ptx` is the driver's; with None, any PTX counts as compiled."""

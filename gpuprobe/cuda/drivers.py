@@ -10,7 +10,7 @@ from gpuprobe.model.version import Version
 
 def level(driver: Driver) -> Version | None:
     """The newest CUDA that it supports in full. Its own word comes before the table's."""
-    version = driver.version or driver.kernel_version
+    version = _version(driver)
     return driver.cuda or (toolkits.cuda_level(version) if version else None)
 
 
@@ -21,7 +21,7 @@ def newest_ptx(driver: Driver) -> Version | None:
 
 
 def is_beyond_tables(driver: Driver) -> bool:
-    version = driver.version or driver.kernel_version
+    version = _version(driver)
     if driver.cuda:
         return driver.cuda > toolkits.releases()[-1].version
     return version is not None and toolkits.is_newer_than_tables(version)
@@ -31,7 +31,7 @@ def satisfies(driver: Driver, need: DriverNeed) -> bool | None:
     """None where the tables or the host do not say."""
     if need.minimum is None:
         return None
-    version = driver.version or driver.kernel_version
+    version = _version(driver)
     # WSL and Jetson number their drivers otherwise: there only the CUDA level tells.
     if driver.cuda and (version is None or toolkits.cuda_level(version) != driver.cuda):
         if need.cause is Cause.RUNTIME and toolkits.has_floor(need.cuda):
@@ -45,7 +45,11 @@ def satisfies(driver: Driver, need: DriverNeed) -> bool | None:
 
 def describe(driver: Driver) -> str:
     """As in "the host has driver 570.26 (CUDA 12.8)"."""
-    version, cuda = driver.version or driver.kernel_version, level(driver)
+    version, cuda = _version(driver), level(driver)
     if version is None:
         return f"a driver for CUDA {cuda}" if cuda else "a driver"
     return f"driver {version}" + (f" (CUDA {cuda})" if cuda else "")
+
+
+def _version(driver: Driver) -> Version | None:
+    return driver.version or driver.kernel_version

@@ -22,7 +22,7 @@ class Expectation(NamedTuple):
     amd_targets: frozenset[str] = frozenset()
 
     def __str__(self) -> str:
-        return f"{self.flavour.label} {self.version or ''}".strip()
+        return self.flavour.at(self.version)
 
 
 def parse_expectation(options: Options) -> Expectation | None:

@@ -48,12 +48,6 @@ def parse_architectures(text: str) -> frozenset[Arch]:
     return frozenset(found)
 
 
-def capability_of(name: str) -> int | None:
-    """The compute capability of a model, named as its driver names it."""
-    gpu = _model(name)
-    return gpu.capability if gpu else None
-
-
 def is_consumer_model(name: str) -> bool:
     """GeForce and Titan, on which a forward-compatibility driver does not run."""
     return bool(re.search(table("cuda/gpus.toml")["words"]["consumer"], name))

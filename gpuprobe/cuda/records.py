@@ -68,6 +68,10 @@ class Presence(NamedTuple):
     file: str
     brought_by: str
 
+    @property
+    def label(self) -> str:
+        return self.flavour.at(self.version)
+
 
 class Mix(NamedTuple):
     members: tuple[Presence, ...]
@@ -101,6 +105,3 @@ class CudaFacts(NamedTuple):
     """Files with NCCL symbols that nothing defines, which `undefined-symbol` reports."""
     origins: tuple[tuple[str, Origin], ...] = ()
     """Of the components that are older than the build's."""
-
-    def summary(self) -> str:
-        return self.needs.summary()

@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from gpuprobe.model.version import Version
 
+CUDNN, NCCL = "cuDNN", "NCCL"
+"""The components whose versions are judged."""
+
 
 class Flavour(StrEnum):
     CUDA = "cuda"
@@ -18,6 +21,10 @@ class Flavour(StrEnum):
     @property
     def label(self) -> str:
         return "ROCm" if self is Flavour.ROCM else self.upper()
+
+    def at(self, version: Version | None) -> str:
+        """One release by name: "CUDA 12.8"."""
+        return f"{self.label} {version}" if version else self.label
 
 
 class Arch(NamedTuple):
@@ -136,7 +143,7 @@ class Platform(NamedTuple):
     """It is a Python package that the build depends on."""
 
     def __str__(self) -> str:
-        return f"{self.flavour.label} {self.version or ''}".strip()
+        return self.flavour.at(self.version)
 
 
 class Component(NamedTuple):

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from gpuprobe.model.host import Driver, Gpu
 from gpuprobe.model.version import Version
 
+LIBCUDA, NVML = "libcuda.so.1", "libnvidia-ml.so.1"
+
 
 class Platform(StrEnum):
     """A kind of system that keeps the driver in a way of its own."""

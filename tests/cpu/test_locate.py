@@ -3,7 +3,6 @@
 import pytest
 
 from gpuprobe.cpu.locate import site_in_file
-from gpuprobe.cpu.names import parse_cpu
 
 VPADDD = bytes.fromhex("c5fdfec0")
 SOURCE = 'namespace dnnl { void wide(int) { __asm__("vpaddd %ymm0, %ymm0, %ymm0"); } }'
@@ -24,8 +23,7 @@ def test_the_instruction_its_function_and_its_feature(build, flags, function):
 
     assert site.function.startswith(function)
     assert (site.instruction, site.level) == ("vpaddd ymm0, ymm0, ymm0", "x86-64-v3")
-    assert site.missing(parse_cpu("sandybridge")) == ["AVX2"]
-    assert site.missing(parse_cpu("haswell")) == []
+    assert site.features == ("avx2",)
 
 
 def test_what_cannot_be_told(build):

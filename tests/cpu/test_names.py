@@ -56,14 +56,6 @@ def test_every_name_of_archspec_has_its_level():
             assert parse_cpu(name).level >= levels.parse_level(target.generic.name), name
 
 
-def test_what_keeps_a_cpu_from_the_next_level():
-    opteron, sandy = parse_cpu("k10").features, parse_cpu("sandybridge").features
-
-    assert levels.lacking_for_next(opteron) == ["ssse3", "sse4_1", "sse4_2"]
-    assert "avx" in sandy and "avx2" in levels.lacking_for_next(sandy)
-    assert levels.lacking_for_next(levels.features_of(4)) == []
-
-
 def test_flags_in_other_spellings():
     assert known(["pni", "abm", "SSE4.1", "avx512vnni", "fpu"]) == {
         *("sse3", "lzcnt", "sse4_1", "avx512_vnni")

@@ -11,12 +11,11 @@ from gpuprobe.cuda import libraries, stubs
 from gpuprobe.cuda.records import DriverSearch, Reached
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, Refused, Via
+from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER
 
 if TYPE_CHECKING:
     from gpuprobe.analysis.loading import Loading
-
-LIBCUDA = "libcuda.so.1"
 
 
 class Answers:

@@ -9,13 +9,12 @@ from collections.abc import Iterator, Sequence
 from gpuprobe.analysis.cuda.cudnn import open_part
 from gpuprobe.analysis.cuda.users import GpuFile, GpuFiles
 from gpuprobe.cuda import components, declared, libraries
-from gpuprobe.cuda.components import CUDNN, NCCL
 from gpuprobe.cuda.records import Disagreement, Part
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader.records import Loaded, Undefined, Via
 from gpuprobe.model.build import Distribution
-from gpuprobe.model.cuda import Component
+from gpuprobe.model.cuda import CUDNN, NCCL, Component
 from gpuprobe.model.store import store_name, store_path
 from gpuprobe.model.version import Version
 from gpuprobe.scan.metadata import requirements

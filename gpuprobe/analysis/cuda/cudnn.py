@@ -6,11 +6,10 @@ import os
 
 from gpuprobe.analysis.cuda.users import Depth, GpuFile, GpuFiles
 from gpuprobe.cuda import components, libraries
-from gpuprobe.cuda.components import CUDNN
 from gpuprobe.cuda.records import Disagreement, Part
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.loader.records import Found, Loaded
-from gpuprobe.model.cuda import Standing
+from gpuprobe.model.cuda import CUDNN, Standing
 
 
 def open_part(files: GpuFiles, within: GpuFile, opener: Loaded, part: str) -> Loaded | None:

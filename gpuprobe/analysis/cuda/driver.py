@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuprobe.analysis.cuda.answers import LIBCUDA, Answers, own_search_path
+from gpuprobe.analysis.cuda.answers import Answers, own_search_path
 from gpuprobe.analysis.cuda.users import Depth, GpuFiles
 from gpuprobe.cuda import libraries
 from gpuprobe.cuda.records import DriverSearch, Reached, Seeker
@@ -14,6 +14,7 @@ from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.records import Found, Loaded, Missing, Refused
 from gpuprobe.model.build import Installer, Layout
 from gpuprobe.model.cuda import Standing
+from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER
 
 if TYPE_CHECKING:

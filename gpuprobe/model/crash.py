@@ -1,0 +1,19 @@
+"""The place where a real import crashed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class CrashSite(NamedTuple):
+    library: str
+    """Empty for code that was made at run time."""
+    offset: int
+    code: str
+    """The bytes from there on, in hexadecimal."""
+    instruction: str = ""
+    """Empty where it cannot be decoded, as on other architectures than x86-64."""
+    function: str = ""
+    features: tuple[str, ...] = ()
+    """What the instruction needs above the baseline: ("SSE4.1",)."""
+    level: str | None = None
