@@ -63,7 +63,7 @@ class Walker:
 
     def _whole(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> Walked:
         walked = self._walk.of_roots(code, roots, lacking)
-        return walked.joined(self._walk.of_shares(code, lacking))
+        return walked.joined(self._walk.of_shares(code, roots, lacking))
 
     def _screened(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> Walked:
         # A program's main function leads to all of it, and is no part of loading.
@@ -74,7 +74,7 @@ class Walker:
         if chosen := [root for root in roots if root.address in leading]:
             walked = walked.joined(self._walk.of_roots(code, chosen, lacking, quick=True))
         if screen.looks_wide(code):
-            walked = walked.joined(self._walk.of_shares(code, lacking))
+            walked = walked.joined(self._walk.of_shares(code, roots, lacking))
         return walked
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 
 from gpuprobe.cpu.code import stub_slot
@@ -38,6 +38,19 @@ class Guards:
         if (address, depth) not in self._known:
             self._known[address, depth] = self._asks(address, depth)
         return self._known[address, depth]
+
+    def with_callees(self, functions: Iterable[int]) -> set[int]:
+        """Those that ask, and what they call or name: OpenMP is handed a loop's address."""
+        graph, found = self._graph, set()
+        for address in filter(self.asks, functions):
+            found.add(address)
+            for callee in graph.functions[address].callees:
+                stub = graph.functions.get(callee)
+                found.update(stub.callees if stub and not stub.size else (callee,))
+            if code := graph.space.at(address):
+                for used in graph.data_used(address):
+                    found.add(used if code.is_text(used) else code.constant(used, 8) or used)
+        return found
 
     def _asks(self, address: int, depth: int) -> bool:
         function = self._graph.functions.get(address)

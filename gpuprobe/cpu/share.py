@@ -2,12 +2,14 @@
 
 A compiler that may use AVX encodes every vector instruction with VEX, and one that may use BMI2
 never shifts by `cl`. Libraries that dispatch at run time keep plenty of the old forms.
+AVX-512 replaces no form: an AVX2 build may keep many kernels for it, behind a test of the CPU.
 """
 
 from __future__ import annotations
 
 import functools
 from collections import Counter
+from collections.abc import Callable, Collection, Set
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -29,6 +31,9 @@ class Share(NamedTuple):
     """Sampled functions that use the feature's form."""
     total: int
     """Those that use it or the form that it replaces."""
+
+    def reaches(self, share: float, fewest: int = _FEWEST // 4) -> bool:
+        return self.wide >= max(fewest, share * self.total)
 
 
 @functools.cache
@@ -52,22 +57,26 @@ def _forms(code: int) -> tuple[str, ...]:
     )
 
 
-def shares(code: Code) -> list[Share]:
-    """The features that the whole file seems to be compiled for."""
+def shares(code: Code, guarded: Callable[[Collection[int]], Set[int]]) -> list[Share]:
+    """The features that the whole file seems to be compiled for.
+
+    `guarded` tells which of some functions test the CPU, or lie behind one of them that does.
+    """
     counts: Counter[str] = Counter()
+    forms: dict[int, set[str]] = {}
     for start in code.sample(_SAMPLE):
         codes = set(map(_code_of, decode(code.body(start, _BYTES), start)))
-        counts.update({form for each in codes for form in _forms(each)})
+        forms[start] = {form for each in codes for form in _forms(each)}
+        counts.update(forms[start])
         if counts["sse"] > _SAMPLE * (1 - _VEX_SHARE) and counts["sse"] > counts["vex"] // 4:
             return []
     avx = Share("avx", counts["vex"], counts["vex"] + counts["sse"])
+    if not avx.reaches(_VEX_SHARE, _FEWEST):
+        return []
     bmi = Share("bmi2", counts["bmi"], counts["bmi"] + counts["cl"])
     evex = Share("avx512f", counts["evex"], avx.total)
-    if avx.wide < _FEWEST or avx.wide < _VEX_SHARE * avx.total:
-        return []
-    found = [avx]
-    if bmi.wide >= _FEWEST // 4 and bmi.wide >= _BMI_SHARE * bmi.total:
-        found.append(bmi)
-    if evex.wide >= _EVEX_SHARE * evex.total:
-        found.append(evex)
-    return found
+    if evex.reaches(_EVEX_SHARE):
+        rest = Counter(form for start in forms.keys() - guarded(forms) for form in forms[start])
+        evex = Share("avx512f", rest["evex"], rest["vex"] + rest["sse"])
+    more = ((bmi, _BMI_SHARE), (evex, _EVEX_SHARE))
+    return [avx, *(each for each, least in more if each.reaches(least))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Collection, Iterator, Set
 
 from gpuprobe.cpu.code import Code, Space
 from gpuprobe.cpu.features import FEATURES, in_order
@@ -36,8 +36,14 @@ class Walk:
             each.startswith("avx512") for each in self._graph.functions[function].sites or ()
         )
 
-    def of_shares(self, code: Code, lacking: Set[str]) -> Walked:
-        found = shares(code)
+    def of_shares(self, code: Code, roots: list[Root], lacking: Set[str]) -> Walked:
+        def guarded(functions: Collection[int]) -> set[int]:
+            # It is a constructor that stores what `__builtin_cpu_supports` reads.
+            self._graph.reach((root.address for root in roots), _QUICK_BYTES)
+            self._graph.reach(functions, _QUICK_BYTES)
+            return Guards(self._graph).with_callees(functions)
+
+        found = shares(code, guarded)
         evidence = (
             Evidence(Basis.SHARE, (feature,), remark=f"{wide} of {total} sampled functions")
             for feature, wide, total in found

@@ -150,6 +150,25 @@ def test_a_library_that_dispatches_gets_no_warning(build):
 
 
 @pytest.mark.usefixtures("on_haswell")
+@pytest.mark.parametrize("cpu", [None, "haswell"])
+@pytest.mark.parametrize("call", ["f{}(a, b, n)", "run(f{}, a, b, n)"])
+@pytest.mark.parametrize(("march", "expected"), [("haswell", []), ("skylake-avx512", [V4])])
+def test_avx512_behind_a_test_of_the_cpu_does_not_count(build, march, expected, call, cpu):
+    """As in bitsandbytes: an AVX2 build, which calls its kernels or hands them to OpenMP."""
+    wide = range(0, 40, 2)
+    source = _kernels(lambda n: '__attribute__((target("arch=skylake-avx512")))' * (n in wide))
+    source += "__attribute__((weak)) long run(long (*f)(), long *a, double *b, int n) { return 0; }"
+    source += "".join(
+        f"long choose{n}(long *a, double *b, int n) "
+        f'{{ return __builtin_cpu_supports("avx512f") ? {call.format(n)} : 0; }}'
+        for n in wide
+    )
+    file = build.library("libk.so", source, flags=["-O3", f"-march={march}"])
+
+    assert warnings(check(file, cpu=cpu)) == expected
+
+
+@pytest.mark.usefixtures("on_haswell")
 class TestTheQuickWalk:
     @pytest.mark.parametrize("optimise", ["-O0", "-O2"])
     def test_finds_one_avx512_initialiser_among_many(self, build, optimise):
