@@ -23,6 +23,10 @@ from tests.support.oracles import run_error
 STUB, UNREACHABLE, MISMATCH = "stub-driver", "driver-unreachable", "driver-mismatch"
 LIBCUDA = "libcuda.so.1"
 ON_NIXOS = {"version": "580.65.06", "folder": NIXOS}
+STATIC_RUNTIME = """
+void mkfifo(), shm_open(), shmget(), dlopen();
+void start(void) { mkfifo(); shm_open(); shmget(); dlopen(); }
+"""
 
 
 def stub(build, folder="anywhere", name=LIBCUDA):
@@ -220,3 +224,44 @@ def test_a_wheel_that_took_its_builders_nvml_along(build, driver, differs):
     cuda.package(build, cudart=None, needs=[copy])
 
     assert found(build.root / "site", driver=driver) == [(MISMATCH, "error", copy.name)] * differs
+
+
+@pytest.mark.parametrize(
+    ("host", "lost"),
+    [("none", "libcudart.so.12"), ("580", "libkernels.so"), (ON_NIXOS, "libcudart.so.12")],
+)
+def test_a_lost_runtime_is_one_finding(build, host, lost):
+    """cuBLAS has a runtime of its own, and counts on the shared one to have found the driver."""
+    blas = build.library(f"{cuda.store('libcublas-12.4')}/lib/libcublas.so.12", STATIC_RUNTIME)
+    runtime = cuda.runtime(build, folder=f"{cuda.store('cudart-12.4')}/lib", runpath=NIXOS)
+    kernels = build.library(
+        f"{cuda.store('kernels-1.0')}/lib/libkernels.so", needs=[runtime], runpath=runtime.parent
+    )
+    first = runtime if lost == runtime.name else kernels
+    options = {"hosts": profile(build, host)} if host is ON_NIXOS else {"driver": host}
+
+    def outcome(runpath):
+        output = cuda.store("app-1.0")
+        build.library(f"{output}/lib/libapp.so", needs=[first, blas], runpath=runpath)
+        report = check(build.root / output, **options)
+        return [(each.rule, each.subject) for each in (*report.errors, *report.warnings)]
+
+    assert outcome(f"{first.parent}:{blas.parent}") == []
+    # A profile that lists no libraries may have it.
+    assert outcome(blas.parent) == ([] if host is ON_NIXOS else [("missing-library", lost)])
+
+
+@pytest.mark.parametrize("host", ["none", ON_NIXOS])
+def test_a_static_runtime_beside_a_lost_shared_one(build, host):
+    runtime = cuda.runtime(build, folder=f"{cuda.store('cudart-12.4')}/lib", runpath=NIXOS)
+    static = build.library(
+        f"{cuda.store('static-1.0')}/lib/libstatic.so",
+        f'{STATIC_RUNTIME} const char name[] = "/cudart.shm.";',
+    )
+    output = cuda.store("app-1.0")
+    options = {"hosts": profile(build, host)} if host is ON_NIXOS else {"driver": host}
+
+    for needs, reported in (([runtime, static], False), ([static], True)):
+        build.library(f"{output}/lib/libapp.so", needs=needs, runpath=static.parent)
+
+        assert bool(found(build.root / output, **options)) == reported

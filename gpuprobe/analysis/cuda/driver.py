@@ -11,7 +11,7 @@ from gpuprobe.analysis.cuda.users import Depth, GpuFiles
 from gpuprobe.cuda import libraries
 from gpuprobe.cuda.records import DriverSearch, Reached, Seeker
 from gpuprobe.loader.driver import is_driver_library
-from gpuprobe.loader.records import Found, Loaded, Missing, Refused
+from gpuprobe.loader.records import Found, Load, Loaded, Missing, Refused
 from gpuprobe.model.build import Installer, Layout
 from gpuprobe.model.cuda import Standing
 from gpuprobe.model.driver_stack import LIBCUDA
@@ -20,6 +20,7 @@ from gpuprobe.model.host import NIXOS_DRIVER_FOLDER
 if TYPE_CHECKING:
     from gpuprobe.analysis.loading import Entry
 
+_RUNTIME = "libcudart"
 _HAVE_STUBS = ("libcuda", "libnvidia-ml")
 
 
@@ -75,7 +76,7 @@ class _Searches:
                     linked = linked or (name == LIBCUDA and isinstance(answer, Found))
                     yield _Request(entry, loaded, name, False, answer)
         if not linked:
-            for opener in self._openers(load.link_map):
+            for opener in self._openers(load.link_map, whole=not _unseen(load)):
                 yield _Request(entry, opener, LIBCUDA, True, self._open(opener))
 
     def _linked(self, entry: Entry, loaded: Loaded, name: str) -> Found | Missing | None:
@@ -86,14 +87,17 @@ class _Searches:
         answer = self._loading.open_by_name(loaded, name)
         return answer if isinstance(answer, Missing) else None
 
-    def _openers(self, loaded: tuple[Loaded, ...]) -> list[Loaded]:
+    def _openers(self, loaded: tuple[Loaded, ...], *, whole: bool = True) -> list[Loaded]:
         """The files with a CUDA runtime in them. Each of NVIDIA's libraries has one of its own,
-        which finds the driver loaded if the build's runtime was there first."""
+        which finds the driver loaded if the build's runtime was there first. Unless the process
+        is `whole`, that runtime may be among what is not seen."""
         traits = [(each, self._files.traits[each.elf]) for each in loaded if each.elf]
         first = [
             each for each, t in traits if t.shared_runtime or (not t.nvidia and t.static_runtime)
         ]
-        return first or [
+        if first or not whole:
+            return first
+        return [
             each
             for each, t in traits
             if t.nvidia and not libraries.is_listed(t.name, "instruments") and t.static_runtime
@@ -108,6 +112,8 @@ class _Searches:
         """Whether a runtime in the same process finds the driver; a loaded one serves all."""
         if request.name != LIBCUDA or self._driver is None:
             return False
+        if _RUNTIME in _unseen(request.entry.load):
+            return True  # It may well, and that it is not seen is reported.
         openers = self._openers(tuple(request.entry.load.edges))
         others = (
             _Request(request.entry, each, LIBCUDA, True, self._open(each)) for each in openers
@@ -131,7 +137,10 @@ class _Searches:
             for each in requests
             if all(folder != NIXOS_DRIVER_FOLDER for folder, _ in own_search_path(each.requester))
         ]
-        served = any(each.by_name and each not in lacking for each in requests)
+        served = any(
+            each.by_name and (each not in lacking or _RUNTIME in _unseen(each.entry.load))
+            for each in requests
+        )
         return [
             each
             for each in lacking
@@ -167,6 +176,13 @@ class _Searches:
             self._loading.origin(requester.path).installer is Installer.NIX,
             helped and (by_name or standing is not Standing.REQUIRED),
         )
+
+
+def _unseen(load: Load) -> set[str]:
+    """The stems of the libraries that did not load, and of a runtime that a profile stands for."""
+    names = (each.name for each in load.failures if isinstance(each, Missing | Refused))
+    assumed = {libraries.stem(each.name) for each in load.link_map if each.stand_in}
+    return {libraries.stem(name) for name in names if not _is_drivers(name)} | assumed & {_RUNTIME}
 
 
 def _is_drivers(name: str) -> bool:
