@@ -39,7 +39,7 @@ def install(installer: Installer, supplier: Supplier | None, name: str) -> str:
         )
     if installer is Installer.CONDA:
         return (
-            f"conda install {supplier.conda}"
+            f"conda install {shlex.quote(supplier.conda)}"
             if supplier
             else f"conda install the package that has {name}"
         )

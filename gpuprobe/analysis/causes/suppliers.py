@@ -32,6 +32,8 @@ def supplier_of(name: str, neighbours: Iterable[str]) -> Supplier | None:
             if cuda <= _LAST_SUFFIXED_CUDA or row.get("suffixed")
             else row["pip"]
         )
+    if major and int(major[1]) in row.get("replaced", ()):
+        return Supplier(f"{pip}=={major[1]}.*", f"{row['conda']}={major[1]}", row["nix"])
     return Supplier(row.get("only", pip), row["conda"], row["nix"])
 
 
