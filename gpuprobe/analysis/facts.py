@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.analysis.causes.diagnosis import diagnose
 from gpuprobe.analysis.cpu import gather_cpu
-from gpuprobe.analysis.cuda.facts import gather_cuda
+from gpuprobe.analysis.cuda.facts import concerns_gpus, gather_cuda
 from gpuprobe.analysis.gaps import loading_gaps
 from gpuprobe.analysis.loading import Loading
-from gpuprobe.cuda.records import CudaFacts
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import CpuFacts
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.problems import Problem
+
+if TYPE_CHECKING:
+    from gpuprobe.cuda.records import CudaFacts
 
 
 class Facts(NamedTuple):
@@ -21,7 +23,7 @@ class Facts(NamedTuple):
     problems: list[Problem]
     gaps: list[NotChecked]
     cpu: CpuFacts
-    cuda: CudaFacts
+    cuda: CudaFacts | None
 
 
 def gather(loading: Loading) -> Facts:
@@ -31,7 +33,7 @@ def gather(loading: Loading) -> Facts:
         problems,
         [*gaps, *loading_gaps(loading)],
         gather_cpu(loading),
-        gather_cuda(loading),
+        gather_cuda(loading) if concerns_gpus(loading) else None,
     )
 
 

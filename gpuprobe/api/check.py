@@ -14,7 +14,6 @@ from gpuprobe.analysis.facts import Facts, gather
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.analysis.session import Session
 from gpuprobe.checks.cpu import judge_cpu
-from gpuprobe.checks.cuda import judge_cuda
 from gpuprobe.host.select import hosts_for
 from gpuprobe.model.errors import GpuprobeError, InputError
 from gpuprobe.model.finding import Finding, NotChecked, Outcome
@@ -82,7 +81,10 @@ def judge(facts: Facts, host: Host, options: Options) -> Iterator[Outcome]:
         yield from (judge_problem(problem, options.require_gpu) for problem in facts.problems)
     yield from facts.gaps
     yield from judge_cpu(facts.cpu, host, options)
-    yield from judge_cuda(facts.cuda, host, options)
+    if facts.cuda:
+        from gpuprobe.checks.cuda import judge_cuda
+
+        yield from judge_cuda(facts.cuda, host, options)
 
 
 class _Run:
@@ -108,7 +110,7 @@ class _Run:
             self.tell(f"checking {len(build.files):,} files of {build.path} for {host.name}")
             facts = gather(Loading(opened.session, build, host, options))
             judged.append(opened.rename(list(judge(facts, host, options))))
-            parts = facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
+            parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
             files, summary = max(files, facts.files), summary or "; ".join(filter(None, parts))
         self._record(CheckedPath(build.path, opened.folders, files, summary), judged)
 

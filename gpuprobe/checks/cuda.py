@@ -1,4 +1,4 @@
-"""The rules of the driver, GPU code and the toolkit. A build with no GPU code imports none."""
+"""The rules of the driver, GPU code and the toolkit, each imported only where it applies."""
 
 from __future__ import annotations
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from gpuprobe.cpu.pointers import GOT_KINDS, Pointers
-from gpuprobe.cpu.runtime import GUARD_ACQUIRE
 from gpuprobe.cpu.unwind import Functions
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
@@ -61,10 +60,6 @@ class Code:
     @cached_property
     def functions(self) -> Functions:
         return Functions(self.elf)
-
-    @cached_property
-    def has_local_statics(self) -> bool:
-        return GUARD_ACQUIRE in self.elf.strings
 
     def is_text(self, address: int) -> bool:
         for start, end, _ in self._text:  # noqa: SIM110 - three times as fast as `any`

@@ -52,6 +52,12 @@ class MustWalk:
         self._results: dict[tuple[int, Arguments], Blocked | None] = {}
         self._callees: dict[int, tuple[int | None, bytes]] = {}
         self._extents: dict[int, tuple[int, list[Catch]]] = {}
+        self._local_statics: dict[Code, bool] = {}
+
+    def has_local_statics(self, code: Code) -> bool:
+        if code not in self._local_statics:
+            self._local_statics[code] = GUARD_ACQUIRE in code.elf.strings
+        return self._local_statics[code]
 
     def prove(self, root: Root) -> Blocked | None:
         blocked = _Search(self, 0, _FAILED.get(root.kind, ())).run(root.address, ())
@@ -177,7 +183,7 @@ class _Search:
 
     def _takes_guard(self, address: int, jumps: int = 1) -> bool:
         code = self._walk.space.at(address)
-        if code is None or not code.has_local_statics:
+        if code is None or not self._walk.has_local_statics(code):
             return False
         for instruction in islice(self._walk.instructions(address), 12):
             flow = classify(instruction.code)

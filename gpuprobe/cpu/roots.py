@@ -18,7 +18,7 @@ _MOST_CONSTRUCTORS = 1 << 18
 _PY_MOD_EXEC = 2
 _SLOTS_AT = (72, 88)
 """The offset of `m_slots` in a PyModuleDef, with the GIL and without."""
-_MAIN = re.compile(rb"(?:\x48\x8d\x3d(....)|\x48\xc7\xc7(....))(?:\xff\x15|\x67?\xe8)", re.DOTALL)
+_MAIN = rb"(?s)(?:\x48\x8d\x3d(....)|\x48\xc7\xc7(....))(?:\xff\x15|\x67?\xe8)"
 
 
 class RootKind(StrEnum):
@@ -64,7 +64,7 @@ def _pointer(code: Code, slot: int) -> int | None:
 def _main(code: Code) -> Iterator[Root]:
     """The C library's start-up code passes `main` as its first argument."""
     start = code.base + code.elf.header.entry
-    if match := _MAIN.search(code.read(start, 48)):
+    if match := re.search(_MAIN, code.read(start, 48)):
         value = int.from_bytes(match[1] or match[2], "little", signed=True)
         yield Root(value + (start + match.end(1) if match[1] else code.base), RootKind.MAIN)
 

@@ -24,6 +24,8 @@ class Traits:
         self.name = elf.soname or elf.path.rpartition("/")[2]
         self.nvidia = libraries.is_listed(self.name, "nvidia")
         self.amd = libraries.is_listed(self.name, "rocm")
+        self.vendors = self.nvidia or self.amd
+        """It is one of the GPU vendors' own libraries."""
         self.shared_runtime = self.nvidia and libraries.stem(self.name) == "libcudart"
         self.unread: str | None = None
 
@@ -114,3 +116,9 @@ class Traits:
             return amd_targets(self.elf)
         except BadElfError:
             return ()
+
+
+class TraitsByFile(dict[ElfFile, Traits]):
+    def __missing__(self, elf: ElfFile) -> Traits:
+        self[elf] = Traits(elf)
+        return self[elf]

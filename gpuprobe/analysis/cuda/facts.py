@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from gpuprobe.analysis.cuda.users import GpuFiles
-from gpuprobe.cuda.records import CudaFacts
-from gpuprobe.model.cuda import CudaNeeds
+from gpuprobe.analysis.cuda.relevance import has_gpu_files
 from gpuprobe.model.options import Options
 
 if TYPE_CHECKING:
     from gpuprobe.analysis.loading import Loading
+    from gpuprobe.cuda.records import CudaFacts
 
 
 def validate_options(options: Options) -> None:
@@ -21,15 +20,26 @@ def validate_options(options: Options) -> None:
         parse_expectation(options)
 
 
+def concerns_gpus(loading: Loading) -> bool:
+    """Where it does not, there is nothing to gather or judge, and none of that need be imported."""
+    options = loading.options
+    stated = options.expect is not None or options.expect_arch is not None
+    return stated or options.require_gpu or has_gpu_files(loading)
+
+
 def gather_cuda(loading: Loading, *, complete: bool = False) -> CudaFacts:
     """Only with `complete` do the needs hold for any host: without it, what cannot change the
     verdict on this one is left out, and a file that works here counts as required."""
-    files = GpuFiles(loading)
-    if not files.any and loading.options.expect is None:
+    from gpuprobe.cuda.records import CudaFacts
+    from gpuprobe.model.cuda import CudaNeeds
+
+    if loading.options.expect is None and not has_gpu_files(loading):
         return CudaFacts(CudaNeeds())
     from gpuprobe.analysis.cuda import components, cudnn, driver, mixes
     from gpuprobe.analysis.cuda.needs import gather_needs
+    from gpuprobe.analysis.cuda.users import GpuFiles
 
+    files = GpuFiles(loading)
     needs = gather_needs(files, complete=complete)
     searches, without_driver_path = driver.gather_searches(files)
     return CudaFacts(

@@ -8,10 +8,9 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from gpuprobe.analysis.cuda.relevance import uses_gpu
 from gpuprobe.cuda import libraries
-from gpuprobe.cuda.traits import Traits
-from gpuprobe.elf.file import ElfFile
-from gpuprobe.loader.driver import is_driver_library
+from gpuprobe.cuda.traits import Traits, TraitsByFile
 from gpuprobe.loader.records import Loaded
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cuda import Standing
@@ -30,12 +29,6 @@ class Depth(Enum):
     """Tells what nothing loads, by a search of the package's sources."""
     IMPORTS = auto()
     """Tells optional from required, by following its imports, which takes seconds for torch."""
-
-
-class _TraitsByFile(dict[ElfFile, Traits]):
-    def __missing__(self, elf: ElfFile) -> Traits:
-        self[elf] = Traits(elf)
-        return self[elf]
 
 
 class GpuFile(NamedTuple):
@@ -60,25 +53,19 @@ class GpuFile(NamedTuple):
 class GpuFiles:
     def __init__(self, loading: Loading) -> None:
         self.loading = loading
-        self.traits = loading.session.shared(_TraitsByFile)
+        self.traits = loading.session.shared(TraitsByFile)
         users: list[GpuFile] = []
         self.vendors: list[GpuFile] = []
         """NVIDIA's and AMD's own."""
-        self.any = False
         for elf, loads in loading.files.items():
             traits = self.traits[elf]
-            self.any = self.any or any(map(is_driver_library, elf.needed))
-            if traits.nvidia or traits.amd:
+            if traits.vendors:
                 self.vendors.append(self._file(traits, loads))
-            elif traits.uses_cuda or traits.uses_rocm:
+            elif uses_gpu(loading, traits, loads[0][1].path):
                 file = self._file(traits, loads)
-                if libraries.is_nvidia_package(file.package):
-                    self.vendors.append(file)
-                elif traits.code_size or loading.owns(file.path):
-                    users.append(file)
+                (self.vendors if libraries.is_nvidia_package(file.package) else users).append(file)
         self.users = sorted(users, key=lambda each: (-each.traits.code_size, each.path))
         """Those that use a GPU and are no vendor's, the one with the most GPU code first."""
-        self.any = self.any or bool(self.users or self.vendors)
 
     @staticmethod
     def _file(traits: Traits, loads: list[tuple[Entry, Loaded]]) -> GpuFile:

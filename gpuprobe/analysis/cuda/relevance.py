@@ -1,0 +1,26 @@
+"""Whether a build has anything to do with GPUs. Every check asks, so this imports little."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from gpuprobe.cuda.traits import Traits, TraitsByFile
+from gpuprobe.loader.driver import is_driver_library
+
+if TYPE_CHECKING:
+    from gpuprobe.analysis.loading import Loading
+
+
+def has_gpu_files(loading: Loading) -> bool:
+    traits = loading.session.shared(TraitsByFile)
+    return any(
+        traits[elf].vendors
+        or any(map(is_driver_library, elf.needed))
+        or uses_gpu(loading, traits[elf], loads[0][1].path)
+        for elf, loads in loading.files.items()
+    )
+
+
+def uses_gpu(loading: Loading, traits: Traits, path: str) -> bool:
+    """A library of the system counts only for kernels of its own."""
+    return (traits.uses_cuda or traits.uses_rocm) and bool(traits.code_size or loading.owns(path))
