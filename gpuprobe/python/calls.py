@@ -8,6 +8,7 @@ from collections import Counter
 from functools import partial
 
 from gpuprobe.python.handlers import Handlers
+from gpuprobe.python.raising import Raised
 from gpuprobe.python.standard import Standard
 from gpuprobe.python.values import (
     UNKNOWN,
@@ -91,14 +92,18 @@ class Calls(Handlers):
         self, callee: Value, arguments: list[Value], named: dict[str, Value], frame: Frame
     ) -> Value:
         module = callee.frame.module
-        loads = bool(module.outline and module.outline.loads)
+        loads = module.loads
         self._calls[callee.node] += 1
         follows = self.depth < _DEPTH[loads] and self._calls[callee.node] <= _CALLS[loads]
         follows = follows and self._idle[callee.node] < _MOST_IDLE_CALLS
         # Inside the head of a `with`, what a class does with a failure matters.
         manages = self.at_yield is not None and type(callee) is Class
         follows = follows and (loads or manages or module.outline.may_matter(callee.node))
-        if follows and type(callee) is Class and (loads or manages):
+        if (
+            follows
+            and type(callee) is Class
+            and (loads or manages or module.outline.imports_to_construct(callee.node))
+        ):
             instance = Instance(callee)
             if type(start := self.member(instance, "__init__")) is Function:
                 self.call(start, arguments, named, frame)
@@ -112,14 +117,21 @@ class Calls(Handlers):
                     each.exact = False
             return made_from((*arguments, *named.values()))
         inner = Frame(module, callee.frame, self._parameters(node.args, callee, arguments, named))
-        sure, effects = self.sure, self.effects()
+        sure, effects, doubts = self.sure, self.effects(), len(self.doubts)
         self.depth += 1
         try:
-            if self.run(node.body, inner) is None:
+            run = partial(self.run, node.body, inner)
+            # A generator's body runs only if something asks for its items, as `with` does.
+            waits = not self.at_yield and module.outline.is_generator(callee.node)
+            if (self.perhaps(frame, run) if waits else run()) is None:
                 inner.results.append(None)
+        except Raised as error:
+            # It may have returned before it got there, and only that is a way past the call.
+            if self.sure or not sure or not inner.results or error.kind in self.guards:
+                raise
         finally:
             self.depth -= 1
-            self.sure = sure
+            self.sure = sure and len(self.doubts) <= doubts
         idle = effects == self.effects() and all(each is None for each in inner.results)
         self._idle[callee.node] = self._idle[callee.node] + 1 if idle else 0
         result = inner.results[0] if inner.results else UNKNOWN
@@ -168,7 +180,12 @@ class Calls(Handlers):
         return kind.members
 
     def _function(self, node: ast.FunctionDef, frame: Frame) -> None:
-        self.bind(node.name, Function(node, frame), frame)
+        function = Function(node, frame)
+        self.bind(node.name, function, frame)
+        # A decorator may call what it is given, to preload.
+        for each in node.decorator_list if frame.module.loads else ():
+            if type(each) is ast.Name and type(decorator := self.value(each, frame)) is Function:
+                self.perhaps(frame, partial(self.call, decorator, [function], {}, frame))
 
     def _class(self, node: ast.ClassDef, frame: Frame) -> None:
         kind = Class(node, frame)

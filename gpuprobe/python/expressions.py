@@ -10,6 +10,7 @@ from typing import Any
 
 from gpuprobe.python import operators
 from gpuprobe.python.budget import Budget
+from gpuprobe.python.outline import function_of
 from gpuprobe.python.raising import Raised
 from gpuprobe.python.standard import DLOPEN_FLAGS, Standard
 from gpuprobe.python.values import (
@@ -24,6 +25,7 @@ from gpuprobe.python.values import (
     Module,
     Outside,
     Partial,
+    Unknown,
     Value,
     either,
     is_constant,
@@ -64,6 +66,7 @@ class Expressions(ABC):
             ast.Compare: self._compare,
             ast.IfExp: self._choice,
             ast.Subscript: self._subscript,
+            ast.Lambda: _lambda,
             ast.NamedExpr: self._walrus,
             ast.Starred: lambda node, frame: made_from((self.value(node.value, frame),)),
             ast.ListComp: self._comprehension,
@@ -80,6 +83,9 @@ class Expressions(ABC):
     @abstractmethod
     def load(self, name: str, callee: Value, arguments: list[Value], frame: Frame) -> Value | None:
         """The result, where a call by this name loads native code or sets how it is loaded."""
+
+    @abstractmethod
+    def find_spec(self, name: str) -> Value: ...
 
     @abstractmethod
     def member(self, owner: Module | Class | Instance, name: str) -> Value: ...
@@ -148,11 +154,13 @@ class Expressions(ABC):
             first, *rest = arguments
             if callee.name == "functools.partial" and type(first) in (Outside, Function):
                 return Partial(first, rest, named)
-            if callee.name == "builtins.map" and len(rest) == 1 and _speaks_of_loading(frame):
+            if callee.name == "builtins.map" and len(rest) == 1 and frame.module.loads:
                 for item in operators.items_of(rest[0]).values[:64]:
                     self.perhaps(
                         frame, partial(self._apply, _last_name(first), first, [item], {}, frame)
                     )
+            if callee.name == "importlib.util.find_spec" and type(first) is str and not rest:
+                return self.find_spec(first)
             if callee.name == "builtins.getattr" and _is_ctypes(first) and rest:
                 return self.attribute(first, rest[0]) if type(rest[0]) is str else UNKNOWN
         if type(callee) is Outside and callee.name in _EXITS:
@@ -194,11 +202,7 @@ class Expressions(ABC):
                 value = self.value(each, frame)
             known = truth(value)
             if known is stops_at:
-                return (
-                    value
-                    if not undecided or type(value) is bool
-                    else made_from([*undecided, value])
-                )
+                return Unknown(made_from([*undecided, value]).words, known) if undecided else value
             if known is None:
                 undecided.append(value)
         return made_from(undecided) if undecided else value
@@ -260,7 +264,9 @@ class Expressions(ABC):
     ) -> Value:
         loop = node.generators[0]
         items = operators.items_of(self.value(loop.iter, frame))
-        if len(node.generators) > 1 or not _speaks_of_loading(frame):
+        # Elsewhere only what a function asks of its few arguments is worth the time.
+        wanted = frame.module.loads or (frame.parent and items.exact and len(items.values) < 4)
+        if len(node.generators) > 1 or not wanted:
             return made_from((items,))
         inner, result = Frame(frame.module, frame, {}), Items((), items.exact)
         element = node.value if isinstance(node, ast.DictComp) else node.elt
@@ -275,8 +281,10 @@ class Expressions(ABC):
         return made_from((result,)) if isinstance(node, ast.DictComp) else result
 
 
-def _speaks_of_loading(frame: Frame) -> bool:
-    return bool(frame.module.outline and frame.module.outline.loads)
+def _lambda(node: ast.Lambda, frame: Frame) -> Value:
+    if not frame.module.loads:
+        return UNKNOWN
+    return Function(function_of("<lambda>", node.args, [ast.Return(node.body)]), frame)
 
 
 def _last_name(callee: Value) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 
-from gpuprobe.python.raising import Raised, caught_by, may_suppress, raises_again
+from gpuprobe.python.raising import Raised, caught_by, may_leave, may_suppress, raises_again
 from gpuprobe.python.standard import Standard
 from gpuprobe.python.statements import Flow, Statements
 from gpuprobe.python.values import (
@@ -32,29 +33,50 @@ class Handlers(Statements):
     def swallowed(self, error: Raised) -> None: ...
 
     def _try(self, node: ast.Try, frame: Frame) -> Flow | None:
+        try:
+            if any(map(may_leave, node.finalbody)):
+                # Leaving from `finally` drops the exception.
+                flow = self._guarded(partial(self._attempt, node, frame), caught_by([None]), False)
+            else:
+                flow = self._attempt(node, frame)
+        finally:
+            last = self.run(node.finalbody, frame)
+        return last or (None if isinstance(flow, Raised) else flow)
+
+    def _attempt(self, node: ast.Try, frame: Frame) -> Flow | None:
         handlers = [(caught_by([each.type]), each) for each in node.handlers]
         kinds = frozenset().union(*(each for each, _ in handlers))
-        try:
-            flow = self._guarded(node.body, frame, kinds, all(map(raises_again, node.handlers)))
-            if isinstance(flow, Raised):
-                handler = next(each for caught, each in handlers if flow.kind in caught)
-                return self._handle(handler, flow, frame)
-            return flow or self.run(node.orelse, frame)
-        finally:
-            self.run(node.finalbody, frame)
+
+        def body() -> Flow | None:
+            # `try: NAME` / `except NameError:` asks whether a name is bound.
+            probe = getattr(node.body[0], "value", None) if "name" in kinds else None
+            if isinstance(probe, ast.Name) and type(self.lookup(probe.id, frame)) is Outside:
+                raise Raised("name")
+            return self.run(node.body, frame)
+
+        def handle(error: Raised) -> Flow | None:
+            handler = next(each for caught, each in handlers if error.kind in caught)
+            return self._handle(handler, error, frame)
+
+        sure, known = self.sure, len(self.doubts)
+        flow = self._guarded(body, kinds, all(map(raises_again, node.handlers)))
+        doubts = {each.kind: each for each in self.doubts[known:] if each.kind in kinds}
+        self.doubts[known:] = [each for each in self.doubts[known:] if each.kind not in kinds]
+        flow = handle(flow) if isinstance(flow, Raised) else flow or self.run(node.orelse, frame)
+        for error in doubts.values():
+            self.perhaps(frame, partial(handle, error))
+        if doubts and len(self.doubts) == known and not may_leave(node):
+            self.sure = sure  # Raised or not, it goes on from here.
+        return flow
 
     def _guarded(
-        self, body: list[ast.stmt], frame: Frame, kinds: frozenset[str], passes_on: bool
+        self, action: Callable[[], Flow | None], kinds: frozenset[str], passes_on: bool
     ) -> Flow | Raised | None:
         outer = self.guards, self.may_swallow
         self.guards |= kinds
         self.may_swallow |= bool(kinds) and not passes_on
         try:
-            # `try: NAME` / `except NameError:` asks whether a name is bound.
-            probe = getattr(body[0], "value", None) if "name" in kinds else None
-            if isinstance(probe, ast.Name) and type(self.lookup(probe.id, frame)) is Outside:
-                return Raised("name")
-            return self.run(body, frame)
+            return action()
         except Raised as error:
             if error.kind not in kinds:
                 raise
@@ -78,7 +100,7 @@ class Handlers(Statements):
 
         def body() -> None:
             flows.append(None)  # It has run, even if a manager catches what it raises.
-            flows[0] = self._guarded(node.body, frame, kinds, False)
+            flows[0] = self._guarded(partial(self.run, node.body, frame), kinds, False)
 
         for item in node.items:
             call = item.context_expr if isinstance(item.context_expr, ast.Call) else None

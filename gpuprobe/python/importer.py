@@ -14,6 +14,7 @@ from gpuprobe.loader.process import Process
 from gpuprobe.python.budget import ExhaustedError
 from gpuprobe.python.finder import ModuleFile, module_name
 from gpuprobe.python.native import NativeLoads, Setting, Stopped, site_of
+from gpuprobe.python.operators import items_of
 from gpuprobe.python.raising import Raised
 from gpuprobe.python.sources import dotted_names
 from gpuprobe.python.standard import Standard
@@ -24,6 +25,7 @@ from gpuprobe.python.values import (
     Frame,
     Function,
     Instance,
+    Items,
     Module,
     Outside,
     Value,
@@ -55,6 +57,7 @@ class Importer(NativeLoads):
         self._dependencies = dependencies
         self._modules: dict[str, Module] = {}
         self._failed: dict[str, int] = {}
+        self._replaced: set[str] = set()
         self._history: Hashable = tuple(s for s in self._sites() if not self._owns(s + "/"))
 
     def follow(self, names: Iterable[str], enough: Callable[[Trace], bool] | None = None) -> Trace:
@@ -74,7 +77,7 @@ class Importer(NativeLoads):
         """One that goes on from here and leaves this one as it is."""
         fork = Importer(self._setting, self.standard, self.trace.process, self._dependencies)
         fork._modules, fork._flags, fork._history = dict(self._modules), self._flags, object()
-        fork._broken = dict(self._broken)
+        fork._broken, fork._replaced = dict(self._broken), set(self._replaced)
         return fork
 
     def follow_functions(self, name: str, word: str) -> None:
@@ -106,6 +109,7 @@ class Importer(NativeLoads):
         for alias in node.names:
             if alias.name == "*":
                 exported = module.names if type(module) is Module else {}
+                self._import_parts(module, exported.get("__all__"))
                 frame.names.update({k: v for k, v in exported.items() if not k.startswith("_")})
                 continue
             if type(module) is Module and module.folders:
@@ -113,7 +117,9 @@ class Importer(NativeLoads):
                 if bound is None:
                     self._ask_package(module, alias.name, frame)
                 if bound is None or type(bound) is Module:
-                    self._import(f"{name}.{alias.name}", needed=False)
+                    # What a package asks of itself, and has not bound, can only be a file.
+                    own = module is frame.module and "__getattr__" not in module.names
+                    self._import(f"{name}.{alias.name}", needed=own and bound is None)
             self.bind(alias.asname or alias.name, self.attribute(module, alias.name), frame)
 
     def member(self, owner: Module | Class | Instance, name: str) -> Value:
@@ -124,6 +130,32 @@ class Importer(NativeLoads):
                 self._import(dotted, needed=False)
             return self._modules.get(dotted, UNKNOWN)
         return super().member(owner, name)
+
+    def find_spec(self, name: str) -> Value:
+        package, _, part = name.rpartition(".")
+        if name.partition(".")[0] in _STANDARD or not part.isidentifier():
+            return UNKNOWN
+        parent = self._import(package) if package else None
+        if package and type(parent) is not Module:
+            return UNKNOWN
+        file = self._setting.finder.find(part, parent.folders if parent else self._sites())
+        if file is None:
+            return UNKNOWN if package else None  # A package may make up its parts as it runs.
+        spec = Module("<spec>", "", [], None)
+        places = Items(file.folders) if file.folders else None
+        spec.names = {"origin": file.path or None, "submodule_search_locations": places}
+        return spec
+
+    def replace_module(self, name: str) -> None:
+        if self.sure:
+            self._replaced.add(name)
+
+    def _import_parts(self, package: Value, names: Value) -> None:
+        """Those of a list of names that are modules, as for `__all__` and `fromlist`."""
+        if type(package) is Module and package.folders and (listed := items_of(names)).exact:
+            for name in listed.values:
+                if type(name) is str and name not in package.names:
+                    self._import(f"{package.name}.{name}", needed=False)
 
     def _ask_package(self, package: Module, name: str, frame: Frame) -> None:
         """`from` calls a package's `__getattr__` first, which may preload for an extension."""
@@ -164,15 +196,18 @@ class Importer(NativeLoads):
         file = self._setting.finder.find(part, folders)
         if file is None:
             return None
-        if self._owns(file.path or file.folders[0]) or not self._owns(self._stack[-1].path):
-            return self._execute(name, file)
+        if file.native and name in self._replaced:
+            file = ModuleFile("", file.folders)
+        root = parent.root if parent and (parent.path or parent.root != parent.name) else name
+        if not file.path or self._owns(file.path) or not self._owns(self._stack[-1].path):
+            return self._execute(name, root, file)
         # A dependency does the same for every build that gets to it by the same steps.
         catching = (self.guards, self.may_swallow)
         key = self._history = (self._history, file, self.trace.process, self._flags, catching)
         known = self._dependencies.get(key)
         if known is None:
             before, start = set(self._modules), len(self.trace.attempts)
-            module = self._execute(name, file)
+            module = self._execute(name, root, file)
             modules = {each: self._modules[each] for each in self._modules.keys() - before}
             if not any(self._owns(each.path) for each in modules.values()):
                 for each in modules.values():
@@ -187,37 +222,42 @@ class Importer(NativeLoads):
         self.trace.process, self._flags = known.process, known.flags
         return known.modules[name]
 
-    def _execute(self, name: str, file: ModuleFile) -> Module:
+    def _execute(self, name: str, root: str, file: ModuleFile) -> Module:
         outline = self._setting.sources.outline(file.path) if file.path.endswith(".py") else None
         module = self._modules[name] = Module(name, file.path, list(file.folders), outline)
+        module.root = root
         if self._failed.get(name, 0) >= _MOST_RETRIES and "import" in self.guards:
             del self._modules[name]
             raise Raised("import")
         self._link(module)
-        saved = (self.sure, self.depth, self._outer_guards, self._swallowed, self._branches)
         direct = self._is_direct()
-        self._stack.append(module)
-        self.sure, self.depth, self._outer_guards, self._swallowed, self._branches = (
-            True,
-            0,
-            self.guards,
-            [],
-            [],
-        )
         try:
-            if file.native:
-                self._load_any([file.path], True, self._flags, direct)
-                self._import_from_compiled(module)
-            elif outline:
-                self._run_module(outline.body, Frame(module, None, module.names))
+            with self._inside(module):
+                if file.native:
+                    self._load_any([file.path], True, self._flags, direct)
+                    self._import_from_compiled(module)
+                elif outline:
+                    self._run_module(outline.body, Frame(module, None, module.names))
         except Raised:
             del self._modules[name]
             self._failed[name] = self._failed.get(name, 0) + 1
             raise
+        return module
+
+    @contextmanager
+    def _inside(self, module: Module) -> Iterator[None]:
+        """How surely a module gets anywhere is told apart from how surely it is imported."""
+        place = self.sure, self.depth, self.undecided, self.doubts
+        outer = self._outer_guards, self._swallowed, self._branches
+        self.sure, self.depth, self.undecided, self.doubts = True, 0, 0, []
+        self._outer_guards, self._swallowed, self._branches = self.guards, [], []
+        self._stack.append(module)
+        try:
+            yield
         finally:
             self._stack.pop()
-            self.sure, self.depth, self._outer_guards, self._swallowed, self._branches = saved
-        return module
+            self.sure, self.depth, self.undecided, self.doubts = place
+            self._outer_guards, self._swallowed, self._branches = outer
 
     def _run_module(self, body: list[ast.stmt], frame: Frame) -> None:
         """It goes on past an exception that nothing catches, to find the other causes too."""
@@ -249,6 +289,8 @@ class Importer(NativeLoads):
             package = next((each for each in rest if type(each) is str), frame.module.package)
             name = _absolute(name, package)
             found = self._import(name) if name != frame.module.name else None
+            for names in rest:
+                self._import_parts(found or frame.module, names)
             if type(found) is Module or name.partition(".")[0] in _STANDARD:
                 return found
         # OpenCV puts its own folder on the path and imports its own name again.

@@ -203,7 +203,8 @@ class NativeLoads(Calls):
         if paths and len(failed) == len(paths) and not guess:
             for attempt in failed:
                 self._perhaps_sure(attempt.path, _making_sure(attempt))
-            if guarded:
+            # With nothing to catch it, it still ends a branch that only may have been taken.
+            if guarded or (self.undecided and direct is None):
                 raise Raised(kind, failed)
 
     def _is_direct(self) -> bool:
@@ -211,7 +212,7 @@ class NativeLoads(Calls):
 
     def _chain(self) -> tuple[str, ...]:
         """The module that was asked for, and each other package on the way."""
-        tops = dict.fromkeys(each.top for each in self._stack[1:])
+        tops = dict.fromkeys(each.root for each in self._stack[1:])
         return tuple(f"import {top}" for top in tops)
 
     def _sites(self) -> list[str]:

@@ -31,6 +31,7 @@ class Outline:
         """Whether it speaks of loading native code at all."""
         self._texts: dict[ast.stmt, str] = {}
         self._parsed: dict[ast.stmt, Definition | None] = {}
+        self._generators: dict[ast.stmt, bool] = {}
         self._room = limits.PARSED_BYTES
         self.doubt = ""
         """Why a part of it was only searched for words. It completes "the source ..."."""
@@ -54,7 +55,7 @@ class Outline:
             text = self._texts[node]
             parsed = self._parse(text)
             if parsed is None and isinstance(node, ast.FunctionDef):
-                parsed = [ast.FunctionDef(node.name, node.args, self._salvage(text), [])]  # type: ignore[call-overload,call-arg,unused-ignore]
+                parsed = [function_of(node.name, node.args, self._salvage(text))]
             first = parsed[0] if parsed else None
             self._parsed[node] = first if isinstance(first, Definition) else None
         return self._parsed[node]
@@ -68,6 +69,17 @@ class Outline:
         """Whether a function may import something, or is short enough to be a test or a wrapper."""
         text = self._texts.get(node, "")
         return len(text) < _SHORT or "import " in text
+
+    def is_generator(self, node: ast.FunctionDef) -> bool:
+        if node not in self._generators:
+            whole = self.whole(node) if "yield" in self._texts.get(node, "yield") else None
+            self._generators[node] = whole is not None and _yields(whole)
+        return self._generators[node]
+
+    def imports_to_construct(self, node: ast.ClassDef) -> bool:
+        """Whether the `__init__` of a class has an import."""
+        text = self._texts.get(node, "").partition("def __init__(")[2]
+        return "import " in text.partition(" def ")[0]
 
     def runs_code(self, node: ast.ClassDef) -> bool:
         """Whether defining the class may import or load something."""
@@ -102,6 +114,15 @@ class Outline:
 
     def _fits(self, text: str) -> bool:
         return len(text) <= min(self._room, limits.PARSED_BYTES // 2)
+
+
+def function_of(name: str, parameters: ast.arguments, body: list[ast.stmt]) -> ast.FunctionDef:
+    return ast.FunctionDef(name, parameters, body, [])  # type: ignore[call-overload,call-arg,no-any-return,unused-ignore]
+
+
+def _yields(node: ast.AST) -> bool:
+    inner = (e for e in ast.iter_child_nodes(node) if not isinstance(e, Definition | ast.Lambda))
+    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, inner))
 
 
 def _pieces(text: str) -> tuple[list[str], bool]:

@@ -46,9 +46,17 @@ def kind_raised(exception: ast.expr | None, handling: Raised | None) -> str:
     return _RAISED.get(_name(exception)) or (handling.kind if handling else "other")
 
 
+def holds(node: ast.AST, *kinds: type) -> bool:
+    return any(type(each) in kinds for each in ast.walk(node))
+
+
+def may_leave(node: ast.AST) -> bool:
+    """Whether it may skip what follows it, other than by raising."""
+    return holds(node, ast.Return, ast.Break, ast.Continue)
+
+
 def raises_again(handler: ast.ExceptHandler) -> bool:
-    leaves = (isinstance(each, ast.Return | ast.Break | ast.Continue) for each in ast.walk(handler))
-    return isinstance(handler.body[-1], ast.Raise) and not any(leaves)
+    return isinstance(handler.body[-1], ast.Raise) and not may_leave(handler)
 
 
 def may_suppress(leave: ast.FunctionDef) -> bool:

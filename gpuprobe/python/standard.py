@@ -159,6 +159,9 @@ def _builtin(name: str, arguments: list[Value]) -> Value:
         return arguments[-1]
     if name == "bool" and truth(first) is not None:
         return truth(first)
+    if name in ("all", "any") and (items := items_of(first)).exact:
+        truths, decisive = set(map(truth, items.values)), name == "any"
+        return decisive if decisive in truths else UNKNOWN if None in truths else not decisive
     if name == "int" and type(first) is str and first.isascii() and first.isdigit():
         return int(first[:18])
     if name in ("list", "tuple", "sorted", "set", "reversed") and arguments:

@@ -6,11 +6,12 @@ import ast
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from enum import Enum
+from functools import partial
 from typing import Any
 
 from gpuprobe.python import operators
 from gpuprobe.python.expressions import Expressions
-from gpuprobe.python.raising import Raised, kind_raised
+from gpuprobe.python.raising import Raised, holds, kind_raised
 from gpuprobe.python.standard import Standard
 from gpuprobe.python.values import (
     UNKNOWN,
@@ -46,6 +47,10 @@ class Statements(Expressions):
         self.depth = 0
         """Of calls, within the module being imported."""
         self.handling: Raised | None = None
+        self.undecided = 0
+        """How many undecided conditions the module being imported is inside, over all its calls."""
+        self.doubts: list[Raised] = []
+        """What an undecided branch raised, and a `try` above would catch."""
         self.runners: dict[type, Callable[[Any, Frame], Flow | None]] = {
             ast.Import: self.import_names,
             ast.ImportFrom: self.import_from,
@@ -71,6 +76,10 @@ class Statements(Expressions):
     def import_from(self, node: ast.ImportFrom, frame: Frame) -> None: ...
 
     @abstractmethod
+    def replace_module(self, name: str) -> None:
+        """The source puts something in `sys.modules` under that name."""
+
+    @abstractmethod
     def in_both(self, first: Callable[[], object], second: Callable[[], object]) -> None:
         """Follow two branches, of which one is taken: what both import is imported."""
 
@@ -86,13 +95,19 @@ class Statements(Expressions):
         self.spend(1)
         sure, self.sure = self.sure, False
         frame.undecided += 1
+        self.undecided += 1
         try:
             return action()
-        except Raised:
+        except Raised as error:
+            # Where a failed import is caught too, both ways end in a handler.
+            if error.kind in self.guards and "import" not in self.guards and not error.attempts:
+                self.doubts.append(error)
+                sure = False
             return Flow.RAISE
         finally:
             self.sure = sure
             frame.undecided -= 1
+            self.undecided -= 1
 
     def bind(self, name: str, value: Value, frame: Frame) -> None:
         names = frame.module.names if name in frame.globals else frame.names
@@ -118,6 +133,8 @@ class Statements(Expressions):
             whole, key = self.value(target.value, frame), self.value(target.slice, frame)
             if type(whole) is Outside and whole.name == "os.environ" and type(key) is str:
                 self.standard.environment[key] = value if self.sure else UNKNOWN
+            elif type(whole) is Outside and whole.name == "sys.modules" and type(key) is str:
+                self.replace_module(key)
             elif type(whole) is dict and type(key) is str:
                 whole[key] = value if self.sure else made_from((whole.get(key), value))
             elif type(whole) is Items:
@@ -125,7 +142,8 @@ class Statements(Expressions):
 
     def _assignment(self, node: ast.Assign | ast.AnnAssign, frame: Frame) -> None:
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        if node.value and getattr(targets[0], "id", "") != "__all__":
+        # Only a package's `__all__` makes anything be imported, and some are long.
+        if node.value and (frame.module.folders or getattr(targets[0], "id", "") != "__all__"):
             value = self.value(node.value, frame)
             for target in targets:
                 self.assign(target, value, frame)
@@ -155,7 +173,7 @@ class Statements(Expressions):
 
     def _for(self, node: ast.For, frame: Frame) -> Flow | None:
         items = operators.items_of(self.value(node.iter, frame))
-        most = _ROUNDS[bool(frame.module.outline and frame.module.outline.loads)]
+        most = _ROUNDS[frame.module.loads]
         sure, decided = self.sure, items.exact and len(items.values) <= most
         flow = None
         for item in items.values[:most]:
@@ -170,23 +188,41 @@ class Statements(Expressions):
                 break
         if not decided or not self.sure:
             self.perhaps(frame, lambda: self.run(node.orelse, frame))
-            self.sure = sure and not any(type(each) is ast.Return for each in ast.walk(node))
+            self.sure = sure and not holds(node, ast.Return)
             return flow if decided and flow is Flow.RETURN else None
-        return (
-            flow
-            if flow is Flow.RETURN
-            else None
-            if flow is Flow.BREAK
-            else self.run(node.orelse, frame)
-        )
+        if flow in (Flow.RETURN, Flow.BREAK):
+            return flow if flow is Flow.RETURN else None
+        return self.run(node.orelse, frame)
 
-    def _while(self, node: ast.While, frame: Frame) -> None:
-        if truth(self.value(node.test, frame)) is not False:
+    def _while(self, node: ast.While, frame: Frame) -> Flow | None:
+        known, sure = truth(self.value(node.test, frame)), self.sure
+        flow = self.run(node.body, frame) if known else None
+        if known is not False and flow not in (Flow.RETURN, Flow.BREAK):
             self.perhaps(frame, lambda: self.run(node.body, frame))
+        if not self.sure:
+            self.sure = sure and not holds(node, ast.Return)
+        return flow if flow is Flow.RETURN else None
 
-    def _match(self, node: ast.Match, frame: Frame) -> None:
+    def _match(self, node: ast.Match, frame: Frame) -> Flow | None:
+        subject, decided = self.value(node.subject, frame), True
         for case in node.cases:
-            self.perhaps(frame, lambda: self.run(case.body, frame))  # noqa: B023
+            fits = self._fits(subject, case.pattern, frame)
+            if fits and decided and not case.guard:
+                return self.run(case.body, frame)
+            if fits is not False:
+                decided = False
+                flow = self.perhaps(frame, partial(self.run, case.body, frame))
+                self.sure = self.sure and flow in (None, Flow.RAISE)
+        return None
+
+    def _fits(self, subject: Value, pattern: ast.pattern, frame: Frame) -> bool | None:
+        if isinstance(pattern, ast.MatchValue):
+            return truth(operators.compare(ast.Eq, subject, self.value(pattern.value, frame)))
+        if isinstance(pattern, ast.MatchOr):
+            fits = {self._fits(subject, each, frame) for each in pattern.patterns}
+            return True if True in fits else None if None in fits else False
+        wildcard = isinstance(pattern, ast.MatchAs) and not (pattern.pattern or pattern.name)
+        return wildcard or None
 
     def _return(self, node: ast.Return, frame: Frame) -> Flow:
         frame.results.append(self.value(node.value, frame) if node.value else None)

@@ -22,9 +22,11 @@ _MOST_WORDS, _MOST_PARTS = 48, 1024
 class Unknown:
     """Not known, but for the strings that went into it, in which `*` is an unknown part."""
 
-    __slots__ = ("words",)
+    __slots__ = ("truth", "words")
 
-    def __init__(self, words: Iterable[str] = ()) -> None:
+    def __init__(self, words: Iterable[str] = (), truth: bool | None = None) -> None:
+        self.truth = truth
+        """Known for `unknown or "text"`."""
         self.words = tuple(islice(dict.fromkeys(words), _MOST_WORDS))
 
 
@@ -57,6 +59,10 @@ class Module:
     def __init__(self, name: str, path: str, folders: list[str], outline: Outline | None) -> None:
         self.name, self.path, self.folders, self.outline = name, path, folders, outline
         self.top = name.partition(".")[0]
+        self.root = self.top
+        """What a user imports first: the outermost package above it that is not a namespace."""
+        self.loads = bool(outline and outline.loads)
+        """Whether its source speaks of loading native code."""
         self.package = name if folders else name.rpartition(".")[0]
         self.names: dict[str, Value] = {
             "__name__": name,
@@ -124,6 +130,8 @@ def truth(value: Value) -> bool | None:
     kind = type(value)
     if kind in (Module, Function, Class):
         return True
+    if kind is Unknown:
+        return value.truth  # type: ignore[no-any-return]
     if kind is Items:
         return bool(value.values) if value.exact else None
     return bool(value) if kind is tuple or is_constant(value) else None

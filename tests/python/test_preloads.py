@@ -40,6 +40,18 @@ PRELOADS = {
     "by a subclass": "class Library(ctypes.CDLL): pass\nLibrary(HERE + '/lib/libdep.so.1')",
     "from its folder": "os.chdir(HERE + '/lib')\nctypes.CDLL('./libdep.so.1')",
     "passed on": "def load(*given): ctypes.CDLL(*given)\nload(HERE + '/lib/libdep.so.1')",
+    "by a decorator": """
+        def at_once(function):
+            function()
+        @at_once
+        def preload():
+            ctypes.CDLL(HERE + '/lib/libdep.so.1')
+    """,
+    "by a spec": """
+        import importlib.util
+        folder = importlib.util.find_spec('pkg.lib').submodule_search_locations[0]
+        ctypes.CDLL(folder + '/libdep.so.1')
+    """,
     "yielded": """
         def candidates():
             yield HERE + '/lib/libdep.so.1'

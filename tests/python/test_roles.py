@@ -117,6 +117,73 @@ FAILS = {
         with Timed():
             from . import _C
     """,
+    "as SWIG writes it": """
+        if getattr(globals().get("__spec__"), "parent", None) or __package__:
+            from . import _C
+        else:
+            import _C
+    """,
+    "after a look for a marker": """
+        def preload():
+            try: from . import _gpu_build
+            except ImportError: return
+            raise RuntimeError("no CUDA wheels")
+        preload()
+        from . import _C
+    """,
+    "after a call that returns or raises": """
+        import time
+        def verify():
+            if time.time() > 1:
+                return
+            raise RuntimeError
+        verify()
+        from . import _C
+    """,
+    "where find_spec finds it": """
+        import importlib.util
+        def available(*modules):
+            return all(importlib.util.find_spec(each) is not None for each in modules)
+        if available("pkg._C"):
+            from . import _C
+    """,
+    "in a constructor": """
+        class Native:
+            def __init__(self):
+                from . import _C
+        Native()
+    """,
+    "in a lambda": "import importlib\n(lambda n: importlib.import_module(n, __name__))('._C')",
+    "in a loop without a test": "while True:\n    from . import _C\n    break",
+    "in the case that matches": """
+        import sys
+        match sys.platform:
+            case "win32" | "darwin": pass
+            case _: from . import _C
+    """,
+    "by a list of parts": "__import__('pkg', fromlist=['_C'])",
+    "by __all__": "__all__ = ['_C']\nfrom . import *",
+    "retried in a loop that is not known": """
+        import ctypes, os
+        library = None
+        try:
+            library = ctypes.CDLL("libgone.so")
+        except OSError:
+            pass
+        for _ in range(os.cpu_count()):
+            library = ctypes.CDLL("libgone.so")
+        if library is None:
+            raise OSError("not found")
+    """,
+    "after a test that is caught": """
+        import time
+        try:
+            if time.time() > 1:
+                raise RuntimeError
+        except RuntimeError:
+            pass
+        from . import _C
+    """,
     "as the fallback": """
         try:
             import not_installed_anywhere
@@ -198,6 +265,55 @@ IMPORTS = {
         load()
     """,
     "in a generator": "def lazily():\n    yield 1\n    from . import _C\nlazily()",
+    "in a generator that is not started": (
+        "def lazily():\n    from . import _C\n    yield\nlazily()"
+    ),
+    "where find_spec finds another": """
+        from importlib.util import find_spec
+        if any([find_spec("not_installed_anywhere"), find_spec("pkg._absent")]):
+            from . import _C
+    """,
+    "dropped by finally": """
+        def load():
+            try: from . import _C
+            finally: return
+        load()
+    """,
+    "replaced by a stub": """
+        import sys, types
+        sys.modules[__name__ + "._C"] = types.ModuleType("_C")
+        from . import _C
+    """,
+    "after a test that raises": """
+        import time
+        def require_gpu():
+            if time.time() > 1:
+                raise RuntimeError("no GPU")
+        try:
+            require_gpu()
+            from . import _C
+        except RuntimeError:
+            pass
+    """,
+    "behind the result of a test that raises": """
+        import time
+        try:
+            if time.time() > 1:
+                raise RuntimeError("no GPU")
+            usable = True
+        except RuntimeError:
+            usable = False
+        if usable:
+            from . import _C
+    """,
+    "after a case that returns": """
+        import time
+        def load():
+            match bool(time.time()):
+                case True: return
+            from . import _C
+        load()
+    """,
     "in a docstring": '"""\nfrom . import _C\n"""',
 }
 
@@ -238,6 +354,13 @@ def test_a_module_that_imports_it_makes_it_required(build, package):
     assert errors(report) == MISSING
     assert report.errors[0].details["chain"][0] == "import pkg.gpu"
     assert errors(gpuprobe.check(package, imports="pkg")) == []
+
+
+def test_a_chain_names_the_package_and_not_its_namespace(build):
+    build.extension("site/space/pkg/_C", needs=[build.library("elsewhere/libgone.so")])
+    build.write("site/space/pkg/__init__.py", "from . import _C")
+
+    assert gpuprobe.check(build.root / "site").errors[0].details["chain"][0] == "import space.pkg"
 
 
 def test_a_test_that_imports_it_does_not(build, package):
