@@ -113,12 +113,26 @@ _gpuprobeMainOutput() {
     done
 }
 
+# Checks the output $1, with the flags after it. `check` refuses one whose only binaries are for
+# Windows or macOS, but in a package for Linux those are data, unless it was to meet an expectation.
+_gpuprobeCheckOutput() {
+    local said status=0
+    echo "Checking $1"
+    { said=$(_gpuprobeRun check "${@:2}" -- "$1" 2>&1 >&3) || status=$?; } 3>&1
+    if [[ $status == 2 && $said == *"holds only Mach-O or PE"* && " $*" != *" --expect"* ]]; then
+        echo "not checked: ${said#gpuprobe: }"
+        return
+    fi
+    [[ -z $said ]] || echo "$said" >&2
+    return "$status"
+}
+
 gpuprobeStaticPhase() {
     [[ -z ${dontUseGpuprobeCheck-} && -z ${_gpuprobeStaticDone-} ]] || return 0
     echo "Executing gpuprobeStaticPhase"
 
     local given=() flags=() names=() paths=() checked=() floor='' index name path
-    local unused=() ofPackage=() others=() main
+    local unused=() ofPackage=() main='' status=0
     if _gpuprobeIsCross; then
         flags=(--sysroot /) # the files that are here, but not this machine's architecture
     fi
@@ -149,15 +163,12 @@ gpuprobeStaticPhase() {
 
     if ((${#ofPackage[@]} && ${#paths[@]})); then
         main=$(_gpuprobeMainOutput "${paths[@]}")
-        _gpuprobeRun check "${flags[@]}" "${ofPackage[@]}" -- "$main" || return
-        for path in "${checked[@]}"; do
-            [[ $path == "$main" ]] || others+=("$path")
-        done
-        checked=("${others[@]}")
+        _gpuprobeCheckOutput "$main" "${flags[@]}" "${ofPackage[@]}" || return
     fi
-    if ((${#checked[@]})); then
-        _gpuprobeRun check "${flags[@]}" -- "${checked[@]}" || return
-    fi
+    for path in "${checked[@]}"; do
+        [[ $path == "$main" ]] || _gpuprobeCheckOutput "$path" "${flags[@]}" || status=$?
+    done
+    ((status == 0)) || return "$status"
     for path in "${paths[@]}"; do
         if [[ -n $floor && -d $path && ($path == "$out" || -d $path/lib || -d $path/bin) ]]; then
             mkdir -p "$path/nix-support" || return

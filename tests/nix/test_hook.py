@@ -165,6 +165,27 @@ def test_an_expectation_is_of_the_package_and_not_of_each_output(package, build,
     assert (built.ok, built.log.count("error[unexpected-build]")) == (False, 1)
 
 
+@pytest.mark.parametrize(
+    ("name", "magic"), [("helper.dll", b"MZ\x90\0"), ("mac/libhelper.so", b"\xcf\xfa\xed\xfe")]
+)
+def test_binaries_for_another_system_are_data(package, build, name, magic):
+    build.write(f"site/pkg/{name}").write_bytes(magic + bytes(60))
+
+    built = package()
+    assert built.ok, built.log
+    assert "holds only Mach-O or PE binaries" in built.log
+    assert "import pkg: ok" in built.log
+    assert not package(gpuprobeFlags=["--expect", "cuda"]).ok
+
+    library = build.library("libtool.so", needs=[build.library("elsewhere/libgone.so")])
+    built = package(install=f'mkdir -p "$lib/lib"; cp {library} "$lib/lib"', outputs=["lib", "out"])
+    assert (built.ok, built.log.count("error[missing-library]")) == (False, 1)
+
+
+def test_a_bad_flag_fails_a_package_with_no_native_code(package):
+    assert not package([], gpuprobeFlags=["--cpu", "haswel"]).ok
+
+
 def test_an_output_that_dev_propagates_is_reported_once(package, build):
     with_extension(build, needs=[build.library("elsewhere/libgone.so")])
 
