@@ -71,7 +71,7 @@ def _destination(path: str) -> str:
 
 def _refuse_to_replace_input(arguments: argparse.Namespace) -> None:
     output = os.path.realpath(arguments.output)
-    for name in ("paths", "hosts", "baseline", "write_baseline", "old", "new"):
+    for name in ("paths", "path", "file", "old", "new", "hosts", "baseline", "write_baseline"):
         given = getattr(arguments, name, None) or ()
         if output in map(os.path.realpath, [given] if isinstance(given, str) else given):
             raise InputError(f"{arguments.output}: --output would replace a file of this run")

@@ -8,6 +8,7 @@ from gpuprobe.api.bug_report import gather_bug_report
 from gpuprobe.cli.flags import add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit
 from gpuprobe.cli.progress import progress_line
+from gpuprobe.cli.streams import complain
 from gpuprobe.report.bug_report import render_bug_report
 
 
@@ -27,5 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with progress_line() as progress:
         gathered = gather_bug_report(arguments.path, options_from(arguments), progress)
+    if problem := gathered.report.paths[0].error:
+        complain(problem)
     emit(render_bug_report(gathered), arguments)
     return gathered.report.verdict.exit_code

@@ -16,6 +16,7 @@ class BugReport:
 
     machine: Machine
     requirements: Requirements
+    """Without `builds` where they could not be had; `report` then says why."""
     report: Report
     variables: Mapping[str, str] = field(hash=False)
     """Those that are set, of the few that bear on loading or on the GPU."""

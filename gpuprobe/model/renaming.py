@@ -4,10 +4,30 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
+
+
+def with_texts(record: T, change: Callable[[str], str]) -> T:
+    """A copy with each text changed. Enums and versions are types of their own, and so stay."""
+
+    def changed(value: Any) -> Any:
+        if type(value) is str:
+            return change(value)
+        if type(value) in (tuple, list):
+            return type(value)(map(changed, value))
+        if isinstance(value, Mapping):
+            return {key: changed(each) for key, each in value.items()}
+        if hasattr(value, "_fields"):
+            return value._make(map(changed, value))
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return dataclasses.replace(value, **changed(vars(value)))
+        return value
+
+    return cast(T, changed(record))
 
 
 class Renaming:
@@ -19,20 +39,7 @@ class Renaming:
         self._pattern = re.compile(rf"(?<![\w./-])({choices})(/|(?![\w+-]|\.\w))")
 
     def __call__(self, value: T) -> T:
-        return cast(T, self._renamed(value)) if self._names else value
-
-    def _renamed(self, value: Any) -> Any:
-        if type(value) is str:
-            return self._pattern.sub(self._new, value)
-        if type(value) in (tuple, list):
-            return type(value)(map(self._renamed, value))
-        if isinstance(value, dict):
-            return {key: self._renamed(each) for key, each in value.items()}
-        if hasattr(value, "_fields"):
-            return value._make(map(self._renamed, value))
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return dataclasses.replace(value, **self._renamed(vars(value)))
-        return value
+        return with_texts(value, partial(self._pattern.sub, self._new)) if self._names else value
 
     def _new(self, found: re.Match[str]) -> str:
         new = self._names[found[1]]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import os
 import pwd
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from typing import TypeVar
+
+from gpuprobe.model.renaming import with_texts
 
 _T = TypeVar("_T")
 
@@ -64,7 +64,7 @@ def anonymous(record: _T) -> _T:
             return f"{found['under']}<user>"
         return "~" if found["home"] else f"{found[0][:4]}<uuid>"
 
-    return cast(_T, _with_texts(record, lambda text: pattern.sub(stand_in, text)))
+    return with_texts(record, lambda text: pattern.sub(stand_in, text))
 
 
 def _user_names() -> list[str]:
@@ -77,20 +77,3 @@ def _user_names() -> list[str]:
 def _host_names() -> list[str]:
     full = [os.uname().nodename, os.environ.get("HOSTNAME", "")]
     return [*full, *(name.partition(".")[0] for name in full)]
-
-
-def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """Enums and versions are types of their own, and so stay as they are."""
-    if type(value) is str:
-        return change(value)
-    if type(value) in (tuple, list):
-        return type(value)(_with_texts(each, change) for each in value)
-    if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(_with_texts(each, change) for each in value)
-    if isinstance(value, Mapping):
-        return {key: _with_texts(each, change) for key, each in value.items()}
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        names = (field.name for field in dataclasses.fields(value))
-        changed = {name: _with_texts(getattr(value, name), change) for name in names}
-        return dataclasses.replace(value, **changed)
-    return value

@@ -18,6 +18,8 @@ def render_bug_report(gathered: BugReport) -> str:
         "Requirements": requirements.as_markdown(gathered.requirements),
         "Findings": markdown.body(gathered.report),
     }
+    if not gathered.requirements.builds:
+        del sections["Requirements"]
     blocks = [f"### gpuprobe {__version__}: {gathered.report.verdict.upper()}"]
     blocks += (f"#### {title}\n\n{text.rstrip()}" for title, text in sections.items())
     return "\n\n".join(blocks) + "\n"

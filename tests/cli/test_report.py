@@ -3,7 +3,11 @@ import pwd
 import re
 import shutil
 
+import pytest
+
+from gpuprobe import InputError, bug_report
 from tests.support.command import gpuprobe, refusal
+from tests.support.fleet import save
 
 
 def sections(text):
@@ -43,11 +47,36 @@ def test_it_names_no_user_and_no_host(project):
         assert not re.search(rf"\b{re.escape(private)}\b", text)
 
 
-def test_a_missing_path():
-    assert "absent" in refusal(gpuprobe("report", "absent"))
+def test_a_path_that_cannot_be_checked_still_tells_of_the_host(project):
+    for words in (["absent"], ["good", "--python", "absent"]):
+        done = gpuprobe("report", *words)
+
+        told = sections(done.stdout)
+        (line,) = done.stderr.splitlines()
+        assert (done.returncode, list(told)) == (2, ["Host", "Variables", "Findings"])
+        assert "glibc" in told["Host"]
+        assert "absent" in line and "absent" in told["Findings"]
+    with pytest.raises(InputError, match="absent"):
+        bug_report("absent")
+
+
+def test_requirements_that_cannot_be_had_cost_only_their_section(project):
+    """`check` finds the module in gpuprobe's own environment, where `requires` does not look."""
+    done = gpuprobe("report", "good", "--import", "packaging")
+
+    told = sections(done.stdout)
+    assert (done.returncode, list(told)) == (0, ["Host", "Variables", "Findings"])
+    assert "not checked: the requirements" in told["Findings"]
 
 
 def test_an_active_environment_that_is_gone_is_named_as_that(tmp_path):
     done = gpuprobe("report", variables={"VIRTUAL_ENV": str(tmp_path / "gone")})
 
-    assert "the active environment" in refusal(done)
+    assert done.returncode == 2
+    assert "the active environment" in done.stderr
+
+
+def test_it_does_not_replace_the_file_that_it_tells_of(project):
+    saved = save(project / "needs.json", "good")
+
+    assert "would replace" in refusal(gpuprobe("report", saved, "--output", saved))
