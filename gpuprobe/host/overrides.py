@@ -32,13 +32,13 @@ def read_overrides(options: Options) -> dict[str, Any]:
     """Fields of `Host`. They are parsed before anything is probed, so that a typo fails fast."""
     fields: dict[str, Any] = {}
     if options.cpu is not None:
-        from gpuprobe.cpu.names import parse_cpu
+        from gpuprobe.host.products import cpu_named
 
-        fields["cpu"] = parse_cpu(options.cpu)
+        fields["cpu"] = cpu_named(options.cpu, "--cpu")
     if options.gpus:
-        from gpuprobe.cuda.gpus import parse_gpus
+        from gpuprobe.host.products import gpus_named
 
-        fields["gpus"] = tuple(gpu for text in options.gpus for gpu in parse_gpus(text))
+        fields["gpus"] = tuple(gpu for text in options.gpus for gpu in gpus_named(text))
     if options.driver is not None:
         version = parse_driver(options.driver)
         fields.update(driver=Driver(version) if version else None, driver_known=True)

@@ -5,7 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from gpuprobe.cpu import levels
+from gpuprobe.cpu.features import known
 from gpuprobe.host.overrides import parse_driver
+from gpuprobe.host.products import cpu_named, foreign_architecture, gpus_named
 from gpuprobe.host.profile.values import (
     ProfileError,
     fields,
@@ -20,7 +23,7 @@ from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Cpu, Driver, Gpu, Libc
 from gpuprobe.model.version import Version
 
-_MACHINES = {"amd64": "x86_64", "x86-64": "x86_64", "x64": "x86_64", "arm64": "aarch64"}
+_MACHINES = {"amd64": "x86_64", "x86-64": "x86_64", "x64": "x86_64"}
 _DRIVER_KEYS = (
     "version",
     "kernel_version",
@@ -34,10 +37,43 @@ _DRIVER_KEYS = (
 )
 
 
-def read_architecture(value: Any) -> str | None:
+def read_processor(value: tuple[Any, Any]) -> tuple[str | None, Cpu | None]:
+    """From `architecture` and `cpu`, of which the second implies the first.
+
+    Only an x86-64 is a `Cpu`: of any other processor, the architecture is all that is judged.
+    """
+    machine, typed = _architecture(value[0]), value[1]
+    if typed is None:
+        return machine, None
+    found = fields(
+        {"name": typed} if isinstance(typed, str) else typed,
+        "cpu",
+        ("name", "level", "features"),
+        {"flags": "features", "model": "name"},
+    )
+    name = text(found.get("name"), "cpu")
+    implied = foreign_architecture(name) if name else None
+    if implied is None and machine not in (None, "x86_64") and not _is_x86(name, found):
+        return machine, None
+    cpu = None if implied else _cpu(name, found)
+    implied = "x86_64" if cpu else implied
+    if machine and implied and machine != implied:
+        raise ProfileError(f"cpu is a processor for {implied}, but architecture is {machine}")
+    return machine or implied, cpu
+
+
+def _is_x86(name: str | None, found: dict[str, Any]) -> bool:
+    try:
+        return found.get("level") is not None or bool(name and cpu_named(name, "cpu"))
+    except InputError:
+        return False
+
+
+def _architecture(value: Any) -> str | None:
     if (typed := text(value, "architecture")) is None:
         return None
-    name = typed.lower().removesuffix("-linux")
+    name = typed.lower().removesuffix("-linux").removeprefix("linux/")
+    name = re.sub(r"^arm(?:64(?:/v8)?|v[89](?:\.[0-9])?(?:-?a)?)$", "aarch64", name)
     name = _MACHINES.get(name, name)
     if not re.fullmatch(
         r"x86_64|x32|i[3-6]86|aarch64(_be)?|armv\w+|ppc(64(le)?)?|s390x?|riscv(32|64)"
@@ -50,20 +86,8 @@ def read_architecture(value: Any) -> str | None:
     return name
 
 
-def read_cpu(value: Any) -> Cpu | None:
-    if value is None:
-        return None
-    from gpuprobe.cpu import levels
-    from gpuprobe.cpu.features import known
-    from gpuprobe.cpu.names import parse_cpu
-
-    found = fields(
-        {"name": value} if isinstance(value, str) else value,
-        "cpu",
-        ("name", "level", "features"),
-        {"flags": "features"},
-    )
-    name, typed_level = text(found.get("name"), "cpu"), text(found.get("level"), "cpu.level")
+def _cpu(name: str | None, found: dict[str, Any]) -> Cpu | None:
+    typed_level = text(found.get("level"), "cpu.level")
     level = typed_level and (
         levels.parse_level(typed_level) or levels.parse_level(f"v{typed_level}")
     )
@@ -83,7 +107,7 @@ def read_cpu(value: Any) -> Cpu | None:
     if level:
         return Cpu(name or levels.level_name(level), levels.features_of(level), level)
     try:
-        return parse_cpu(name, "cpu") if name else None
+        return cpu_named(name, "cpu") if name else None
     except InputError as error:
         raise ProfileError(str(error)) from None
 
@@ -152,7 +176,10 @@ def _gpu(value: Any) -> tuple[Gpu, ...]:
     if isinstance(value, str):
         return _named_gpus(value)
     aliases = {"compute_capability": "capability", "arch": "capability", "sm": "capability"}
-    found = fields(value, "each of gpus", ("name", "capability", "memory"), aliases)
+    keys = ("name", "capability", "memory", "count")
+    found = fields(value, "each of gpus", keys, {**aliases, "model": "name"})
+    if whole_number(found.get("count"), "a GPU's count") == 0:
+        return ()
     name = text(found.get("name"), "a GPU's name")
     typed = text(found.get("capability"), "a GPU's capability")
     memory = whole_number(found.get("memory"), "a GPU's memory, in bytes,")
@@ -164,10 +191,8 @@ def _gpu(value: Any) -> tuple[Gpu, ...]:
 
 
 def _named_gpus(typed: str) -> tuple[Gpu, ...]:
-    from gpuprobe.cuda.gpus import parse_gpus
-
     try:
-        return parse_gpus(typed)
+        return gpus_named(typed)
     except InputError as error:
         raise ProfileError(str(error).replace("--gpu:", "gpus:", 1)) from None
 

@@ -48,14 +48,13 @@ class ProfileReader:
 
     def _host(self, found: dict[str, Any], name: str, libraries: _Table) -> Host:
         driver, on_library_path = self._once(parts.read_driver, found.get("driver"))
-        cpu = self._once(parts.read_cpu, found.get("cpu"))
-        machine = self._once(parts.read_architecture, found.get("architecture"))
-        if cpu and machine not in (None, "x86_64"):
-            raise ProfileError(f"cpu describes an x86-64 processor, but architecture is {machine}")
+        machine, cpu = self._once(
+            parts.read_processor, (found.get("architecture"), found.get("cpu"))
+        )
         folder = driver.folder if driver and on_library_path else None
         return Host(
             name=values.text(found.get("name"), "name") or name,
-            machine=machine or ("x86_64" if cpu else None),
+            machine=machine,
             cpu=cpu,
             libc=self._once(parts.read_libc, found.get("libc")),
             libraries=libraries,
