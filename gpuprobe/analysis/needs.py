@@ -18,6 +18,7 @@ from gpuprobe.analysis.facts import count_files, excused
 from gpuprobe.analysis.gaps import loading_gaps
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.analysis.outside import interpreter_entry, is_outside, library_needs
+from gpuprobe.analysis.python_tags import tagged_modules
 from gpuprobe.cpu import levels
 from gpuprobe.cuda.records import CudaFacts, Reached
 from gpuprobe.elf.file import ElfFile
@@ -74,6 +75,7 @@ def gather_needs(opened: Opened, options: Options) -> Needs:
         tuple(sorted({seeker.file for search in cuda.searches for seeker in search.seekers})),
         any(search.reached is Reached.COPY for search in cuda.searches),
         not_checked=tuple(gaps),
+        modules=tuple(tagged_modules(loading)),
     )
     # Whether a stray file would load depends on the host, and fails nothing.
     own = [p for p in found if p not in missing and not isinstance(p, problems.UnusedFailures)]

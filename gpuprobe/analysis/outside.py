@@ -35,7 +35,9 @@ def library_needs(loading: Loading, missing: Sequence[MissingLibrary]) -> Iterat
             askers.setdefault((name, node, for_python), []).append((entry, loaded))
     nodes: dict[tuple[str, _Asker], list[str]] = {}
     for name, node, for_python in sorted(askers, key=lambda e: (e[0], e[2], e[1] or "")):
-        asker = _foremost(loading, askers[name, node, for_python])
+        group = askers[name, node, for_python]
+        first = most_needed(loading, [entry for entry, _ in group])
+        asker = next(each for each in group if each[0] is first)
         nodes.setdefault((name, asker), []).extend(filter(None, [node]))
     for (name, (entry, loaded)), wanted in nodes.items():
         if (need := loading.role(entry).need) is not Need.UNUSED:
@@ -57,6 +59,17 @@ def interpreter_entry(loading: Loading) -> Entry | None:
     if not (python and load and used):
         return None
     return Entry(NativeFile(python.path), EntryKind.PROGRAM, load, None, Role(Need.REQUIRED))
+
+
+def most_needed(loading: Loading, entries: Sequence[Entry]) -> Entry:
+    """A role may cost parsing sources, so those that are known are tried first."""
+    best = entries[0]
+    for entry in sorted(entries, key=lambda each: each.role is None):
+        if loading.role(entry).need is Need.REQUIRED:
+            return entry
+        if loading.role(entry).need > loading.role(best).need:
+            best = entry
+    return best
 
 
 def _asked(entry: Entry) -> Iterator[tuple[str, str | None, Loaded | None]]:
@@ -81,17 +94,6 @@ def _asked(entry: Entry) -> Iterator[tuple[str, str | None, Loaded | None]]:
 
 def _is_hosts(loaded: Loaded) -> bool:
     return loaded.stand_in is not None and not loaded.stand_in.driver
-
-
-def _foremost(loading: Loading, askers: list[_Asker]) -> _Asker:
-    """A role may cost parsing sources, so those that are known are tried first."""
-    best = askers[0]
-    for asker in sorted(askers, key=lambda each: each[0].role is None):
-        if loading.role(asker[0]).need is Need.REQUIRED:
-            return asker
-        if loading.role(asker[0]).need > loading.role(best[0]).need:
-            best = asker
-    return best
 
 
 def _hosts_folders(loaded: Loaded | None) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from gpuprobe.analysis.python_tags import foreign_modules
 from gpuprobe.analysis.session import Session
 from gpuprobe.analysis.supply import Supply
 from gpuprobe.checks.cpu import judge_cpu
@@ -15,11 +16,12 @@ from gpuprobe.cpu.features import in_order
 from gpuprobe.elf.root import Root
 from gpuprobe.model.cpu import Basis, CpuNeed
 from gpuprobe.model.errors import InputError
-from gpuprobe.model.finding import Outcome
+from gpuprobe.model.finding import NotChecked, Outcome
 from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
 from gpuprobe.model.requirements import BuildNeeds, Requirements
 from gpuprobe.requirements.reader import read_requirements
+from gpuprobe.scan.build import given_interpreter, this_interpreter
 
 
 def read_saved(path: str, options: Options) -> tuple[Requirements, Options]:
@@ -43,7 +45,29 @@ def judge_saved(
             yield from judge_gpu(BuildNeeds(), host, options)
             continue
         yield from (*supply.gaps, *needs.not_checked)
+        yield from _judge_python(needs, host, options, session)
         yield from known_findings(needs, host, supply.glibc)
         yield from judge_cpu(needs.cpu._replace(needs=(*needs.cpu.needs, *stated)), host, options)
         yield from judge_gpu(needs, host, options)
         stated = ()
+
+
+def _judge_python(
+    needs: BuildNeeds, host: Host, options: Options, session: Session
+) -> Iterator[Outcome]:
+    """The interpreter is the one that the build itself would be held against."""
+    if options.python:
+        python = given_interpreter(options.python, session.store, Root(options.sysroot))
+        if needs.first and not needs.modules:
+            yield NotChecked("the build under --python", "give that to `gpuprobe requires`")
+    elif not needs.modules:
+        return
+    elif options.sysroot:
+        yield NotChecked(
+            "the ABI tags of extension modules", "name the root's Python with --python"
+        )
+        return
+    else:
+        python = this_interpreter(session.store)
+    for problem in foreign_modules(needs.modules, python, exact=host.live or not python.assumed):
+        yield judge_problem(problem, options.require_gpu)

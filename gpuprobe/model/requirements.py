@@ -32,6 +32,14 @@ class LibraryNeed(NamedTuple):
     """Only the interpreter needs it."""
 
 
+class TaggedModules(NamedTuple):
+    """Extension modules of one package, that only some Pythons import."""
+
+    suffixes: tuple[str, ...]
+    """Each module has a file with each: ".cpython-312-x86_64-linux-gnu.so"."""
+    use: Use
+
+
 class When(StrEnum):
     """The hosts that a known finding holds for."""
 
@@ -67,6 +75,8 @@ class BuildNeeds(NamedTuple):
     """It brings a libcuda of its own."""
     known: tuple[Known, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()
+    modules: tuple[TaggedModules, ...] = ()
+    """Where no interpreter was known."""
 
 
 class Floor(NamedTuple):

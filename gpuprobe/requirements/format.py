@@ -1,4 +1,8 @@
-"""Format 1 of a requirements file. A change of meaning or of keys here needs a new `SCHEMA`."""
+"""Format 1 of a requirements file.
+
+A change of meaning needs a new `SCHEMA`. A new key is `omissible`: earlier files lack it, and
+earlier releases refuse a file that has it.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +20,7 @@ from gpuprobe.requirements.shapes import (
     TEXT,
     Shape,
     list_of,
+    omissible,
     one_of,
     open_record,
     optional,
@@ -36,6 +41,7 @@ _VERSION = spelled(_DOTTED, "a version", Version)
 _ARCH = spelled("(?:sm|compute)_[0-9]{1,10}[af]?", "an architecture, such as sm_86", _arch)
 _LEVEL = spelled("x86-64(?:-v[2-4])?", "a level, such as x86-64-v2")
 _FEATURE = spelled("|".join(FEATURES), "a CPU feature that this gpuprobe knows")
+_SUFFIX = spelled(r"\.[^./]+\.so", "an extension module's suffix")
 _STANDING = one_of(cuda.Standing)
 _GAPS = list_of(record(NotChecked, what=TEXT, why=TEXT))
 
@@ -118,6 +124,7 @@ _FINDING = record(
     details=open_record(files=_TEXTS, symbols=list_of(open_record(mangled=TEXT))),
     evidence=list_of(list_of(TEXT, 2, 2)),
 )
+_MODULES = record(requirements.TaggedModules, suffixes=list_of(_SUFFIX, 1), use=_USE)
 _BUILD = record(
     requirements.BuildNeeds,
     architecture=optional(TEXT),
@@ -146,6 +153,7 @@ _BUILD = record(
     own_driver=FLAG,
     known=list_of(record(requirements.Known, when=one_of(requirements.When), finding=_FINDING)),
     not_checked=_GAPS,
+    modules=omissible(list_of(_MODULES)),
 )
 
 

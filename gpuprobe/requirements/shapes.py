@@ -19,6 +19,7 @@ class Shape(NamedTuple):
     read: Callable[[Any, str], Any]
     """Takes the value and where it stands in the document."""
     write: Callable[[Any], Any] = lambda value: value
+    required: bool = True
 
 
 def _expect(holds: object, where: str, wanted: str, value: Any) -> Any:
@@ -62,6 +63,11 @@ def optional(shape: Shape) -> Shape:
     )
 
 
+def omissible(shape: Shape) -> Shape:
+    """A record's member that is left out where it is empty."""
+    return shape._replace(required=False)
+
+
 def list_of(shape: Shape, least: int = 0, most: int | None = None) -> Shape:
     def read(value: Any, where: str) -> tuple[Any, ...]:
         _expect(type(value) is list, where, "a list", value)
@@ -91,23 +97,25 @@ def record(
 ) -> Shape:
     """An object with just these keys. `renamed` has the fields that are not named as their key."""
     fields = {key: (renamed or {}).get(key, key) for key in members}
+    required = [key for key, shape in members.items() if shape.required]
 
     def read(value: Any, where: str) -> Any:
         _expect(type(value) is dict, where, "an object", value)
         if unknown := [key for key in value if key not in members]:
             raise ShapeError(f"unknown key {shown(unknown[0])} in {where or 'the requirements'}")
-        if absent := [key for key in members if key not in value]:
+        if absent := [key for key in required if key not in value]:
             raise ShapeError(f"{where or 'it'} lacks the key {absent[0]!r}")
-        places = {key: f"{where}.{key}".lstrip(".") for key in members}
-        return make(**{fields[k]: shape.read(value[k], places[k]) for k, shape in members.items()})
+        places = {key: f"{where}.{key}".lstrip(".") for key in members if key in value}
+        return make(**{fields[key]: members[key].read(value[key], places[key]) for key in places})
 
     def write(value: Any) -> dict[str, Any]:
-        return {key: shape.write(getattr(value, fields[key])) for key, shape in members.items()}
+        written = {key: shape.write(getattr(value, fields[key])) for key, shape in members.items()}
+        return {key: each for key, each in written.items() if each or members[key].required}
 
     schema = {
         "type": "object",
         "properties": {key: shape.schema for key, shape in members.items()},
-        "required": list(members),
+        "required": required,
         "additionalProperties": False,
     }
     return Shape(schema, read, write)

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from contextlib import chdir
+from importlib.machinery import EXTENSION_SUFFIXES
 
 import pytest
 
@@ -112,6 +113,45 @@ def test_an_executable_stack_fails_from_glibc_2_41(build, tmp_path):
 
     assert grave(report) == [("2.41", "exec-stack", "error")]
     assert "this is 2.41" in report.errors[0].message
+
+
+OWN_TAG, OLD_TAG = EXTENSION_SUFFIXES[0], ".cpython-38-x86_64-linux-gnu.so"
+GUARDED = "try:\n    import pkg._C\nexcept ImportError:\n    pass\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "suffixes", "severities"),
+    [
+        ("import pkg._C", [OLD_TAG], ["error"]),
+        (GUARDED, [OLD_TAG], ["warning"]),
+        ("import pkg._C", [OWN_TAG], []),
+        ("import pkg._C", [OLD_TAG, OWN_TAG], []),
+        ("import pkg._C", [OLD_TAG, ".abi3.so"], []),
+    ],
+    ids=["required", "optional", "own", "both", "abi3"],
+)
+def test_modules_saved_with_no_interpreter_are_held_against_one(
+    build, tmp_path, source, suffixes, severities
+):
+    build.write("site/pkg/__init__.py", source)
+    build.extension("site/pkg/_fits")
+    for suffix in suffixes:
+        build.extension("site/pkg/_C", suffix=suffix)
+    site, host = build.root / "site", profile(tmp_path, "node", glibc="2.41")
+    saved = save(tmp_path / "needs.json", site)
+
+    for options in ({}, {"hosts": host}, {"python": sys.executable}):
+        of_build, of_saved = both(site, saved, **options)
+        assert of_saved == of_build
+        assert [severity for _, rule, severity in of_saved if rule == "python-abi"] == severities
+
+
+def test_an_interpreter_that_comes_too_late_is_not_passed_over_in_silence(build, tmp_path):
+    saved = save(tmp_path / "needs.json", build.extension("_C"), python=sys.executable)
+
+    gaps = gpuprobe.check(saved, python=sys.executable).not_checked
+
+    assert "the build under --python" in [gap.what for gap in gaps]
 
 
 def test_a_gpu_that_was_required_stays_required(build, tmp_path):
