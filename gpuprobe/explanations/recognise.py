@@ -6,10 +6,10 @@ import functools
 import re
 import shlex
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from gpuprobe.elf.demangle import demangle
-from gpuprobe.explanations.lines import Line, lines_with
+from gpuprobe.explanations.lines import Passage, passages_with, site_in
 from gpuprobe.explanations.tables import Message, explanations, messages
 from gpuprobe.model.explanation import Diagnosis, Sighting
 from gpuprobe.model.finding import Rule
@@ -26,32 +26,46 @@ _NAMES = {
 }
 _ENVIRONMENT = re.compile(r"(.+)/lib(?:64)?/python[0-9.t]+/site-packages")
 
-_Seen = dict[str, tuple[Line, re.Match[str]]]
+
+class _Found(NamedTuple):
+    row: int
+    """Of the table of messages."""
+    match: re.Match[str]
+    passage: Passage
 
 
 def recognise(log: BinaryIO) -> tuple[Diagnosis, ...]:
     """Each kind of error that the log holds, in the order in which they first appear."""
     table = messages()
-    cues = [cue.encode() for message in table for cue in message.cues]
-    seen: dict[int, _Seen] = {}
-    for line in lines_with(cues, log):
-        if found := _first_match(line.text):
-            row, match = found
-            kind = seen.setdefault(row, {})
+    seen: dict[int, dict[str, _Found]] = {}
+    for passage in passages_with(list(_rows_by_cue()), log):
+        if found := _best_match(passage):
+            kind = seen.setdefault(found.row, {})
             if len(kind) <= _SIGHTINGS:
-                names = match.groupdict()
-                kind.setdefault(names.get("subject") or names.get("file") or "", (line, match))
+                names = found.match.groupdict()
+                kind.setdefault(names.get("subject") or names.get("file") or "", found)
     rows = [row for row in seen if not table[row].vague] or list(seen)
-    return tuple(_diagnosis(table[row], seen[row]) for row in rows)
+    return tuple(_diagnosis(table[row], list(seen[row].values())) for row in rows)
 
 
-@functools.lru_cache(maxsize=256)
-def _first_match(text: str) -> tuple[int, re.Match[str]] | None:
-    for row, message in enumerate(messages()):
-        cued = any(cue in text for cue in message.cues)
-        if cued and (match := _compiled(message.pattern).search(text)):
-            return row, match
-    return None
+@functools.cache
+def _rows_by_cue() -> dict[str, int]:
+    return {cue: row for row, message in enumerate(messages()) for cue in message.cues}
+
+
+def _best_match(passage: Passage) -> _Found | None:
+    """The first message in the table that a reading fits, by the reading that names the most."""
+    candidates = sorted((_rows_by_cue()[cue], cue) for cue in passage.cues)
+    best, best_rank = None, (len(messages()), 0)
+    for text in passage.readings:
+        for row, cue in candidates:
+            if cue in text and (match := _compiled(messages()[row].pattern).search(text)):
+                if (rank := (row, match.groups().count(None))) < best_rank:
+                    best, best_rank = _Found(row, match, passage), rank
+                break
+        if best_rank == (candidates[0][0], 0):
+            break
+    return best
 
 
 @functools.cache
@@ -59,11 +73,11 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"(?<!\?P)<[a-z]+>", lambda mark: _NAMES[mark[0]], pattern))
 
 
-def _diagnosis(message: Message, seen: _Seen) -> Diagnosis:
+def _diagnosis(message: Message, seen: list[_Found]) -> Diagnosis:
     rule = explanations()[Rule(message.rule)]
-    sightings = [_sighting(message, line, match) for line, match in seen.values()]
-    first_line, _ = next(iter(seen.values()))
-    path = _path_to_check(first_line.site, sightings[0].file)
+    sightings = [_sighting(message, each.passage.number, each.match) for each in seen]
+    site = site_in(seen[0].match.string) or seen[0].passage.site
+    path = _path_to_check(site, sightings[0].file)
     # Names from the log go in last and in one step, so that none is read as a mark.
     commands = (
         command.replace(" PATH", " {path}").format(
@@ -81,14 +95,14 @@ def _diagnosis(message: Message, seen: _Seen) -> Diagnosis:
     )
 
 
-def _sighting(message: Message, line: Line, match: re.Match[str]) -> Sighting:
+def _sighting(message: Message, line: int, match: re.Match[str]) -> Sighting:
     names = match.groupdict()
     file, subject = names.get("file") or "", names.get("subject") or ""
     if file.endswith(("error", "Error")):  # "ImportError: undefined symbol: ..." names none.
         file = ""
     name = demangle(subject)
     means = message.means.format(file=file or "A file", subject=subject, name=name)
-    return Sighting(line.number, _quoted(message, line.text), file, subject, name, means)
+    return Sighting(line, _quoted(message, match.string), file, subject, name, means)
 
 
 def _quoted(message: Message, text: str) -> str:

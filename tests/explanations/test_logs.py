@@ -1,10 +1,12 @@
 import io
 import random
+import textwrap
 import tracemalloc
 
 import pytest
 
 from gpuprobe.api.explain import explain_log
+from gpuprobe.explanations.tables import messages
 from tests.support.oracles import dlopen_error
 
 MANGLED = "_ZN3c104cuda9SetDeviceEi"
@@ -46,6 +48,72 @@ def test_a_traceback_gives_the_name_and_the_commands():
 )
 def test_logs_as_people_save_them(saved):
     assert found(saved) == [("undefined-symbol", [MANGLED])]
+
+
+def cut(line, width):
+    return [line[at : at + width] for at in range(0, len(line), width)]
+
+
+def folded(line, width):
+    return textwrap.wrap(line, width, break_on_hyphens=False)
+
+
+WRAPPINGS = {
+    "terminal": cut,
+    "copied": lambda line, width: [each.rstrip() for each in cut(line, width)],
+    "words": folded,
+    "ci": lambda line, width: [f"2026-01-01T00:00:00.1Z #8 1.25 {e}" for e in cut(line, width)],
+    "pytest": lambda line, width: [f"E   {each}" for each in folded(line, width)],
+    "box": lambda line, width: [f"│ {each:{width}} │" for each in folded(line, width)],
+}
+BEFORE = (
+    '  File "/srv/projects/a-rather-long-name/env/lib/python3.12/site-packages/ext/loading.py", '
+    "line 3, in <module>"
+)
+
+
+def names(log):
+    """What `bad-elf` has for a subject is the rest of its line."""
+    return [(rule, rule == "bad-elf" or subjects) for rule, subjects in found(log)]
+
+
+@pytest.mark.parametrize("width", [47, 80])
+@pytest.mark.parametrize("wrap", WRAPPINGS.values(), ids=WRAPPINGS)
+def test_every_message_is_known_wherever_it_is_wrapped(wrap, width):
+    for example in (each for message in messages() for each in message.examples):
+        lines = [BEFORE, example, "make: *** [Makefile:3: all] Error 1"]
+        log = "\n".join(piece for line in lines for piece in wrap(line, width))
+
+        assert names(log) == names(example), log
+
+
+def test_a_long_path_and_a_long_name_are_whole_at_every_width():
+    name = "_ZN5torch4cuda4nccl6detail16throw_nccl_errorE12ncclResult_t"
+    file = "/opt/my-env/lib/python3.12/site-packages/torch/lib/libtorch_python.so"
+    for width in range(40, 165):
+        log = "\n".join(cut(f"ImportError: {file}: undefined symbol: {name}", width))
+
+        (diagnosis,) = explain_log(log)
+
+        assert (diagnosis.sightings[0].file, diagnosis.sightings[0].subject) == (file, name), log
+        assert diagnosis.commands[0] == "gpuprobe check /opt/my-env"
+
+
+@pytest.mark.parametrize("after", ["Done", "exit", "FAILED", "Traceback (most recent call last):"])
+@pytest.mark.parametrize("name", ["cublasLtCreate", MANGLED])
+def test_lines_that_were_not_wrapped_stay_apart(name, after):
+    error = f"libfoo.so: undefined symbol: {name}"
+    log = f"-- Now loading each plugin that lies in /opt/app/plugins\n{error}\n{after}\n" * 2
+
+    ((sighting,),) = (each.sightings for each in explain_log(log))
+
+    assert (sighting.line, sighting.text) == (2, error)
+
+
+def test_a_wrapped_message_is_whole_across_the_blocks_of_a_long_log():
+    message = "\n".join(cut(f"ImportError: _C.so: undefined symbol: {MANGLED}", 50))
+    for before in (20, 55):
+        assert found("\n" * ((1 << 20) - before) + message) == [("undefined-symbol", [MANGLED])]
 
 
 def test_a_real_error_tells_which_string_abi_its_file_has(build):
