@@ -42,6 +42,7 @@ class Follower:
         )
         self._dependencies = session.shared(_Dependencies)
         self._importers: dict[tuple[str, ...], Importer] = {}
+        self._forks: dict[tuple[str, str, str], Importer] = {}
         self._roles: dict[Attempt, Role] = {}
 
     @property
@@ -97,10 +98,9 @@ class Follower:
         settled = (is_clean(a.load) or self._role(a, True).need is Need.REQUIRED for a in attempts)
         process = base.trace.process
         for name in () if any(settled) else self._importers_of(entry):
-            fork = base.fork()
-            fork.follow([name])
+            fork = self._fork(root, name)
             if not self._attempts_at(entry, fork.trace):
-                fork.follow_functions(name, os.path.basename(entry.path).partition(".")[0])
+                fork = self._fork(root, name, os.path.basename(entry.path).partition(".")[0])
             found = self._attempts_at(entry, fork.trace)
             # Nothing says that this module is imported: only its own imports are sure.
             self._roles.update({a: Role(Need.OPTIONAL, a.chain, a.load.lazy) for a in found})
@@ -159,6 +159,18 @@ class Follower:
             importer.follow(modules)
             self._keep(modules, importer)
         return self._importers[modules]
+
+    def _fork(self, root: str, module: str, word: str = "") -> Importer:
+        """Once `module` is imported too, and its functions that speak of `word` are called."""
+        if (root, module, word) not in self._forks:
+            if word:
+                fork = self._fork(root, module).fork()
+                fork.follow_functions(module, word)
+            else:
+                fork = self._imported((root,)).fork()
+                fork.follow([module])
+            self._forks[root, module, word] = fork
+        return self._forks[root, module, word]
 
     def _keep(self, modules: tuple[str, ...], importer: Importer) -> None:
         self._importers[modules] = importer

@@ -68,18 +68,6 @@ class Loading:
                 return role._replace(need=Need.ATTEMPTED)
         return role
 
-    def foremost(self, elf: ElfFile) -> tuple[Entry, Loaded, Role]:
-        """The entry point that needs the file most."""
-        best: tuple[Entry, Loaded, Role] | None = None
-        for entry, loaded in sorted(self.files[elf], key=lambda each: each[0].role is None):
-            role = self.role(entry)
-            if best is None or role.need > best[2].need:
-                best = (entry, loaded, role)
-            if role.need is Need.REQUIRED:
-                break
-        assert best
-        return best
-
     def chain(self, entry: Entry, loaded: Loaded | None) -> tuple[str, ...]:
         """("import torch", "torch/_C.so", "libtorch_python.so")"""
         root = entry.load.root

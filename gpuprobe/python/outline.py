@@ -16,6 +16,13 @@ from gpuprobe.python.tokens import LOADING_WORDS, salvage
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 _TRIPLE_QUOTE = re.compile(r"\"\"\"|'''")
+# A line up to its comment or its first long string.
+_CODE = re.compile(
+    r"""(?:[^'"#\n]++|"(?!"")(?:[^"\\\n]++|\\.)*+"|'(?!'')(?:[^'\\\n]++|\\.)*+')*+"""
+)
+_STRING_ENDS = {
+    3 * q: re.compile(rf"(?s)(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+{q}{q}{q}") for q in "\"'"
+}
 _MARGIN = re.compile(r"\n(?=[^\s#)\]}])")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
 _CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
@@ -129,12 +136,18 @@ def _pieces(text: str) -> tuple[list[str], bool]:
     """Cut at each line that starts at the margin, and say whether the cuts can be trusted."""
     cuts, at, certain = [0], 0, True
     while quote := _TRIPLE_QUOTE.search(text, at):
-        cuts += [found.end() for found in _MARGIN.finditer(text, at, quote.end())]
-        before = text[max(at, text.rfind("\n", at, quote.start()) + 1) : quote.start()]
-        end = text.find(quote[0], quote.end())
-        odd = "#" in before or before.count('"') % 2 or before.count("'") % 2
-        certain = certain and not odd and end >= 0 and text[end - 1] != "\\"
-        at = end + 3 if end >= 0 and not odd else quote.end()
+        line = max(at, text.rfind("\n", at, quote.start()) + 1)
+        start = _CODE.match(text, line).end()  # type: ignore[union-attr]
+        mark = text[start : start + 3]
+        if mark in _STRING_ENDS:
+            end = _STRING_ENDS[mark].match(text, start + 3)
+            after = end.end() if end else len(text)
+            certain = certain and end is not None
+        else:  # The quotes are in a comment or a short string.
+            certain = certain and mark[:1] in "#\n"
+            after = start = text.find("\n", quote.end()) % (len(text) + 1)
+        cuts += [found.end() for found in _MARGIN.finditer(text, at, line + 1)]
+        at = after
     cuts += [found.end() for found in _MARGIN.finditer(text, at)]
     if len(cuts) > _MOST_PIECES:
         cuts, certain = cuts[:_MOST_PIECES], False

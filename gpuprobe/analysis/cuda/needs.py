@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gpuprobe.analysis.cuda.components import components_of
 from gpuprobe.analysis.cuda.platforms import cpu_platforms, platform_of, runtime_version
@@ -16,19 +16,27 @@ from gpuprobe.model.version import Version
 
 def gather_needs(files: GpuFiles, *, complete: bool) -> CudaNeeds:
     """Looks no deeper into the build's Python than a verdict or the summary depends on."""
+    doubtful = every = {each.package for each in (*files.users, *files.vendors)}
     if not complete:
-        needs = _needs(files, Depth.NONE, complete=False)
-        if _is_settled(needs, files):
+        needs = _needs(files, lambda _: Depth.NONE, complete=False)
+        if not files.users:
             return needs
-    needs = _needs(files, Depth.USE, complete=complete)
-    return needs if _is_uniform(needs) else _needs(files, Depth.IMPORTS, complete=complete)
+        doubtful = every if _all_matter(needs, files) else _doubtful_packages(needs, files)
+        if not doubtful:
+            return needs
+    needs = _needs(files, lambda _: Depth.USE, complete=complete)
+    if _is_uniform(needs):
+        return needs
+    return _needs(
+        files, lambda f: Depth.IMPORTS if f.package in doubtful else Depth.USE, complete=complete
+    )
 
 
-def _needs(files: GpuFiles, depth: Depth, *, complete: bool) -> CudaNeeds:
+def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth], *, complete: bool) -> CudaNeeds:
     cpu = list(cpu_platforms(files, files.users))
     # Leftovers of NVIDIA's do not make a CPU framework a CUDA one.
     users = files.users or ([] if cpu else _vendor_files_in_use(files))
-    standings = {f.path: files.standing(f, depth) for f in users}
+    standings = {f.path: files.standing(f, depth(f)) for f in users}
     users = sorted(users, key=lambda f: (files.is_inherited(f.package), standings[f.path].rank))
     platforms: dict[tuple[str, bool], Platform] = {}
     needs: list[DriverNeed] = []
@@ -44,7 +52,7 @@ def _needs(files: GpuFiles, depth: Depth, *, complete: bool) -> CudaNeeds:
             platforms[key] = platform_of(files, file)
         if platforms[key].flavour is Flavour.CUDA:
             cuda = _runs_with(files, file, platforms[key].version)
-            code = _code(files, file, cuda, depth) if file in files.users else None
+            code = _code(files, file, cuda, depth(file)) if file in files.users else None
             codes += [code] if code else []
             needs += _driver_needs(file, standing, cuda, code)
     used = [file for file in files.users if standings[file.path] is not Standing.SECONDARY]
@@ -133,28 +141,32 @@ def _releases_for(code: GpuCode) -> Iterator[tuple[Cause, toolkits.Release | Non
         yield Cause.PTX, toolkits.release_for_ptx(min(filter(None, (t.isa for t in targets))))
 
 
-def _is_settled(needs: CudaNeeds, files: GpuFiles) -> bool:
-    """Whether all passes on this host, however much each file matters."""
-    host, options = files.loading.host, files.loading.options
-    if not files.users:
-        return True
+def _all_matter(needs: CudaNeeds, files: GpuFiles) -> bool:
+    """Whether what speaks for the build is in doubt, or something asked of all of it."""
+    options, lead = files.loading.options, files.users[0]
     varied = len({(each.flavour, each.version) for each in needs.platforms}) > 1
-    if options.expect_arch is not None or (options.expect is not None and varied):
-        return False
-    lead = files.users[0]
-    unused = files.standing(lead, Depth.USE) is Standing.SECONDARY
-    if unused or libraries.is_listed(lead.traits.name, "supporting"):
-        return False
+    return (
+        options.expect_arch is not None
+        or (options.expect is not None and varied)
+        or files.standing(lead, Depth.USE) is Standing.SECONDARY
+        or libraries.is_listed(lead.traits.name, "supporting")
+        or any(each.outdated for each in needs.components)
+    )
+
+
+def _doubtful_packages(needs: CudaNeeds, files: GpuFiles) -> set[str]:
+    """All others pass on this host, however much each of their files matters."""
+    host = files.loading.host
     # A package with a file for each CUDA needs only the oldest driver of theirs.
     runtimes = {(n.package, n.minimum) for n in needs.drivers if n.cause is Cause.RUNTIME}
-    if len(runtimes) > len({package for package, _ in runtimes}):
-        return False
-    if host.driver and not all(drivers.satisfies(host.driver, each) for each in needs.drivers):
-        return False
-    ptx = drivers.newest_ptx(host.driver) if host.driver else None
-    gpus = {gpu.capability for gpu in host.gpus or () if gpu.capability}
-    runs = all(cover(code, gpu, ptx).running for code in needs.main_code for gpu in gpus)
-    return runs and not any(each.outdated for each in needs.components)
+    counts = Counter(package for package, _ in runtimes)
+    doubtful = {package for package, count in counts.items() if count > 1}
+    if driver := host.driver:
+        doubtful.update(n.package for n in needs.drivers if not drivers.satisfies(driver, n))
+    ptx = drivers.newest_ptx(driver) if driver else None
+    for gpu in {gpu.capability for gpu in host.gpus or () if gpu.capability}:
+        doubtful.update(c.package for c in needs.main_code if not cover(c, gpu, ptx).running)
+    return doubtful
 
 
 def _is_uniform(needs: CudaNeeds) -> bool:
