@@ -10,7 +10,7 @@ from gpuprobe.analysis.entry import Entry
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.analysis.outside import most_needed
 from gpuprobe.folders import names_in
-from gpuprobe.model.build import Interpreter
+from gpuprobe.model.build import Interpreter, Layout
 from gpuprobe.model.problems import ForeignPython
 from gpuprobe.model.requirements import TaggedModules
 from gpuprobe.python.finder import is_tagged
@@ -20,8 +20,9 @@ _OF_ANY_PYTHON = (".abi3.so", ".so")
 
 
 def tagged_modules(loading: Loading) -> Iterator[TaggedModules]:
-    """None where the build's interpreter or layout gives a version: they are judged already."""
-    if loading.build.interpreter or loading.processes.version:
+    """None where the build's interpreter or folders give a version: they are judged already."""
+    build, processes = loading.build, loading.processes
+    if build.interpreter or (processes.version and build.layout is not Layout.WHEEL):
         return
     groups: dict[tuple[str | None, tuple[str, ...]], list[Entry]] = {}
     listings: dict[str, Sequence[str]] = {}
@@ -36,9 +37,10 @@ def tagged_modules(loading: Loading) -> Iterator[TaggedModules]:
                 tags = sorted(e for e in endings if e[:1] == "." and is_tagged(stem + e))
                 groups.setdefault((entry.package, tuple(tags)), []).append(entry)
     for (_, suffixes), entries in groups.items():
+        if set(suffixes).isdisjoint(processes.suffixes):
+            continue  # They contradict their own wheel's name, which is a finding already.
         first = most_needed(loading, entries)
-        need = loading.role(first).need
-        if suffixes and need is not Need.UNUSED:
+        if (need := loading.role(first).need) is not Need.UNUSED:
             cases = [Case(each, None, None, need) for each in (first, *entries)]
             yield TaggedModules(suffixes, use_of(loading, cases))
 

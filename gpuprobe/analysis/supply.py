@@ -21,7 +21,7 @@ from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.finding import NotChecked, Topic
 from gpuprobe.model.host import Host
 from gpuprobe.model.requirements import BuildNeeds, LibraryNeed
-from gpuprobe.model.version import Version, split_node
+from gpuprobe.model.version import node_age, split_node
 
 _NOBODY = Origin(Installer.UNKNOWN)
 
@@ -123,9 +123,11 @@ class Supply:
     def _outdated(
         self, group: Sequence[tuple[LibraryNeed, Found, list[str]]]
     ) -> problems.MissingVersions:
-        need, found, own = max(group, key=lambda each: (_weight(each[0]), max(map(_age, each[2]))))
-        every = sorted((node for *_, nodes in group for node in nodes), key=_age, reverse=True)
-        nodes = tuple(dict.fromkeys((max(own, key=_age), *every)))
+        need, found, own = max(
+            group, key=lambda each: (_weight(each[0]), max(map(node_age, each[2])))
+        )
+        every = sorted((node for *_, nodes in group for node in nodes), key=node_age, reverse=True)
+        nodes = tuple(dict.fromkeys((max(own, key=node_age), *every)))
         family = split_node(nodes[0])[0]
         offered = (node for node in self._offered(found) if split_node(node)[0] == family)
         files = tuple(dict.fromkeys(file for each, *_ in group for file in each.use.files))
@@ -133,7 +135,7 @@ class Supply:
             need.use._replace(files=files),
             nodes,
             problems.Library(found.path, _NOBODY, found.via.value),
-            max(offered, key=_age, default=None),
+            max(offered, key=node_age, default=None),
             symbols=(),
             working=None,
             requirement=None,
@@ -142,8 +144,3 @@ class Supply:
 
 def _weight(need: LibraryNeed) -> tuple[bool, bool]:
     return need.use.required, not need.use.spare
-
-
-def _age(node: str) -> tuple[bool, Version]:
-    family, number = split_node(node)
-    return not family.startswith("CXXABI"), number or Version("0")

@@ -92,7 +92,8 @@ class _Block:
             yield cues, [_text(line[start:end]).strip()]
 
     def _hits(self, cues: Sequence[str]) -> Iterator[tuple[int, int, str]]:
-        text, ends = self._squeezed.replace(b"\n", b""), []
+        text = self._squeezed.replace(b"\n", b"")
+        ends: list[int] = []
         for cue in cues:
             sought = cue.replace(" ", "").encode()
             at = text.find(sought)

@@ -50,3 +50,9 @@ def split_node(node: str) -> tuple[str, Version | None]:
     family, _, number = node.rpartition("_")
     version = Version.parse(number)
     return (family, version) if version else (node, None)
+
+
+def node_age(node: str) -> tuple[bool, Version]:
+    """Orders nodes by number. libstdc++'s GLIBCXX says more to people than its CXXABI."""
+    family, number = split_node(node)
+    return not family.startswith("CXXABI"), number or Version("0")

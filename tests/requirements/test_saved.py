@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import zipfile
 from contextlib import chdir
 from importlib.machinery import EXTENSION_SUFFIXES
 
@@ -144,6 +145,17 @@ def test_modules_saved_with_no_interpreter_are_held_against_one(
         of_build, of_saved = both(site, saved, **options)
         assert of_saved == of_build
         assert [severity for _, rule, severity in of_saved if rule == "python-abi"] == severities
+
+
+def test_a_saved_wheel_is_held_against_an_interpreter_too(build, tmp_path):
+    wheel = tmp_path / "pkg-1-cp38-cp38-linux_x86_64.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("pkg/__init__.py", "import pkg._C")
+        archive.write(build.extension("_C"), f"pkg/_C{OLD_TAG}")
+
+    of_build, of_saved = both(wheel, save(tmp_path / "needs.json", wheel))
+
+    assert of_saved == of_build == [("local", "python-abi", "error")]
 
 
 def test_an_interpreter_that_comes_too_late_is_not_passed_over_in_silence(build, tmp_path):
