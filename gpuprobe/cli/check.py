@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-import argparse
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, cast
 
 from gpuprobe.api.check import all_saved, run_check
 from gpuprobe.cli.flags import add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit_report
 from gpuprobe.cli.progress import progress_line
-from gpuprobe.cli.settings import is_setting
+from gpuprobe.cli.pyproject import is_setting
+
+if TYPE_CHECKING:
+    import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_check_flags(parser)
     add_output_flags(parser)
+
+
+def without_flags(paths: list[str]) -> argparse.Namespace:
+    """What the parser makes of paths alone. Importing and building one takes milliseconds."""
+    return cast("argparse.Namespace", SimpleNamespace(paths=paths, format="text", output=None))
 
 
 def run(arguments: argparse.Namespace) -> int:

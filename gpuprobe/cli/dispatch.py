@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import importlib
+from typing import TYPE_CHECKING
 
 from gpuprobe import __version__
 from gpuprobe.cli.commands import COMMANDS
-from gpuprobe.cli.parser import Finished, Parser
-from gpuprobe.cli.settings import with_settings
+from gpuprobe.cli.pyproject import read_table
 from gpuprobe.cli.streams import show
 from gpuprobe.model.errors import InputError
-from gpuprobe.policy.spelling import suggestion
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from types import ModuleType
 
 _HELP = """\
 usage: gpuprobe COMMAND [ARGUMENT...]
@@ -42,6 +45,8 @@ def dispatch(words: list[str]) -> int:
         show(f"gpuprobe {__version__}\n")
         return 0
     if name not in COMMANDS:
+        from gpuprobe.policy.spelling import suggestion
+
         hint = suggestion(name, COMMANDS) or "; see `gpuprobe --help`"
         raise InputError(f"unknown command {name!r}{hint}")
     return _run(name, rest)
@@ -49,11 +54,22 @@ def dispatch(words: list[str]) -> int:
 
 def _run(name: str, words: list[str]) -> int:
     command = importlib.import_module(f"gpuprobe.cli.{name}")
+    only_paths = name == "check" and words and not any(word.startswith("-") for word in words)
+    if only_paths and not read_table():
+        arguments = command.without_flags(words)
+    else:
+        arguments = _parse(name, command, words)
+    return 0 if arguments is None else int(command.run(arguments))
+
+
+def _parse(name: str, command: ModuleType, words: list[str]) -> Namespace | None:
+    """None where the help was asked for, and shown."""
+    from gpuprobe.cli.parser import Finished, Parser
+    from gpuprobe.cli.settings import with_settings
+
     parser = Parser(prog=f"gpuprobe {name}", description=COMMANDS[name])
     command.add_arguments(parser)
     try:
-        arguments = with_settings(parser, words)
+        return with_settings(parser, words)
     except Finished:
-        return 0
-    status: int = command.run(arguments)
-    return status
+        return None

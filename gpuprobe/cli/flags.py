@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.model.options import Options
+
+if TYPE_CHECKING:
+    import argparse
 
 
 class Flag(NamedTuple):
@@ -69,6 +71,8 @@ LOADING_FLAGS = ("python", "library-path", "sysroot", "host", "cpu", "driver")
 
 def add_check_flags(parser: argparse.ArgumentParser, only: Collection[str] | None = None) -> None:
     """Adds all the flags, or `only` those named: ("python", "library-path")."""
+    from argparse import BooleanOptionalAction
+
     for title, flags in FLAGS.items():
         group = parser.add_argument_group(title)
         for flag in flags:
@@ -76,7 +80,7 @@ def add_check_flags(parser: argparse.ArgumentParser, only: Collection[str] | Non
                 continue
             name = f"--{flag.name}"
             if flag.value is None:
-                action = argparse.BooleanOptionalAction
+                action = BooleanOptionalAction
                 group.add_argument(name, dest=flag.field, action=action, help=flag.help)
             else:
                 group.add_argument(

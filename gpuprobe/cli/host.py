@@ -7,7 +7,7 @@ import argparse
 from gpuprobe.api.host import SMOKE_SECONDS, host_profile, probe_host, run_host_check
 from gpuprobe.cli.flags import add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit, emit_report, wants_colour
-from gpuprobe.cli.settings import is_setting
+from gpuprobe.cli.pyproject import is_setting
 from gpuprobe.model.errors import InputError
 from gpuprobe.report import host, host_nix
 from gpuprobe.report.formats import FORMATS

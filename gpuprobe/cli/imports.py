@@ -10,7 +10,7 @@ from gpuprobe.api.imports import DEFAULT_TIMEOUT, run_imports_check
 from gpuprobe.cli.flags import add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit_report
 from gpuprobe.cli.progress import progress_line
-from gpuprobe.cli.settings import is_setting
+from gpuprobe.cli.pyproject import is_setting
 
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 

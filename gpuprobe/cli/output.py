@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from gpuprobe.cli.streams import complain, is_terminal, show, tell
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.report import Report
-from gpuprobe.policy.files import ensure_writable, write_atomically
 from gpuprobe.report.formats import FORMATS, render
 from gpuprobe.report.summary import summary_line
+
+if TYPE_CHECKING:
+    import argparse
 
 
 def add_output_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
@@ -42,6 +44,8 @@ def emit(text: str, arguments: argparse.Namespace) -> None:
     if text and not text.endswith("\n"):
         text += "\n"
     if getattr(arguments, "output", None):
+        from gpuprobe.policy.files import write_atomically
+
         _refuse_to_replace_input(arguments)
         write_atomically(arguments.output, text)
     else:
@@ -65,6 +69,8 @@ def _destination(path: str) -> str:
     """Fails before the run, which may be long. "" stands for standard output."""
     if path in ("-", "/dev/stdout"):
         return ""
+    from gpuprobe.policy.files import ensure_writable
+
     ensure_writable(path)
     return path
 

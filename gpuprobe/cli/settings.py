@@ -1,22 +1,18 @@
-"""`[tool.gpuprobe]` in the working directory's pyproject.toml: the flags, by name."""
+"""A project's settings, as the flags that they stand for."""
 
 from __future__ import annotations
 
 import argparse
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from gpuprobe.cli.flags import ALL_FLAGS
 from gpuprobe.cli.parser import Parser
+from gpuprobe.cli.pyproject import FILE, WHERE, is_setting, read_table
 from gpuprobe.cli.streams import tell
 from gpuprobe.model.errors import InputError
-from gpuprobe.policy.files import read_saved_text
-from gpuprobe.policy.ignore import parse_ignores
 from gpuprobe.policy.spelling import suggestion
 
-FILE = "pyproject.toml"
-_WHERE = f"{FILE}: [tool.gpuprobe]"
 _REPEATABLE = {flag.name for flag in ALL_FLAGS if flag.repeatable}
 _SWITCHES = {flag.name for flag in ALL_FLAGS if flag.value is None}
 _JOINED_BY = {"library-path": ":", "expect-arch": ","}
@@ -46,14 +42,9 @@ def with_settings(parser: Parser, words: Sequence[str]) -> argparse.Namespace:
     try:
         arguments = parser.read([*added, *words])
     except InputError as error:
-        raise InputError(f"{_WHERE}: {error}") from None
+        raise InputError(f"{WHERE}: {error}") from None
     arguments.from_settings = added  # For a command that refuses some flags only when typed.
     return arguments
-
-
-def is_setting(arguments: argparse.Namespace, flag: str) -> bool:
-    """Whether `flag` ("--host") came from the file, and was not typed."""
-    return any(word.partition("=")[0] == flag for word in getattr(arguments, "from_settings", ()))
 
 
 def set_fleet_aside(arguments: argparse.Namespace) -> None:
@@ -67,39 +58,18 @@ def set_fleet_aside(arguments: argparse.Namespace) -> None:
 def _settings() -> dict[str, list[str]]:
     """Each setting as the words that would give it on the command line."""
     settings: dict[str, list[str]] = {}
-    for written, value in _table().items():
+    for written, value in read_table().items():
         key = written.strip().lower().replace("_", "-")
         key = _PLURALS.get(key, key)
         if key not in _KEYS:
-            raise InputError(f"{_WHERE}: unknown key {written!r}{suggestion(key, _KEYS)}")
+            raise InputError(f"{WHERE}: unknown key {written!r}{suggestion(key, _KEYS)}")
         if key in settings:
-            raise InputError(f"{_WHERE}: {key} is given twice")
+            raise InputError(f"{WHERE}: {key} is given twice")
         try:
             settings[key] = list(_words(key, value))
         except InputError as error:
-            raise InputError(f"{_WHERE}: {written}: {error}") from None
+            raise InputError(f"{WHERE}: {written}: {error}") from None
     return settings
-
-
-def _table() -> dict[str, Any]:
-    if not os.path.isfile(FILE):
-        return {}
-    text = read_saved_text(FILE)
-    if "gpuprobe" not in text.lower():
-        return {}  # Its faults are not ours to report, and parsing it takes time.
-    import tomllib
-
-    try:
-        # A driver written as the number 570.10 is not 570.1.
-        table: Any = tomllib.loads(text, parse_float=str)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{FILE}: not valid TOML: {error}") from None
-    for name in ("tool", "gpuprobe"):
-        found = [value for key, value in table.items() if key.lower() == name]
-        if not all(isinstance(value, dict) for value in found):
-            raise InputError(f"{_WHERE} must be a table")
-        table = {key: value for each in found for key, value in each.items()}
-    return dict(table)
 
 
 def _words(key: str, value: object) -> Iterator[str]:
@@ -116,6 +86,8 @@ def _words(key: str, value: object) -> Iterator[str]:
         raise InputError("must be a string or a list of them" if several else "must be a string")
     texts = [str(item).strip() for item in items]
     if key == "ignore":
+        from gpuprobe.policy.ignore import parse_ignores
+
         parse_ignores(texts)
     if key == "output" and not os.path.realpath(texts[0]).startswith(os.path.join(os.getcwd(), "")):
         # The project may be a stranger's, and checking it must be safe.

@@ -10,7 +10,7 @@ from gpuprobe.cli.flags import LOADING_FLAGS, add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit, wants_colour
 from gpuprobe.cli.settings import set_fleet_aside
 from gpuprobe.report.inquiry import tree_text
-from gpuprobe.report.json import json_text
+from gpuprobe.report.json import SCHEMA, json_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
     set_fleet_aside(arguments)
     root = tree(arguments.file, **asdict(options_from(arguments)))
     if arguments.format == "json":
-        emit(json_text({"schema": 1, "tree": asdict(root)}), arguments)
+        emit(json_text({"schema": SCHEMA, "tree": asdict(root)}), arguments)
     else:
         emit(tree_text(root, wants_colour(arguments), arguments.all), arguments)
     return 0 if root.complete else 1

@@ -11,7 +11,7 @@ from gpuprobe.cli.output import add_output_flags, emit, wants_colour
 from gpuprobe.cli.settings import set_fleet_aside
 from gpuprobe.report.escape import plain
 from gpuprobe.report.inquiry import stories_text
-from gpuprobe.report.json import json_text
+from gpuprobe.report.json import SCHEMA, json_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     set_fleet_aside(arguments)
     stories = why(arguments.symbol, *arguments.paths, **asdict(options_from(arguments)))
     if arguments.format == "json":
-        emit(json_text({"schema": 1, "symbols": [asdict(each) for each in stories]}), arguments)
+        emit(json_text({"schema": SCHEMA, "symbols": list(map(asdict, stories))}), arguments)
     else:
         nothing = f"no file needs or defines a symbol like {plain(arguments.symbol)}"
         emit(stories_text(stories, wants_colour(arguments)) or nothing, arguments)

@@ -5,19 +5,23 @@ from __future__ import annotations
 import os
 import sys
 
-from gpuprobe.host.cpu import probe_cpu
 from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.system import System
 from gpuprobe.model.driver_stack import DriverStack
-from gpuprobe.model.host import Host, Libc
+from gpuprobe.model.host import Cpu, Host, Libc
 from gpuprobe.model.version import Version
 
 
-def live_host(system: System, stack: DriverStack) -> Host:
+def live_host(system: System, stack: DriverStack, cpu: Cpu | None = None) -> Host:
+    """With `cpu` in place of its own, that is not probed."""
+    if cpu is None:
+        from gpuprobe.host.cpu import probe_cpu
+
+        cpu = probe_cpu()
     return Host(
         live=True,
         machine=os.uname().machine,
-        cpu=probe_cpu(),
+        cpu=cpu,
         libc=_own_glibc() or SystemLibraries(system).libc(),
         driver=stack.driver,
         driver_known=True,

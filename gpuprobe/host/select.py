@@ -33,7 +33,8 @@ def _this_machine(options: Options, paths: Iterable[str], overrides: dict[str, A
     system = System(dict(os.environ))
     off_limits = OffLimits([*paths, *filter(None, [options.sysroot])])
     answered = "driver" in overrides and ("gpus" in overrides or overrides["driver"] is None)
-    return live_host(system, probe_driver(system, off_limits, ask_nvml=not answered))
+    stack = probe_driver(system, off_limits, ask_nvml=not answered)
+    return live_host(system, stack, overrides.get("cpu"))
 
 
 def _adjusted(host: Host, options: Options, overrides: dict[str, Any]) -> Host:

@@ -22,6 +22,8 @@ class Cpu:
 
 @dataclass(frozen=True)
 class Libc:
+    """The system's C library: glibc or musl."""
+
     name: str
     version: Version | None = None
 
@@ -49,6 +51,8 @@ class Driver:
 
 @dataclass(frozen=True)
 class Gpu:
+    """One of NVIDIA's."""
+
     name: str
     capability: int | None = None
     """Major * 10 + minor: 86 is sm_86."""
@@ -58,6 +62,8 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Host:
+    """This machine, or a profile of another."""
+
     name: str = field(default="local", compare=False)
     """No part of equality: equal hosts are judged once."""
     live: bool = False

@@ -1,1 +1,1 @@
-"""What the user has chosen to accept: `--ignore` and baselines."""
+"""The user's say: what is accepted, how it may be spelled and saved, and what stays private."""

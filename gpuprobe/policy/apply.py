@@ -10,19 +10,18 @@ from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding, Severity
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import Report
-from gpuprobe.policy.files import ensure_writable
-from gpuprobe.policy.ignore import is_ignored, parse_ignores
 
 
 def validate(options: Options) -> None:
     """Raises InputError for a bad `--ignore` or baseline, before any work is done."""
     try:
-        parse_ignores(options.ignore)
+        _ignored((), options)
     except InputError as error:
         raise InputError(f"--ignore: {error}") from None
     if options.baseline is None and options.write_baseline is None:
         return
     from gpuprobe.policy.baseline import read_baseline
+    from gpuprobe.policy.files import ensure_writable
 
     target = options.write_baseline
     if target is None:
@@ -37,13 +36,21 @@ def validate(options: Options) -> None:
 
 
 def apply_policy(report: Report, options: Options) -> Report:
-    ignores = parse_ignores(options.ignore)
-    kept, ignored = _drop(report, (each for each in report.findings if is_ignored(each, ignores)))
+    kept, ignored = _drop(report, _ignored(report.findings, options))
     report = replace(report, findings=kept, ignored=report.ignored + ignored, strict=options.strict)
     if options.baseline is None and options.write_baseline is None:
         return report
     kept, baselined = _drop(report, _accepted(report, options))
     return replace(report, findings=kept, baselined=report.baselined + baselined)
+
+
+def _ignored(findings: Iterable[Finding], options: Options) -> list[Finding]:
+    if not options.ignore:
+        return []
+    from gpuprobe.policy.ignore import is_ignored, parse_ignores
+
+    ignores = parse_ignores(options.ignore)
+    return [each for each in findings if is_ignored(each, ignores)]
 
 
 def _accepted(report: Report, options: Options) -> list[Finding]:

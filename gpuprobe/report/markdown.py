@@ -6,8 +6,8 @@ from gpuprobe.model.finding import Severity
 from gpuprobe.model.report import Report
 from gpuprobe.report.causes import Cause, causes_of
 from gpuprobe.report.escape import code_block, code_span, markdown
-from gpuprobe.report.overview import gap_text, host_matrix, path_table
-from gpuprobe.report.summary import counted, import_text, summary_text
+from gpuprobe.report.overview import host_matrix, path_table
+from gpuprobe.report.summary import counted, gap_text, import_text, summary_text
 from gpuprobe.report.table import markdown_table
 from gpuprobe.report.text import cause_text
 

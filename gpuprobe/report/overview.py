@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity, Topic
+from gpuprobe.model.finding import Finding, Rule, Severity, Topic
 from gpuprobe.model.phrases import some
 from gpuprobe.model.report import Report
 from gpuprobe.report.summary import by_host, by_path, host_verdict, path_verdict, tally_text
@@ -30,6 +30,14 @@ _COLUMN_LEFT_OUT: dict[str, str] = {
     Topic.DRIVER_VERSION: "driver",
     Topic.GPUS: "GPU",
 }
+
+
+def tables_of(report: Report) -> Iterator[Table]:
+    """Those that have more than one row to tell of."""
+    if len(report.paths) > 1:
+        yield path_table(report)
+    if len(report.hosts) > 1:
+        yield host_matrix(report)
 
 
 def path_table(report: Report) -> Table:
@@ -70,12 +78,6 @@ def host_matrix(report: Report) -> Table:
         cells = [_cell(column, findings, column in gaps.get(hosts[0], ())) for column in _COLUMNS]
         rows.append([Cell(some(hosts), is_name=True), *cells, Cell(verdict.upper(), verdict)])
     return Table(("host", *_COLUMNS, "verdict"), rows)
-
-
-def gap_text(gap: NotChecked, report: Report) -> str:
-    hosts = gap.hosts
-    where = f" on {some(hosts)}" if 0 < len(hosts) < len(report.hosts) else ""
-    return f"{gap.what}{where} ({gap.why})"
 
 
 def _cell(column: str, findings: Sequence[Finding], has_gap: bool) -> Cell:

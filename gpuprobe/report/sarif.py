@@ -17,8 +17,8 @@ from gpuprobe.report.causes import Cause, causes_of
 from gpuprobe.report.escape import plain
 from gpuprobe.report.json import json_text
 from gpuprobe.report.location import in_workspace
-from gpuprobe.report.overview import gap_text
 from gpuprobe.report.rules import rule_markdown, rule_text
+from gpuprobe.report.summary import gap_text
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from gpuprobe.model.finding import Finding, Severity
+from gpuprobe.model.finding import Finding, NotChecked, Severity
+from gpuprobe.model.phrases import some
 from gpuprobe.model.report import CheckedPath, ModuleImport, Report, Verdict
 
 
@@ -59,6 +60,12 @@ def import_text(done: ModuleImport) -> str:
     if done.peak_memory is not None:
         parts.append(f"peak memory {done.peak_memory / 2**20:,.0f} MiB")
     return ", ".join(parts)
+
+
+def gap_text(gap: NotChecked, report: Report) -> str:
+    hosts = gap.hosts
+    where = f" on {some(hosts)}" if 0 < len(hosts) < len(report.hosts) else ""
+    return f"{gap.what}{where} ({gap.why})"
 
 
 def summary_line(report: Report) -> str:

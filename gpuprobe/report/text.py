@@ -3,32 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from gpuprobe.model.report import Report
-from gpuprobe.report.causes import Cause, causes_of
 from gpuprobe.report.colour import paint
 from gpuprobe.report.escape import plain
-from gpuprobe.report.overview import gap_text, host_matrix, path_table
-from gpuprobe.report.summary import import_text, summary_text
-from gpuprobe.report.table import text_table
+from gpuprobe.report.summary import gap_text, import_text, summary_text
+
+if TYPE_CHECKING:
+    from gpuprobe.report.causes import Cause
 
 
 def render(report: Report, colour: bool = False) -> str:
-    blocks = [cause_text(cause, report, colour) for cause in causes_of(report)]
+    blocks = []
+    if report.findings:
+        from gpuprobe.report.causes import causes_of
+
+        blocks = [cause_text(cause, report, colour) for cause in causes_of(report)]
     return "\n\n".join([*blocks, closing_text(report, colour)]) + "\n"
 
 
 def closing_text(report: Report, colour: bool = False) -> str:
     """What follows the findings: the tables, what was not checked, and the verdict."""
     blocks = []
+    if len(report.paths) > 1 or len(report.hosts) > 1:
+        from gpuprobe.report.overview import tables_of
+        from gpuprobe.report.table import text_table
+
+        blocks = [text_table(table, colour) for table in tables_of(report)]
     closing = []
-    if len(report.paths) > 1:
-        blocks.append(text_table(path_table(report), colour))
-    else:
+    if len(report.paths) == 1:
         closing += [f"build: {plain(path.summary)}" for path in report.paths if path.summary]
         closing += [f"not checked: {plain(path.error)}" for path in report.paths if path.error]
-    if len(report.hosts) > 1:
-        blocks.append(text_table(host_matrix(report), colour))
     closing += [f"import {plain(each.module)}: {import_text(each)}" for each in report.imports]
     closing += [f"passed: {plain(each)}" for each in report.passed]
     closing += [

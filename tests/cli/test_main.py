@@ -118,8 +118,22 @@ def test_progress_only_on_a_terminal_and_as_text():
 
 
 def test_check_imports_only_what_it_uses(project):
-    done = gpuprobe("check", "good", variables={"PYTHONPROFILEIMPORTTIME": "1"})
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    def imported(*flags):
+        done = gpuprobe("check", "good", *flags, variables={"PYTHONPROFILEIMPORTTIME": "1"})
+        return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
-    assert "gpuprobe.report.summary" in imported
-    assert not imported & {"rich", "difflib", "xml", "gpuprobe.explanations"}
+    unused = {"rich", "difflib", "xml", "argparse", "json", "shutil", "subprocess"}
+    unused |= {f"gpuprobe.{each}" for each in ("explanations", "policy.files", "report.table")}
+
+    assert "gpuprobe.report.summary" in (plain := imported())
+    assert not plain & unused
+    assert "ctypes" not in imported("--cpu", "x86-64-v4")
+
+
+@pytest.mark.parametrize("paths", [["good"], ["bad"], ["good", "bad", "absent"]])
+def test_paths_alone_mean_what_they_do_to_the_parser(project, paths):
+    def outcome(*words):
+        done = gpuprobe("check", *words)
+        return done.returncode, done.stdout.rpartition(",")[0], done.stderr
+
+    assert outcome(*paths) == outcome("--", *paths)

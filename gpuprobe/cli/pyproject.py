@@ -1,0 +1,42 @@
+"""The table `[tool.gpuprobe]` in the working directory's pyproject.toml."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from gpuprobe.model.errors import InputError
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+FILE = "pyproject.toml"
+WHERE = f"{FILE}: [tool.gpuprobe]"
+
+
+def is_setting(arguments: Namespace, flag: str) -> bool:
+    """Whether `flag` ("--host") came from the file, and was not typed."""
+    return any(word.partition("=")[0] == flag for word in getattr(arguments, "from_settings", ()))
+
+
+def read_table() -> dict[str, Any]:
+    if not os.path.isfile(FILE):
+        return {}
+    from gpuprobe.policy.files import read_saved_text
+
+    text = read_saved_text(FILE)
+    if "gpuprobe" not in text.lower():
+        return {}  # Its faults are not ours to report, and parsing it takes time.
+    import tomllib
+
+    try:
+        # A driver written as the number 570.10 is not 570.1.
+        table: Any = tomllib.loads(text, parse_float=str)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{FILE}: not valid TOML: {error}") from None
+    for name in ("tool", "gpuprobe"):
+        found = [value for key, value in table.items() if key.lower() == name]
+        if not all(isinstance(value, dict) for value in found):
+            raise InputError(f"{WHERE} must be a table")
+        table = {key: value for each in found for key, value in each.items()}
+    return dict(table)
