@@ -1,5 +1,7 @@
-"""Healthy packages of any size, each large in one way."""
+"""Packages of any size, each large in one way: healthy ones, and then broken ones."""
 
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 
@@ -31,6 +33,41 @@ def symbols(build, count):
     names = [f"_ZN2at6native12operator_{n:06}E" for n in range(count)]
     library = build.library("pkg/libcore.so", _defines(names))
     _package(build, _uses(names), needs=[library], runpath="$ORIGIN")
+
+
+def missing_libraries(build, count):
+    """One extension module that needs them all, and none is there."""
+    library = build.library("gone/lib.so", soname=False)
+    needs = [library.with_name(f"libgone{n}.so") for n in range(count)]
+    for each in needs:
+        os.link(library, each)
+    _package(build, flags=[f"-L{library.parent}", *(f"-l:{each.name}" for each in needs)])
+    build.distribution("pkg", "1", (build.root / "pkg").iterdir())
+    shutil.rmtree(library.parent)
+
+
+def gone_files(build, count):
+    """Libraries that the package's record lists, of which its import needs one."""
+    library = build.library("pkg/libgone0.so")
+    _package(build, needs=[library], runpath="$ORIGIN")
+    build.distribution("pkg", "1", [f"pkg/libgone{n}.so" for n in range(count)])
+    library.unlink()
+
+
+def failing_modules(build, count):
+    """Extension modules that lack one library, each imported by a module of its own."""
+    library = build.library("libgone.so")
+    for module in _each(lambda n: build.extension(f"pkg/_m{n}", needs=[library]), count):
+        name = module.name.partition(".")[0]
+        build.write(f"pkg/uses{name}.py", f"from . import {name}\n")
+    _package(build)
+    library.unlink()
+
+
+def undefined_symbols(build, count):
+    """One extension module that uses as many symbols, which its library has lost."""
+    symbols(build, count)
+    build.library("pkg/libcore.so", _defines(["_ZN2at6native5otherE"]))
 
 
 def _package(build, source="", **links):

@@ -22,6 +22,12 @@ from tests.support.builder import Builder
 from tests.support.environments import environment, python_of
 
 SIZES = {shapes.files: 18_000, shapes.libraries: 100, shapes.modules: 100, shapes.symbols: 30_000}
+BROKEN_SIZES = {
+    shapes.missing_libraries: 1_900,
+    shapes.gone_files: 2_000,
+    shapes.failing_modules: 100,
+    shapes.undefined_symbols: 20_000,
+}
 LDD_LOOP = 'for library; do ldd -r "$library"; done; true'
 
 
@@ -69,17 +75,27 @@ def cold(_):
 
 def scaling(rounds):
     """Ten times as much of one thing."""
+    _scale(SIZES, 0, rounds)
+
+
+def failures(rounds):
+    """Ten times as many failures of one kind."""
+    _scale(BROKEN_SIZES, 1, rounds)
+
+
+def _scale(sizes, status, rounds):
     rows, goals = [], []
-    for shape, count in SIZES.items():
+    for shape, count in sizes.items():
+        name = shape.__name__.replace("_", " ")
         with tempfile.TemporaryDirectory() as folder:
             commands = {}
             for size in (1, count, 10 * count):
                 shape(Builder(f"{folder}/{size}"), size)
-                commands[size] = Command([GPUPROBE, "check", f"{folder}/{size}"])
+                commands[size] = Command([GPUPROBE, "check", f"{folder}/{size}"], status)
             least, once, tenfold = compare(commands, rounds).values()
         seconds = (least.seconds, once.seconds, tenfold.seconds)
-        rows.append((shape.__name__, f"{count:,}", *seconds, round(tenfold.mebibytes)))
-        goals.append((f"Time at ten times the {shape.__name__}", seconds[2] / seconds[1], 11))
+        rows.append((name, f"{count:,}", *seconds, round(tenfold.mebibytes)))
+        goals.append((f"Time at ten times the {name}", seconds[2] / seconds[1], 11))
     print_table(("Of", "N", "Seconds at 1", "At N", "At 10 N", "Peak MiB at 10 N"), rows)
     _print_goals(goals)
 
@@ -102,7 +118,7 @@ def _print_goals(rows):
 
 
 def main():
-    parts = {each.__name__: each for each in (cuda, cold, scaling, small)}
+    parts = {each.__name__: each for each in (cuda, cold, scaling, failures, small)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     parser.add_argument("--rounds", type=int, default=5, help="timed runs of each command")

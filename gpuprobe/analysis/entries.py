@@ -24,7 +24,6 @@ from gpuprobe.model.store import store_path
 from gpuprobe.python.finder import is_tagged
 from gpuprobe.python.records import EntryKind, Need, Role
 from gpuprobe.python.sources import Sources
-from gpuprobe.scan.metadata import normal_name, requirements
 from gpuprobe.scan.origins import Origins
 
 if TYPE_CHECKING:
@@ -284,11 +283,9 @@ class Entries:
     def _failures_in_dependents(self, site: str, path: str) -> Iterator[Entry]:
         """jax imports modules of jaxlib that jaxlib itself never does."""
         owner, sources = self.gone[path].name, self._session.shared(Sources)
-        for each in self._origins.distributions:
+        for each in self._origins.dependents(owner):
             top = each.name.replace("-", "_")
-            asked = (re.split(r"[^\w.-]", line)[0] for line in requirements(each))
-            depends = os.path.isdir(f"{site}/{top}") and owner in map(normal_name, asked)
-            if depends and sources.importing(site, top, path):
+            if os.path.isdir(f"{site}/{top}") and sources.importing(site, top, path):
                 failures = self.follower.failures_of(top)
                 yield from (e for e in failures if e.path == path)
 

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from gpuprobe.tables import table
 
 
 def supplier_row(name: str) -> dict[str, Any] | None:
-    stem, rows = name.partition(".so")[0], table("analysis/suppliers.toml").items()
-    return next((row for key, row in rows if stem == key or stem in row.get("also", ())), None)
+    return _rows().get(name.partition(".so")[0])
+
+
+@cache
+def _rows() -> dict[str, dict[str, Any]]:
+    rows = table("analysis/suppliers.toml").items()
+    return {stem: row for key, row in rows for stem in (key, *row.get("also", ()))}
 
 
 def is_add_on(name: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from functools import cached_property
 
 from gpuprobe.analysis.entries import Entries
@@ -61,12 +62,22 @@ class Loading:
         """This may follow Python sources: ask only when there is something to report."""
         role = self.search.role(entry)
         if role.need is Need.OPTIONAL and entry.kind is EntryKind.EXTENSION and entry.package:
-            modules = {
-                e.path for e in self.entries if e.kind is entry.kind and e.package == entry.package
-            }
-            if len(modules) == 1 and not self.options.imports:
-                return role._replace(need=Need.ATTEMPTED)
+            only = len(self._modules[entry.package]) == 1 and not self.options.imports
+            return role._replace(need=Need.ATTEMPTED) if only else role
         return role
+
+    @cached_property
+    def _modules(self) -> dict[str | None, set[str]]:
+        """Each package's extension modules."""
+        modules: dict[str | None, set[str]] = defaultdict(set)
+        for entry in self.entries:
+            if entry.kind is EntryKind.EXTENSION:
+                modules[entry.package].add(entry.path)
+        return modules
+
+    @cached_property
+    def gone_by_name(self) -> dict[str, str]:
+        return {os.path.basename(path): path for path in reversed(self.gone)}
 
     def chain(self, entry: Entry, loaded: Loaded | None) -> tuple[str, ...]:
         """("import torch", "torch/_C.so", "libtorch_python.so")"""

@@ -28,7 +28,8 @@ _NOT_A_BREAK = (Cause.NOT_LINKED, Cause.UNKNOWN, Cause.ABSENT)
 
 def undefined_symbols(problem: UndefinedSymbols) -> Finding:
     use, library = problem.use, problem.library
-    names = [demangle(name) + (f"@{node}" if node else "") for name, node in problem.symbols]
+    readable = {name: demangle(name) for name, _ in problem.symbols}
+    names = [readable[name] + (f"@{node}" if node else "") for name, node in problem.symbols]
     state, fix = _account(problem)
     evidence: Evidence = [
         ("needs" if not at else "", name) for at, name in enumerate(names[:_SHOWN])
@@ -58,7 +59,7 @@ def undefined_symbols(problem: UndefinedSymbols) -> Finding:
         {
             **use_details(use),
             "symbols": [
-                {"mangled": os.fsdecode(name), "demangled": demangle(name), "version": node}
+                {"mangled": os.fsdecode(name), "demangled": readable[name], "version": node}
                 for name, node in problem.symbols
             ],
             "cause": problem.cause.name.lower().replace("_", "-"),

@@ -41,6 +41,9 @@ class Finder:
     def __init__(self, suffixes: tuple[str, ...], gone: Collection[str] = ()) -> None:
         self.suffixes = suffixes
         self.gone = gone
+        self._gone_from: dict[str, list[str]] = {}
+        for folder, name in map(os.path.split, gone):
+            self._gone_from.setdefault(folder, []).append(name)
         self._listings: dict[str, dict[str, list[str]]] = {}
 
     def find(self, name: str, folders: Iterable[str]) -> ModuleFile | None:
@@ -58,13 +61,9 @@ class Finder:
                 return ModuleFile(f"{folder}/{file}")
             foreign = foreign or next((f"{folder}/{n}" for n in names if is_tagged(n)), None)
         # A module for another Python is not found, and is the reason why.
-        return (
-            ModuleFile(foreign)
-            if foreign
-            else ModuleFile("", tuple(portions))
-            if portions
-            else None
-        )
+        if foreign:
+            return ModuleFile(foreign)
+        return ModuleFile("", tuple(portions)) if portions else None
 
     def exists(self, dotted: str, folders: Iterable[str]) -> bool:
         """Whether some Python would find a module. What is below a plain one is not known."""
@@ -82,8 +81,7 @@ class Finder:
 
     def _listing(self, folder: str) -> dict[str, list[str]]:
         if folder not in self._listings:
-            names = names_in(folder)
-            names += [os.path.basename(p) for p in self.gone if os.path.dirname(p) == folder]
+            names = names_in(folder) + self._gone_from.get(folder, [])
             listing = self._listings[folder] = {}
             for name in names:
                 listing.setdefault(name.partition(".")[0], []).append(name)

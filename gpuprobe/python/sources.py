@@ -24,6 +24,7 @@ _NOT_THE_PRODUCT = re.compile(
 _IMPORTED = re.compile(
     rb"(?:\b(?:from|import) +|, |import_module\([\"'])([A-Za-z_]\w*)(?=[. ,\"'\r\n]|$)"
 )
+_MOST_KEPT = 64 << 20
 
 
 class Contents(NamedTuple):
@@ -41,7 +42,9 @@ def is_test(path: str, site: str) -> bool:
 class Sources:
     def __init__(self) -> None:
         self._contents: dict[tuple[str, str], Contents] = {}
-        self._searches: dict[tuple[str, str, re.Pattern[bytes]], list[str]] = {}
+        self._searches: dict[tuple[str, str, bytes], list[str]] = {}
+        self._last: tuple[str, str] | None = None
+        self._kept: list[tuple[str, bytes]] | None = None
         self._strings: dict[tuple[str, str], frozenset[str]] = {}
         self._outlines: dict[str, Outline] = {}
         self._unread: dict[str, str] = {}
@@ -91,7 +94,7 @@ class Sources:
         starts = [family[: at.end()] for at in re.finditer(rb"_", family) if at.end() > 6][:4]
         whole = rb"%b(?:[\"']|\.so|[{%%.]\S{0,200}[\"'])" % re.escape(stem)
         forms = [whole, re.escape(family) + rb"[{%\"'*]", *(re.escape(s) + b"[{%]" for s in starts)]
-        string = re.compile(rb"[\"'/](?:%b)" % b"|".join(forms))
+        string = rb"[\"'/](?:%b)" % b"|".join(forms)
         return self._searching(site, package, min([family, *starts], key=len), string)
 
     def importing(
@@ -102,7 +105,7 @@ class Sources:
         name = rb"(?<![\w])%b(?![\w])" % re.escape(stem)
         statement = rb"(?m)^[ \t]*(?:(?:from|import) [^\n]*%b|%b[ \w]*,?$)" % (name, name)
         string = rb"|[\"'.]%b[\"']" % name if by_string else b""
-        return self._searching(site, package, stem, re.compile(statement + string))
+        return self._searching(site, package, stem, statement + string)
 
     def may_import_from(self, sites: Sequence[str], own: tuple[str, ...], module: str) -> bool:
         """Whether a module's package has an import of any name that lies outside `own`."""
@@ -139,16 +142,29 @@ class Sources:
                     found[path] = None
         return list(found)
 
-    def _searching(
-        self, site: str, package: str, word: bytes, pattern: re.Pattern[bytes]
-    ) -> list[str]:
+    def _searching(self, site: str, package: str, word: bytes, pattern: bytes) -> list[str]:
+        """The sources that match `pattern`, which holds `word`."""
         key = (site, package, pattern)
         if key not in self._searches:
             texts = self._texts(site, package)
-            self._searches[key] = [p for p, text in texts if word in text and pattern.search(text)]
+            self._searches[key] = [p for p, t in texts if word in t and re.search(pattern, t)]
         return list(self._searches[key])
 
-    def _texts(self, site: str, package: str) -> Iterator[tuple[str, bytes]]:
+    def _texts(self, site: str, package: str) -> Iterable[tuple[str, bytes]]:
+        """The last package that is asked for a second time is kept, up to a size."""
+        if self._last != (site, package):
+            self._last, self._kept = (site, package), None
+            return self._read_texts(site, package)
+        if self._kept is None:
+            self._kept, room = [], _MOST_KEPT
+            for path, text in self._read_texts(site, package):
+                if (room := room - len(text)) < 0:
+                    self._last = None
+                    return self._read_texts(site, package)
+                self._kept.append((path, text))
+        return self._kept
+
+    def _read_texts(self, site: str, package: str) -> Iterator[tuple[str, bytes]]:
         for path in self.contents(site, package).sources:
             if not is_test(path, site):
                 yield path, self._read(path)

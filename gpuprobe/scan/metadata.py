@@ -48,6 +48,10 @@ def requirements(distribution: Distribution) -> tuple[str, ...]:
     return tuple(line.strip() for line in re.findall(r"(?im)^Requires-Dist:(.*)$", headers))
 
 
+def required_name(requirement: str) -> str:
+    return normal_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
+
+
 def installer_name(distribution: Distribution) -> str:
     return (read_text(f"{distribution.metadata}/INSTALLER", 100) or "").strip()
 

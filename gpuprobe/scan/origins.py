@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from gpuprobe.folders import names_in
 from gpuprobe.model.build import Distribution, Installer, Origin
@@ -27,6 +27,8 @@ class Origins:
         self._sites = sites
         self._records = Records() if records is None else records
         self._origins: dict[str, Origin] = {}
+        self._requirements: dict[Distribution, tuple[str, ...]] = {}
+        self._conda_prefix = cache(_conda_prefix)
         self._conda_records: dict[str, dict[str, bytes]] = {}
 
     @cached_property
@@ -54,6 +56,23 @@ class Origins:
         claims = ((path, owners) for path, owners in self.claims.items() if path.startswith(inside))
         return {path: owners[0][0] for path, owners in claims if _is_gone(path)}
 
+    def requirements(self, distribution: Distribution) -> tuple[str, ...]:
+        if distribution not in self._requirements:
+            self._requirements[distribution] = metadata.requirements(distribution)
+        return self._requirements[distribution]
+
+    def dependents(self, name: str) -> list[Distribution]:
+        """Those that require the distribution of that name."""
+        return self._dependents.get(name, [])
+
+    @cached_property
+    def _dependents(self) -> dict[str, list[Distribution]]:
+        dependents: dict[str, list[Distribution]] = {}
+        for each in self.distributions:
+            for name in dict.fromkeys(map(metadata.required_name, self.requirements(each))):
+                dependents.setdefault(name, []).append(each)
+        return dependents
+
     def distribution(self, path: str) -> Distribution | None:
         path = os.path.normpath(path)
         if path in self.claims:
@@ -78,16 +97,19 @@ class Origins:
         if store := store_path(os.path.realpath(path)) or store_path(path):
             return Origin(Installer.NIX, *(named or store_name(store)))
         installer = metadata.installer_name(distribution) if distribution else ""
-        prefix = _conda_prefix(path)
-        if prefix and installer not in ("pip", "uv"):
-            return self._conda_package(prefix, path) or Origin(Installer.CONDA, *(named or ()))
+        if self._conda_prefix(os.path.dirname(path)) and installer not in ("pip", "uv"):
+            return self.conda_package(path) or Origin(Installer.CONDA, *(named or ()))
         if named:
             system = installer in ("debian", "dpkg", "rpm")
             return Origin(Installer.SYSTEM if system else Installer.PIP, *named)
         system = path.startswith(("/usr/", "/lib/", "/lib64/"))
         return Origin(Installer.SYSTEM if system else Installer.UNKNOWN)
 
-    def _conda_package(self, prefix: str, path: str) -> Origin | None:
+    def conda_package(self, path: str) -> Origin | None:
+        """The one that lists the file, there or not."""
+        prefix = self._conda_prefix(os.path.dirname(path))
+        if prefix is None:
+            return None
         if prefix not in self._conda_records:
             folder = f"{prefix}/conda-meta"
             self._conda_records[prefix] = {
@@ -112,8 +134,7 @@ def _is_gone(path: str) -> bool:
     return False
 
 
-def _conda_prefix(path: str) -> str | None:
-    while path := path.rpartition("/")[0]:
-        if os.path.isdir(f"{path}/conda-meta"):
-            return path
-    return None
+def _conda_prefix(folder: str) -> str | None:
+    while folder and not os.path.isdir(f"{folder}/conda-meta"):
+        folder = folder.rpartition("/")[0]
+    return folder or None

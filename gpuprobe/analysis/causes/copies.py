@@ -14,6 +14,7 @@ from gpuprobe.elf.file import ElfFile
 from gpuprobe.folders import names_in
 from gpuprobe.loader.binding import DamagedProviderError
 from gpuprobe.loader.records import Loaded, Via
+from gpuprobe.loader.search import Search
 from gpuprobe.model.build import Layout
 from gpuprobe.model.problems import Library
 from gpuprobe.scan.metadata import is_library_name
@@ -31,12 +32,19 @@ class Copies:
     def __init__(self, loading: Loading) -> None:
         self._loading = loading
         self._system = loading.system
+        self._findable: dict[tuple[Search, Loaded | None], dict[str, list[str]]] = {}
+        self._folders: dict[str, dict[str, list[str]]] = {}
+
+    def in_folder(self, folder: str, stem: str) -> list[str]:
+        if folder not in self._folders:
+            self._folders[folder] = _by_stem(f"{folder}/{name}" for name in names_in(folder))
+        return self._folders[folder].get(stem, [])
 
     def named(self, name: str, like: ElfFile | None) -> list[Library]:
         """Usable files of that name, the build's own first."""
         found: dict[ElfFile, str] = {}
         pattern = name.replace("[", "[[]")
-        for path in self._by_stem.get(stem_of(name), ()):
+        for path in self._seen.get(stem_of(name), ()):
             elf = self._system.open(path) if fnmatchcase(os.path.basename(path), pattern) else None
             if isinstance(elf, ElfFile) and (like is None or elf.architecture == like.architecture):
                 found.setdefault(elf, path)
@@ -45,12 +53,13 @@ class Copies:
     def other_versions(self, name: str, entry: Entry, requester: Loaded | None) -> list[str]:
         """Files that differ from `name` only in their number, one for each number."""
         process, stem = self._loading.process_of(entry), stem_of(name)
-        paths = list(self._by_stem.get(stem, ()))
-        for other in process.search.names(requester, process.program):
+        paths = list(self._seen.get(stem, ()))
+        search, program = process.search, process.program
+        if (search, requester) not in self._findable:
+            self._findable[search, requester] = _by_stem(search.names(requester, program))
+        for other in self._findable[search, requester].get(stem, ()):
             if other.startswith(f"{stem}.so."):
-                paths += [
-                    each[0] for each in process.search.candidates(other, requester, process.program)
-                ][:1]
+                paths += [each[0] for each in search.candidates(other, requester, program)][:1]
         found: dict[str, str] = {}
         for path in paths:
             elf = self._system.open(path) if "/" in path else None
@@ -82,11 +91,8 @@ class Copies:
         return None
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[str]]:
-        index: dict[str, list[str]] = {}
-        for path in dict.fromkeys(self._in_sight()):
-            index.setdefault(stem_of(os.path.basename(path)), []).append(path)
-        return index
+    def _seen(self) -> dict[str, list[str]]:
+        return _by_stem(self._in_sight())
 
     def _in_sight(self) -> Iterator[str]:
         loading, build = self._loading, self._loading.build
@@ -110,6 +116,13 @@ class Copies:
             yield from _libraries_in(
                 enter(f"{p}/{lib}") for p in prefixes for lib in ("lib64", "lib")
             )
+
+
+def _by_stem(paths: Iterable[str]) -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for path in dict.fromkeys(paths):
+        index.setdefault(stem_of(path.rpartition("/")[2]), []).append(path)
+    return index
 
 
 def _libraries_in(folders: Iterable[str]) -> Iterator[str]:

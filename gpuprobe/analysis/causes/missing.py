@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from itertools import chain
 
 from gpuprobe.analysis.causes.cases import Case, grouped, use_of
 from gpuprobe.analysis.causes.copies import Copies, stem_of
@@ -14,9 +15,8 @@ from gpuprobe.analysis.gpu_libraries import is_back_end
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.analysis.variants import family_of, is_for_cuda
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.folders import names_in
 from gpuprobe.loader.records import Failure, Missing, MissingVersion, Undefined, Via
-from gpuprobe.model.build import Installer, Origin
+from gpuprobe.model.build import Origin
 from gpuprobe.model.problems import ForeignFile, MissingLibrary, Problem
 from gpuprobe.model.store import store_path
 from gpuprobe.python.records import Need
@@ -27,14 +27,16 @@ def missing_libraries(
 ) -> Iterator[Problem]:
     by_name = grouped(cases, lambda case: os.path.basename(case.failure.name))
     failing = {case.entry.path: case.entry for case in cases if case.need > Need.VARIANT}
-    families = Counter(map(family_of, failing.values()))
+    families: dict[str, list[str]] = defaultdict(list)
+    for path, entry in failing.items():
+        families[family_of(entry)].append(path)
 
     def cause(name: str, first: Case[Missing]) -> Hashable:
         """Names that one fix brings back, or that matter only together, are one cause."""
         found = copies.named(name, first.requester.elf if first.requester else None)
         if first.need is Need.VARIANT:
             return ("spare", first.entry.package or first.entry.path)
-        if first.need is not Need.REQUIRED and families[family_of(first.entry)] > 1:
+        if first.need is not Need.REQUIRED and len(families[family_of(first.entry)]) > 1:
             return ("family", family_of(first.entry))
         if found:
             return ("off the path", os.path.dirname(found[0].path), first.need is Need.REQUIRED)
@@ -50,8 +52,7 @@ def missing_libraries(
 
     causes = {name: cause(name, group[0]) for name, group in by_name.items()}
     for group in grouped(cases, lambda case: causes[os.path.basename(case.failure.name)]).values():
-        family = family_of(group[0].entry)
-        variants = [path for path, entry in failing.items() if family_of(entry) == family]
+        variants = families[family_of(group[0].entry)]
         yield _problem(loading, copies, group, variants if len(variants) > 1 else [])
 
 
@@ -77,9 +78,9 @@ def _problem(
     foreign = [each for each in failure.passed_over if loading.owns(each[0])]
     if foreign and elf and not off_path:
         return ForeignFile(use, (foreign[0][0],), foreign[0][1], str(elf.architecture))
-    neighbours = [*names, *(each.name for each in first.entry.load.link_map)]
-    neighbours += [os.path.basename(file.path) for file in loading.build.files]
-    supplier = supplier_of(name, neighbours)
+    loaded = (each.name for each in first.entry.load.link_map)
+    shipped = (os.path.basename(file.path) for file in loading.build.files)
+    supplier = supplier_of(name, chain(names, loaded, shipped))
     for_gpu = any(map(is_back_end, names)) or (bool(variants) and is_for_cuda(first.entry))
     others = copies.other_versions(name, first.entry, first.requester)
     pins = (broken_requirement(loading, first.file, other) for other in others if not off_path)
@@ -95,17 +96,16 @@ def _problem(
         unmet_requirement(loading, first.file, name) or next(filter(None, pins), None),
         supplier,
         tuple(variants),
-        _unlinked(loading, failure),
+        _unlinked(loading, copies, failure),
     )
 
 
-def _unlinked(loading: Loading, failure: Missing) -> str | None:
+def _unlinked(loading: Loading, copies: Copies, failure: Missing) -> str | None:
     """A copy or an archive often loses the link from libfoo.so.1 to libfoo.so.1.2."""
-    start = f"{stem_of(failure.name)}.so"
     for place in failure.searched:
         folder = os.path.normpath(place.folder)
         if loading.owns(f"{folder}/{failure.name}") and not failure.passed_over:
-            for path in (f"{folder}/{n}" for n in names_in(folder) if n.startswith(start)):
+            for path in copies.in_folder(folder, stem_of(failure.name)):
                 elf = loading.system.open(path)
                 if isinstance(elf, ElfFile) and elf.soname == failure.name:
                     return path
@@ -115,15 +115,12 @@ def _unlinked(loading: Loading, failure: Missing) -> str | None:
 def _recorded_by(loading: Loading, failure: Missing) -> Origin | None:
     """The package that installed a file of that name, by pip's records or conda's."""
     name = os.path.basename(failure.name)
-    if gone := next((path for path in loading.gone if os.path.basename(path) == name), None):
+    if gone := loading.gone_by_name.get(name):
         return loading.origin(gone)
     folders = [f"{loading.build.root}/lib", *(place.folder for place in failure.searched)]
     paths = [failure.name, *(f"{folder}/{name}" for folder in folders)]
-    paths = [path for path in paths if not os.path.exists(path)]
-    origins = (
-        loading.origin(path) for path in paths if "/" in path and not loading.distribution(path)
-    )
-    return next((o for o in origins if o.installer is Installer.CONDA and o.name), None)
+    origins = {path: loading.origins.conda_package(path) for path in paths}
+    return next((o for path, o in origins.items() if o and not os.path.exists(path)), None)
 
 
 def _collected(loading: Loading, failure: Missing) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.folders import names_in
 from gpuprobe.model.build import Installer, Origin
-from gpuprobe.scan.metadata import normal_name, requirements
+from gpuprobe.scan.metadata import required_name
 from gpuprobe.scan.text import read_text
 
 
@@ -24,7 +24,7 @@ def broken_requirement(loading: Loading, file: str, library: str) -> str | None:
     if provider.installer is Installer.CONDA:
         return next(_conda_pins(loading.build.root, user, provider), None)
     own_first = sorted(loading.distributions, key=lambda each: each.name != user.name)
-    lines = [line for each in own_first for line in requirements(each)]
+    lines = [line for each in own_first for line in loading.origins.requirements(each)]
     version = loading.processes.version
     return next((pin for each in (user, provider) for pin in _pins(lines, each, version)), None)
 
@@ -35,7 +35,7 @@ def _pins(lines: list[str], installed: Origin, python: tuple[int, int] | None) -
     version = f"{python[0]}.{python[1]}" if python else None
     facts = {"python_version": version, "python_full_version": f"{version}.0"} if version else {}
     for line in lines:
-        if normal_name(re.split(r"[^\w.-]", line)[0]) != installed.name:
+        if required_name(line) != installed.name:
             continue
         try:
             wanted = Requirement(line)

@@ -13,7 +13,7 @@ from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader import records
 from gpuprobe.loader.refusal import refusal
 from gpuprobe.model import problems
-from gpuprobe.model.version import Version, split_node
+from gpuprobe.model.version import node_age, split_node
 
 
 def missing_versions(
@@ -25,12 +25,14 @@ def missing_versions(
         return "glibc" if glibc else case.failure.library.elf or case.failure.library.name
 
     for group in grouped(cases, cause).values():
-        group.sort(key=lambda case: (case.need, max(map(_age, case.failure.nodes))), reverse=True)
+        group.sort(
+            key=lambda case: (case.need, max(map(node_age, case.failure.nodes))), reverse=True
+        )
         first, library = group[0], group[0].failure.library
         every = (node for case in group for node in case.failure.nodes)
         nodes = list(
             dict.fromkeys(
-                (max(first.failure.nodes, key=_age), *sorted(every, key=_age, reverse=True))
+                (max(first.failure.nodes, key=node_age), *sorted(every, key=node_age, reverse=True))
             )
         )
         family = split_node(nodes[0])[0]
@@ -38,7 +40,7 @@ def missing_versions(
         if library.stand_in:
             glibc = loading.host.libc.version if loading.host.libc else None
             offered = library.stand_in.nodes or ([f"GLIBC_{glibc}"] if glibc else [])  # type: ignore[assignment]
-        newest = max((n for n in offered if split_node(n)[0] == family), key=_age, default=None)
+        newest = max((n for n in offered if split_node(n)[0] == family), key=node_age, default=None)
         imports = first.failure.requester.elf.symbols.imports if first.failure.requester.elf else {}
 
         def works(elf: ElfFile, nodes: list[str] = nodes) -> bool:
@@ -113,9 +115,3 @@ def executable_stacks(
         yield problems.ExecutableStack(
             use_of(loading, group), str(glibc), bool(elf and elf.executable_stack)
         )
-
-
-def _age(node: str) -> tuple[bool, Version]:
-    """Orders nodes by number. libstdc++'s GLIBCXX says more to people than its CXXABI."""
-    family, number = split_node(node)
-    return not family.startswith("CXXABI"), number or Version("0")

@@ -9,7 +9,7 @@ from gpuprobe.analysis.causes.copies import stem_of
 from gpuprobe.analysis.gpu_libraries import supplier_row
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.model.problems import Supplier
-from gpuprobe.scan.metadata import normal_name, requirements
+from gpuprobe.scan.metadata import normal_name, required_name
 from gpuprobe.tables import table
 
 _LAST_SUFFIXED_CUDA = 12
@@ -47,11 +47,11 @@ def unmet_requirement(loading: Loading, file: str, name: str) -> str | None:
         for f, entry in table("analysis/flavours.toml").items()
         if name in entry["core"] or stem_of(name).startswith(f"lib{f}")
     )
-    installed = {each.name for each in loading.distributions}
-    for line in requirements(distribution) if distribution else ():
+    for line in loading.origins.requirements(distribution) if distribution else ():
         requirement, _, marker = line.partition(";")
-        project = normal_name(re.split(r"[^\w.-]", requirement.strip())[0])
+        project = required_name(requirement)
         named = re.sub(r"-cu\d+$", "", project) in words
+        installed = (each.name for each in loading.distributions)
         if named and project not in installed and "extra" not in marker:
             return re.sub(r"[() ]", "", requirement)
     return None

@@ -52,6 +52,8 @@ def undefined_symbols(
 
     def cause(case: Case[Blame]) -> tuple[object, bool]:
         blame = case.failure
+        if blame.cause is Cause.CALLBACK and not blame.elsewhere:
+            return family_of(case.entry), blame.lazy
         return (blame.culprit.elf if blame.culprit else blame.elsewhere or case.file), blame.lazy
 
     groups = grouped(blamed, cause)

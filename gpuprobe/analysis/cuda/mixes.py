@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 
 from gpuprobe.analysis.cuda.users import Depth, GpuFiles
@@ -15,7 +14,7 @@ from gpuprobe.model.build import Layout
 from gpuprobe.model.cuda import Flavour, Standing
 from gpuprobe.model.store import store_name, store_path
 from gpuprobe.model.version import Version
-from gpuprobe.scan.metadata import normal_name, requirements
+from gpuprobe.scan.metadata import required_name, requirements
 from gpuprobe.scan.text import read_text
 
 _Toolkit = tuple[Flavour, Version | None]
@@ -70,10 +69,7 @@ def _in_processes(files: GpuFiles) -> Iterator[_Present]:
 
 
 def _required_names(lines: Iterable[str]) -> set[str]:
-    matches = (
-        re.match(r"[\w.-]+", line) for line in lines if "extra" not in line.partition(";")[2]
-    )
-    return {normal_name(match[0]) for match in matches if match}
+    return {required_name(line) for line in lines if "extra" not in line.partition(";")[2]}
 
 
 def _toolkit(files: GpuFiles, loaded: Loaded) -> _Toolkit | None:
