@@ -66,6 +66,8 @@ def is_confirmed(folder, finding, variables):
         said = _run([path, "--version"], variables).stderr
         return bool(re.search("error while loading|symbol lookup error|version .* not found", said))
     outcome = really_import(folder, [*names, str(path)], variables)
+    if outcome.error and not outcome.refusals:  # The import fails before it gets to the file.
+        outcome = really_import(folder, [str(path)], variables)
     return bool(outcome.error and (outcome.refusals or not path.exists()))
 
 

@@ -15,13 +15,14 @@ from gpuprobe.analysis.processes import Processes
 from gpuprobe.analysis.session import Session
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.folders import names_in
 from gpuprobe.loader.assumed import is_c_runtime
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load, Missing, Undefined
 from gpuprobe.loader.verdict import is_clean
 from gpuprobe.model.build import Build, Layout, NativeFile
 from gpuprobe.model.store import store_path
-from gpuprobe.python.finder import is_tagged
+from gpuprobe.python.finder import is_named_like_a_module
 from gpuprobe.python.records import EntryKind, Need, Role
 from gpuprobe.python.sources import Sources
 from gpuprobe.scan.origins import Origins
@@ -256,8 +257,12 @@ class Entries:
         """A package with no native file of its own may open the system's with `ctypes`."""
         build, sources = self._build, self._session.shared(Sources)
         native = {file.package for file in build.files}
-        for top in (each for each in build.modules if each not in native and "." not in each):
-            if any(sources.library_strings(site, top) for site in build.sites[:1]):
+        whole = build.layout in (Layout.VENV, Layout.CONDA)
+        for site in build.sites[:1]:
+            tops = [n.removesuffix(".py") for n in names_in(site)] if whole else build.modules
+            for top in (each for each in tops if each.isidentifier() and each not in native):
+                if not any(name.startswith("lib") for name in sources.library_strings(site, top)):
+                    continue
                 known = {entry.path for entry in self.all}
                 entries = self.follower.entries_of([top], whole_package=False)
                 self._add(entry for entry in entries if entry.path not in known)
@@ -267,12 +272,8 @@ class Entries:
         for site in self._build.sites:
             files = (NativeFile(path, site) for path in self.gone if path.startswith(f"{site}/"))
             for file in files:
-                kind = (
-                    EntryKind.EXTENSION
-                    if is_tagged(os.path.basename(file.path))
-                    or not os.path.basename(file.path).startswith("lib")
-                    else EntryKind.LIBRARY
-                )
+                module = is_named_like_a_module(file.path)
+                kind = EntryKind.EXTENSION if module else EntryKind.LIBRARY
                 python = self._processes.python
                 entry = Entry(file, kind, self._processes.open(python, file.path)[0], python)
                 if self.role(entry).need is Need.REQUIRED:

@@ -10,10 +10,10 @@ from gpuprobe.analysis.gpu_libraries import is_add_on
 from gpuprobe.analysis.processes import Processes
 from gpuprobe.analysis.session import Session
 from gpuprobe.loader.process import Process
-from gpuprobe.loader.records import Missing
+from gpuprobe.loader.records import Failure, Missing, Refused
 from gpuprobe.loader.verdict import is_clean, is_refused
 from gpuprobe.model.build import Build, NativeFile
-from gpuprobe.python.finder import Finder, module_name
+from gpuprobe.python.finder import Finder, is_named_like_a_module, module_name
 from gpuprobe.python.importer import Dependency, Importer
 from gpuprobe.python.native import Setting
 from gpuprobe.python.records import EntryKind, Need, Role
@@ -39,7 +39,9 @@ class Follower:
             self._sources,
             processes.open,
             build.inside,
+            self._damaged_packages(gone),
         )
+        self._gone = frozenset(map(os.path.basename, gone))
         self._dependencies = session.shared(_Dependencies)
         self._importers: dict[tuple[str, ...], Importer] = {}
         self._forks: dict[tuple[str, str, str], Importer] = {}
@@ -102,8 +104,8 @@ class Follower:
             if not self._attempts_at(entry, fork.trace):
                 fork = self._fork(root, name, os.path.basename(entry.path).partition(".")[0])
             found = self._attempts_at(entry, fork.trace)
-            # Nothing says that this module is imported: only its own imports are sure.
-            self._roles.update({a: Role(Need.OPTIONAL, a.chain, a.load.lazy) for a in found})
+            for attempt, role in fork.trace.roles(found).items():
+                self._roles[attempt] = self._role_in(name, attempt, role)
             attempts += found
             process = fork.trace.process
             if any(each.direct and each.importer.path for each in found):
@@ -118,6 +120,18 @@ class Follower:
         if not is_clean(entry.load):
             entry.load, entry.before = load, before
         entry.role = role._replace(need=Need.REQUIRED) if entry.given else role
+
+    def _role_in(self, module: str, attempt: Attempt, role: Role) -> Role:
+        """Nothing says that this module is imported. If it catches the failure to raise an error
+        of its own, it expects to be without something, though not to be damaged."""
+        fails = role.need is Need.REQUIRED and attempt.importer.name == module
+        if fails and any(map(self._is_damage, attempt.load.failures)):
+            return role._replace(chain=(f"import {module}",))
+        return role._replace(need=Need.OPTIONAL)
+
+    def _is_damage(self, failure: Failure) -> bool:
+        gone = isinstance(failure, Missing) and os.path.basename(failure.name) in self._gone
+        return gone or isinstance(failure, Refused)
 
     def _try_preloads(self, root: str, entries: list[Entry]) -> list[Entry]:
         """Follow the import only until all of them load, which is early in a healthy package."""
@@ -186,6 +200,16 @@ class Follower:
             (*build.outputs, *build.inputs, *build.sites),
         )
         return Importer(self._setting, standard, processes.python, self._dependencies)
+
+    def _damaged_packages(self, gone: Collection[str]) -> dict[str, set[str]]:
+        modules: dict[str, set[str]] = {}
+        for file in (NativeFile(path, self._site_of(path)) for path in gone):
+            if file.site and file.package and is_named_like_a_module(file.path):
+                if file.package not in modules:
+                    present = self._sources.contents(file.site, file.package).libraries
+                    modules[file.package] = {module_name(path, file.site) for path in present}
+                modules[file.package].add(module_name(file.path, file.site))
+        return modules
 
     def _importers_of(self, entry: Entry) -> list[str]:
         """The modules that may load it, nearest first, and last an extension module itself."""

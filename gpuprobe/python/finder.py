@@ -29,6 +29,12 @@ def is_tagged(name: str) -> bool:
     return _TAGGED.fullmatch(name) is not None
 
 
+def is_named_like_a_module(path: str) -> bool:
+    """All that can be told of a file that is gone."""
+    name = os.path.basename(path)
+    return is_tagged(name) or not name.startswith("lib")
+
+
 def module_name(path: str, site: str) -> str:
     folder, _, name = path[len(site) + 1 :].rpartition("/")
     parts = [*folder.split("/"), name.partition(".")[0]]

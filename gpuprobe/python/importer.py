@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from gpuprobe.loader.process import Process
 from gpuprobe.python.budget import ExhaustedError
-from gpuprobe.python.finder import ModuleFile, module_name
-from gpuprobe.python.native import NativeLoads, Setting, Stopped, site_of
+from gpuprobe.python.finder import ModuleFile
+from gpuprobe.python.native import NativeLoads, Setting, Stopped
 from gpuprobe.python.operators import items_of
 from gpuprobe.python.raising import Raised
 from gpuprobe.python.sources import dotted_names
@@ -276,12 +276,10 @@ class Importer(NativeLoads):
 
     def _import_from_compiled(self, module: Module) -> None:
         """Compiled code imports by dotted name, as Cython's `cimport` does. Finding the names is
-        slow, so it is done only within a package that has lost a file."""
-        site, top = site_of(module), module.top
-        if gone := [p for p in self._setting.finder.gone if p.startswith(f"{site}/{top}/")]:
-            files = (*gone, *self._setting.sources.contents(site, top).libraries)
-            native = {module_name(path, site) for path in files} - {module.name}
-            for name in filter(native.__contains__, dotted_names(module.path, top)):
+        slow, so it is done only for the names of a package that has lost a module."""
+        damaged = self._setting.damaged
+        for name in dotted_names(module.path, damaged) if damaged else ():
+            if name in damaged[name.partition(".")[0]] and name != module.name:
                 self._import(name)
 
     def _import_by_value(self, name: Value, rest: list[Value], frame: Frame) -> Value:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -44,6 +44,8 @@ class Setting(NamedTuple):
     opener: Opener
     own: tuple[str, ...]
     """The build's folders, each ending in a slash."""
+    damaged: Mapping[str, Collection[str]]
+    """For each package that has lost an extension module, the names of all its compiled ones."""
 
 
 class Stopped(Exception):

@@ -73,9 +73,9 @@ class Sources:
         return self._contents[site, package]
 
     def library_strings(self, site: str, package: str) -> frozenset[str]:
-        """The library names that a package's `__init__.py` spells out."""
+        """The library names that a package's `__init__.py`, or a lone module, spells out."""
         if (site, package) not in self._strings:
-            text = self._read(f"{site}/{package}/__init__.py")
+            text = self._read(f"{site}/{package}/__init__.py") or self._read(f"{site}/{package}.py")
             ends = re.finditer(rb"\.so[.\d]*(?=[\"'])", text)
             lines = (text[max(end.start() - 255, 0) : end.end()] for end in ends)
             names = (re.split(rb"[\"'/]", line)[-1] for line in lines)
@@ -181,14 +181,15 @@ class Sources:
             return b""
 
 
-def dotted_names(path: str, package: str) -> list[str]:
-    """The strings in a native file that may name a module of that package."""
+def dotted_names(path: str, packages: Iterable[str]) -> list[str]:
+    """The strings in a native file that may name a module of these packages."""
     try:
         data = Source(path).read_up_to(0, limits.TEXT_BYTES)
     except BadElfError:
         return []
-    pattern = re.escape(os.fsencode(package)) + rb"\.[\w.]{1,200}(?=\0)"
-    return list(dict.fromkeys(map(os.fsdecode, re.findall(pattern, data))))
+    patterns = (re.escape(os.fsencode(each)) + rb"\.[\w.]{1,200}(?=\0)" for each in packages)
+    found = (name for pattern in patterns for name in re.findall(pattern, data))
+    return list(dict.fromkeys(map(os.fsdecode, found)))
 
 
 def _files(top: str, deep: bool) -> Iterator[str]:

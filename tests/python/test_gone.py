@@ -73,3 +73,37 @@ def test_a_module_that_only_another_package_imports(build):
 
     assert import_error(build.root / "site", "front")
     assert errors(gpuprobe.check(build.root / "site")) == [("missing-library", module.name)]
+
+
+def test_a_module_that_only_compiled_code_of_another_package_imports(build):
+    module = build.extension("site/bindings/_blas")
+    code = """
+        void *PyImport_ImportModule(const char *);
+        void *PyInit__C(void) { return PyImport_ImportModule("bindings._blas"); }
+    """
+    build.library("site/pkg/_C.abi3.so", code, soname=False)
+    build.write("site/pkg/__init__.py", "from . import _C")
+    build.write("site/bindings/__init__.py")
+    build.distribution("bindings", "1", [module], site="site")
+    module.unlink()
+
+    report = gpuprobe.check(build.root / "site", imports="pkg")
+
+    assert "No module named 'bindings._blas'" in import_error(build.root / "site", "pkg")
+    assert errors(report) == [("missing-library", module.name)]
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_module_that_rewords_the_failure_expects_no_damage(build, recorded):
+    library = build.library("site/pkg.libs/libcodec.so.1")
+    build.extension("site/pkg/_imaging", needs=[library], runpath="$ORIGIN/../pkg.libs")
+    build.write("site/pkg/__init__.py")
+    rewording = "try:\n    from . import _imaging\nexcept ImportError:\n    raise SystemError"
+    build.write("site/pkg/image.py", rewording)
+    build.distribution("pkg", "1", [library] * recorded, site="site")
+    library.unlink()
+
+    report = gpuprobe.check(build.root / "site")
+
+    assert import_error(build.root / "site", "pkg.image")
+    assert (errors if recorded else warnings)(report) == [("missing-library", library.name)]

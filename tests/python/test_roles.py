@@ -1,6 +1,7 @@
 """Whether a failing extension module is an error or a warning, held against a real import."""
 
 import textwrap
+import venv
 
 import pytest
 
@@ -411,6 +412,16 @@ def test_a_pure_package_that_opens_a_system_library(build, caught, expected):
 
     assert bool(import_error(build.root / "site", "pkg")) == bool(expected)
     assert (errors(report), warnings(report)) == (expected, [])
+
+
+@pytest.mark.parametrize("source", ["pkg/__init__.py", "pkg.py"])
+def test_such_a_package_in_a_venv(build, source):
+    venv.create(build.root / "env", symlinks=True)
+    (site,) = build.root.glob("env/lib/*/site-packages")
+    build.write(site / source, "import ctypes\nctypes.CDLL('libgone.so')")
+
+    assert import_error(site, "pkg")
+    assert errors(gpuprobe.check(build.root / "env")) == MISSING
 
 
 def test_a_removed_extension_module_fails_its_import(build):
