@@ -80,7 +80,7 @@ class Target:
 
     def _parse(self, path):
         origins = Origins(scan(str(self._prefix), store=ElfStore(), root=Root()).sites)
-        origins.gone([str(self._prefix)]), origins.origin(str(self._library))
+        origins.gone((f"{self._prefix}/",)), origins.origin(str(self._library))
         for distribution in origins.distributions:
             declared.of_requirements(metadata.requirements(distribution))
         declared.of_version_file(read_text(path)), components.nccl_header_version(read_text(path))

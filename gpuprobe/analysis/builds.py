@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple, Protocol, TypeVar
 
 from gpuprobe.analysis import cpu
@@ -141,7 +140,7 @@ def _without_interpreter(build: Build, python: Interpreter) -> Build:
     def stays(site: str) -> bool:
         return site not in python.sites or f"{build.root}/".startswith(f"{site}/")
 
-    return replace(build, interpreter=None, sites=tuple(filter(stays, build.sites)))
+    return build._replace(interpreter=None, sites=tuple(filter(stays, build.sites)))
 
 
 def _with_hosts_interpreter(build: Build) -> Build:
@@ -153,5 +152,5 @@ def _with_hosts_interpreter(build: Build) -> Build:
     if real.startswith("/usr/") and not real.startswith(build.inside):
         links = {f for f in build.files if not f.site and os.path.realpath(f.path) == real}
         files = tuple(file for file in build.files if file not in links)
-        return replace(build, files=files, interpreter=python._replace(assumed=True))
+        return build._replace(files=files, interpreter=python._replace(assumed=True))
     return build

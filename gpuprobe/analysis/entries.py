@@ -41,7 +41,7 @@ class Entries:
     ) -> None:
         self._session, self._build, self._processes = session, build, processes
         self._origins = origins
-        self.gone = origins.gone(build.outputs)
+        self.gone = origins.gone(build.inside)
         """Libraries that a distribution of the build records, and that are not there."""
         self._system = processes.system
         self._covered: set[ElfFile] = set()

@@ -12,10 +12,10 @@ from gpuprobe.analysis.loading import Loading
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import CpuFacts
 from gpuprobe.model.finding import NotChecked
-from gpuprobe.model.problems import Problem
 
 if TYPE_CHECKING:
     from gpuprobe.cuda.records import CudaFacts
+    from gpuprobe.model.problems import Problem
 
 
 class Facts(NamedTuple):

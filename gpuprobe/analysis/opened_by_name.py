@@ -7,6 +7,7 @@ import fnmatch
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 from gpuprobe.analysis.entries import Entries
@@ -22,8 +23,9 @@ from gpuprobe.loader.verdict import is_clean
 from gpuprobe.model.build import NativeFile
 from gpuprobe.python.records import EntryKind, Need, Role
 from gpuprobe.scan.text import read_text
-from gpuprobe.tables import table
+from gpuprobe.tables import table, text
 
+_TABLE = "analysis/opened_by_name.toml"
 _BLOCK = 8 << 20
 
 
@@ -48,8 +50,15 @@ def opened_by_name(
 
 
 def _edges(opener: str) -> list[dict[str, Any]]:
-    edges = table("analysis/opened_by_name.toml")["edge"]
-    return [edge for edge in edges if fnmatch.fnmatchcase(opener, edge["opener"])]
+    if not opener.startswith(_openers()):
+        return []
+    return [edge for edge in table(_TABLE)["edge"] if fnmatch.fnmatchcase(opener, edge["opener"])]
+
+
+@cache
+def _openers() -> tuple[str, ...]:
+    """How their names start. Most builds have none, and need not import a TOML parser."""
+    return tuple(re.findall(r'(?m)^opener = "([^"*?[]*)', text(_TABLE)))
 
 
 class _Opener:
@@ -62,8 +71,8 @@ class _Opener:
     def follow(self, edge: dict[str, Any]) -> Iterator[Entry]:
         if "when" in edge:
             file, pattern = edge["when"]
-            text = read_text(f"{self._entry.site}/{self._entry.package}/{file}") or ""
-            if not re.search(pattern, text):
+            stated = read_text(f"{self._entry.site}/{self._entry.package}/{file}") or ""
+            if not re.search(pattern, stated):
                 return
         process = self._processes.after(self._entry)
         major = re.sub(r".*\.so\.?(\d*).*", r"\1", self._elf.soname or self._loaded.path)

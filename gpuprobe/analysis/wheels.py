@@ -6,7 +6,6 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.root import Root
@@ -42,8 +41,7 @@ def installed(
         except GpuprobeError as error:
             raise type(error)(Renaming({**names, prefix: path})(str(error))) from None
         others = (*python_path, *(python.sites if python else ()))
-        build = replace(
-            build,
+        build = build._replace(
             path=path,
             layout=Layout.WHEEL,
             interpreter=python,

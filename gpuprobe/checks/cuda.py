@@ -23,7 +23,7 @@ def judge_cuda(facts: CudaFacts, host: Host, options: Options) -> Iterator[Outco
         yield from driver_copies.judge_copies(facts.searches, host)
         host = replace(host, driver=driver_copies.driver_in_use(facts.searches, host.driver))
     seekers = [seeker.file for search in facts.searches for seeker in search.seekers]
-    yield from judge_needs(facts.needs, host, options, seekers)
+    yield from judge_needs(facts.needs, host, options, [*seekers, *facts.opened_from_python])
     if facts.mixes or facts.needs.components or facts.cudnn_parts:
         from gpuprobe.checks import components, mixes
 

@@ -105,3 +105,5 @@ class CudaFacts(NamedTuple):
     """Files with NCCL symbols that nothing defines, which `undefined-symbol` reports."""
     origins: tuple[tuple[str, Origin], ...] = ()
     """Of the components that are older than the build's."""
+    opened_from_python: tuple[str, ...] = ()
+    """The driver's libraries that Python code opens itself."""

@@ -18,7 +18,7 @@ _PYTHON_API = re.compile(rb"_?Py")
 _C_RUNTIME = re.compile(r"lib(?:c|m|dl|rt|util|pthread|gcc_s|stdc\+\+)\.so|ld-linux|ld64\.so")
 # What is in `std`, `__gnu_cxx` or `__cxxabiv1`, the global operators, the built-in types' RTTI,
 # and every C name that the implementation reserves.
-_RESERVED = re.compile(
+_RESERVED = (
     rb"_Z(?:T[A-Z]|G[VR]|GTt|T[hv][n0-9_]+)?Z?P?N?[VK]*(?:S[tsabiod]|[0-9]+__|n[wa]|d[la]|D?[a-z]$)"
     rb"|_(?!Z|Py|_nv|_cuda)"
 )
@@ -56,7 +56,7 @@ def has_node(library: Assumed, node: str, glibc: Version | None) -> bool:
 
 def _of_runtime(name: bytes) -> bool:
     """The runtimes' names are known, so they excuse no other: a profile hides no broken build."""
-    return _RESERVED.match(name) is not None or name in _c_library_names()
+    return re.match(_RESERVED, name) is not None or name in _c_library_names()
 
 
 @functools.cache

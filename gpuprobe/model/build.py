@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
+from types import MappingProxyType
 from typing import NamedTuple
 
 
@@ -82,8 +82,7 @@ class NativeFile(NamedTuple):
         return (top.removesuffix(".libs") if folder else top.partition(".")[0]) or top
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(NamedTuple):
     path: str
     """As the user gave it."""
     root: str
@@ -101,7 +100,7 @@ class Build:
     editable: tuple[str, ...] = ()
     """Top-level modules that its `.pth` files bring in from elsewhere: `pip install -e`."""
     interpreter: Interpreter | None = None
-    wrapped: Mapping[str, Mapping[str, str]] = field(default_factory=dict, hash=False)
+    wrapped: Mapping[str, Mapping[str, str]] = MappingProxyType({})
     """For a program behind a wrapper, the variables that the wrapper sets."""
     oddities: tuple[tuple[str, str], ...] = ()
     """Paths that could not be read as files (pipes, looping links), each with what it is."""

@@ -86,6 +86,8 @@ class Topic(StrEnum):
 
 @dataclass(frozen=True)
 class NotChecked:
+    """Something that the verdict does not cover."""
+
     what: str
     why: str
     hosts: tuple[str, ...] = field(default=(), compare=False)

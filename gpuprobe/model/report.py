@@ -21,6 +21,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class CheckedPath:
+    """One of the paths of a run."""
+
     path: str
     """As the user gave it."""
     folders: tuple[str, ...] = ()
@@ -46,6 +48,8 @@ class ModuleImport:
 
 @dataclass(frozen=True)
 class Report:
+    """The result of a run, over all its paths and hosts."""
+
     findings: tuple[Finding, ...] = ()
     """Errors first, in a stable order. A cause appears once for each host that it affects."""
     not_checked: tuple[NotChecked, ...] = ()

@@ -17,13 +17,11 @@ from gpuprobe.model import limits
 if TYPE_CHECKING:
     from gpuprobe.python.outline import Outline
 
-_NOT_THE_PRODUCT = re.compile(
+_NOT_THE_PRODUCT = (
     r"(?:^|/)(?:_?tests?|testing|examples?|benchmarks?)/"
     r"|(?:^|/)(?:test_[^/]*|[^/]*_test|conftest|setup)\.py$"
 )
-_IMPORTED = re.compile(
-    rb"(?:\b(?:from|import) +|, |import_module\([\"'])([A-Za-z_]\w*)(?=[. ,\"'\r\n]|$)"
-)
+_IMPORTED = rb"(?:\b(?:from|import) +|, |import_module\([\"'])([A-Za-z_]\w*)(?=[. ,\"'\r\n]|$)"
 _MOST_KEPT = 64 << 20
 
 
@@ -34,7 +32,7 @@ class Contents(NamedTuple):
 
 def is_test(path: str, site: str) -> bool:
     return (
-        _NOT_THE_PRODUCT.search(path[len(site) + 1 :].partition("/")[2] or path[len(site) :])
+        re.search(_NOT_THE_PRODUCT, path[len(site) + 1 :].partition("/")[2] or path[len(site) :])
         is not None
     )
 
@@ -117,7 +115,7 @@ class Sources:
             os.fsdecode(name)
             for site in inside
             for _, text in self._texts(site, top)
-            for name in _IMPORTED.findall(text)
+            for name in re.findall(_IMPORTED, text)
         }
         names = imported - sys.stdlib_module_names - {top}
         outside = (f"{site}/{name}" for site in sites if site not in inside for name in names)

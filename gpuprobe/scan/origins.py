@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 
 from gpuprobe.folders import names_in
@@ -11,6 +11,9 @@ from gpuprobe.model.build import Distribution, Installer, Origin
 from gpuprobe.model.store import store_name, store_path
 from gpuprobe.scan import metadata
 from gpuprobe.scan.text import read_bytes
+
+Claims = dict[str, list[tuple[Distribution, str]]]
+"""For each recorded library, the distributions that list it, each with its hash."""
 
 
 class Records(dict[Distribution, list[metadata.Recorded]]):
@@ -36,25 +39,26 @@ class Origins:
         return tuple(each for site in self._sites for each in metadata.distributions_in(site))
 
     @cached_property
-    def claims(self) -> dict[str, list[tuple[Distribution, str]]]:
-        """For each recorded library, the distributions that list it, each with its hash."""
-        claims: dict[str, list[tuple[Distribution, str]]] = {}
-        for distribution in self.distributions:
+    def claims(self) -> Claims:
+        return self._claims_of(self.distributions)
+
+    def claims_under(self, folders: tuple[str, ...]) -> Claims:
+        """Of the distributions that are installed in the folders, which end in a slash."""
+        return self._claims_of(d for d in self.distributions if f"{d.site}/".startswith(folders))
+
+    def _claims_of(self, distributions: Iterable[Distribution]) -> Claims:
+        claims: Claims = {}
+        for distribution in distributions:
             for path, digest in self._records[distribution]:
                 claims.setdefault(path, []).append((distribution, digest))
         return claims
 
-    def any_under(self, folders: tuple[str, ...]) -> bool:
-        """Whether a distribution is installed in one of the folders, which end in a slash."""
-        return any(f"{each.site}/".startswith(folders) for each in self.distributions)
-
-    def gone(self, folders: Sequence[str]) -> dict[str, Distribution]:
-        """Libraries under `folders` that are recorded and not there."""
-        inside = tuple(f"{folder}/" for folder in folders)
-        if not self.any_under(inside):
-            return {}
-        claims = ((path, owners) for path, owners in self.claims.items() if path.startswith(inside))
-        return {path: owners[0][0] for path, owners in claims if _is_gone(path)}
+    def gone(self, folders: tuple[str, ...]) -> dict[str, Distribution]:
+        """Libraries under those folders that are recorded and not there."""
+        claims = self.claims_under(folders).items()
+        return {
+            path: by[0][0] for path, by in claims if path.startswith(folders) and _is_gone(path)
+        }
 
     def requirements(self, distribution: Distribution) -> tuple[str, ...]:
         if distribution not in self._requirements:

@@ -10,12 +10,12 @@ from gpuprobe.scan.text import read_bytes
 
 _LARGEST = 1 << 17
 _VARIABLES = "LD_LIBRARY_PATH|LD_PRELOAD|LD_BIND_NOW|PYTHONPATH|NIX_PYTHONPATH"
-_EXEC = re.compile(r"""(?m)^[ \t]*exec\s+(?:-a\s+\S+\s+)?["']?(/[^\s"']+)""")
-_ASSIGNMENT = re.compile(rf"(?m)^[ \t]*(?:export\s+)?({_VARIABLES})=(.*)$")
+_EXEC = r"""(?m)^[ \t]*exec\s+(?:-a\s+\S+\s+)?["']?(/[^\s"']+)"""
+_ASSIGNMENT = rf"(?m)^[ \t]*(?:export\s+)?({_VARIABLES})=(.*)$"
 # makeBinaryWrapper keeps the command that made it as a comment inside the program.
-_MADE_BY = re.compile(r"makeCWrapper '(/[^']+)'")
-_FLAG = re.compile(rf"--(?:set|set-default|prefix|suffix) '({_VARIABLES})'(?: ':')? '([^']*)'")
-_SITE_LIST = re.compile(r"addsitedir\(p, k\), \[([^\]\[]*)\]")
+_MADE_BY = r"makeCWrapper '(/[^']+)'"
+_FLAG = rf"--(?:set|set-default|prefix|suffix) '({_VARIABLES})'(?: ':')? '([^']*)'"
+_SITE_LIST = r"addsitedir\(p, k\), \[([^\]\[]*)\]"
 
 
 class Wrapper(NamedTuple):
@@ -27,11 +27,11 @@ def read_wrapper(path: str) -> Wrapper | None:
     data = read_bytes(path, _LARGEST) or b""
     if data.startswith(b"#!"):
         text = os.fsdecode(data)
-        program = _EXEC.search(text)
-        settings = [(name, _literal_parts(value)) for name, value in _ASSIGNMENT.findall(text)]
+        program = re.search(_EXEC, text)
+        settings = [(name, _literal_parts(value)) for name, value in re.findall(_ASSIGNMENT, text)]
     elif b"makeCWrapper" in data:
         text = os.fsdecode(data)
-        program, settings = _MADE_BY.search(text), _FLAG.findall(text)
+        program, settings = re.search(_MADE_BY, text), re.findall(_FLAG, text)
     else:
         return None
     variables: dict[str, str] = {}
@@ -47,7 +47,7 @@ def script_facts(path: str) -> tuple[str | None, list[str]]:
     shebang = re.match(rb"#!\s*(/[!-~]*/python[0-9.]*t?)\s", data)
     if not shebang:
         return None, []
-    listed = _SITE_LIST.search(os.fsdecode(data))
+    listed = re.search(_SITE_LIST, os.fsdecode(data))
     return os.fsdecode(shebang[1]), re.findall(r"'(/[^'\0]+)'", listed[1]) if listed else []
 
 

@@ -5,6 +5,8 @@ import sys
 import pytest
 
 import gpuprobe
+from gpuprobe.analysis.opened_by_name import _edges
+from gpuprobe.tables import table
 from tests.support.findings import errors, warnings
 from tests.support.oracles import run_error
 
@@ -74,3 +76,8 @@ def test_another_package_preloads_the_opener_and_then_its_part(build):
 
     assert not really_fails(build.root / "site", "import pkg; assert pkg.nvrtc.compile()")
     assert errors(report) == warnings(report) == []
+
+
+def test_every_row_of_the_table_is_found_by_its_opener():
+    for row in table("analysis/opened_by_name.toml")["edge"]:
+        assert row in _edges(row["opener"].replace("*", ""))

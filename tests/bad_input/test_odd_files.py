@@ -31,6 +31,7 @@ def test_a_library_that_is_needed(pair, kind):
     assert (outcomes["check"].status, outcomes["tree"].status) == (1, 1)
     assert_all_say("libone.so", outcomes)
     assert outcomes["check"].text.count("error[") == 1
+    assert "note[" not in outcomes["check"].text
     assert "nothing exports it" in outcomes["why"].text
 
 

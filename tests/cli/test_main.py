@@ -122,8 +122,11 @@ def test_check_imports_only_what_it_uses(project):
         done = gpuprobe("check", "good", *flags, variables={"PYTHONPROFILEIMPORTTIME": "1"})
         return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
-    unused = {"rich", "difflib", "xml", "argparse", "json", "shutil", "subprocess"}
-    unused |= {f"gpuprobe.{each}" for each in ("explanations", "policy.files", "report.table")}
+    unused = {"rich", "difflib", "xml", "argparse", "json", "shutil", "subprocess", "tomllib"}
+    unused |= {
+        f"gpuprobe.{each}"
+        for each in ("explanations", "model.problems", "policy.files", "report.table")
+    }
 
     assert "gpuprobe.report.summary" in (plain := imported())
     assert not plain & unused

@@ -424,6 +424,16 @@ def test_such_a_package_in_a_venv(build, source):
     assert errors(gpuprobe.check(build.root / "env")) == MISSING
 
 
+def test_a_pure_package_that_opens_the_driver(build):
+    build.write("site/pkg/__init__.py", "import ctypes\nctypes.CDLL('libcuda.so.1')")
+
+    def findings(driver):
+        report = gpuprobe.check(build.root / "site", driver=driver)
+        return [(each.rule, each.severity) for each in report.findings]
+
+    assert (findings("none"), findings("580.65.06")) == ([("driver-missing", "note")], [])
+
+
 def test_a_removed_extension_module_fails_its_import(build):
     module = build.extension("site/pkg/_C")
     build.write("site/pkg/__init__.py", "from ._C import *")

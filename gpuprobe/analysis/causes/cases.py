@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from gpuprobe.analysis.loading import Entry, Loading
 from gpuprobe.loader.records import Loaded, Via
-from gpuprobe.model.problems import Library, Use
 from gpuprobe.python.records import EntryKind, Need
+
+if TYPE_CHECKING:
+    from gpuprobe.model.problems import Library, Use
 
 F = TypeVar("F")
 K = TypeVar("K", bound=Hashable)
@@ -34,6 +36,8 @@ def grouped(cases: Iterable[Case[F]], key: Callable[[Case[F]], K]) -> dict[K, li
 
 
 def use_of(loading: Loading, cases: Sequence[Case[F]]) -> Use:
+    from gpuprobe.model.problems import Use
+
     first = cases[0]
     entry = first.entry
     files = (path for case in cases for path in (case.file, case.entry.path))
@@ -52,6 +56,8 @@ def use_of(loading: Loading, cases: Sequence[Case[F]]) -> Use:
 
 def library_of(loading: Loading, entry: Entry, loaded: Loaded) -> Library:
     """A library that was in the process before the entry point was not searched for."""
+    from gpuprobe.model.problems import Library
+
     earlier = entry.before is not None and entry.before.holds(loaded)
     via = loaded.via.value
     if earlier and loaded.via not in (Via.PRELOAD, Via.PROFILE, Via.LIBRARY_PATH):

@@ -1,27 +1,30 @@
-"""From the loader's failures to their root causes."""
+"""From the loader's failures to their root causes.
+
+A healthy build comes through here too, so what only a problem needs is imported when there is one.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from gpuprobe.analysis.causes.cases import Case
+from gpuprobe.analysis.causes.flavours import cpu_builds, missing_flavours
 from gpuprobe.analysis.causes.load_order import fixed_order, possible_orders
 from gpuprobe.analysis.causes.packages import file_conflicts, kept_alive
 from gpuprobe.analysis.causes.static_tls import static_tls
-from gpuprobe.analysis.causes.unused import unused_failures
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.loader import records
 from gpuprobe.loader.verdict import lacks_only_driver
-from gpuprobe.model.problems import LoadOrder, MissingLibrary, Problem
 from gpuprobe.python.records import Need
+
+if TYPE_CHECKING:
+    from gpuprobe.model.problems import LoadOrder, Problem
 
 F = TypeVar("F")
 
 
 def diagnose(loading: Loading) -> list[Problem]:
-    from gpuprobe.analysis.causes.flavours import cpu_builds
-
     orders: dict[str, LoadOrder] = {}
     cases: list[Case[records.Failure]] = []
     for entry in loading.entries:
@@ -31,41 +34,47 @@ def diagnose(loading: Loading) -> list[Problem]:
         for failure in entry.load.failures:
             if not lacks_only_driver(failure):
                 cases.append(Case(entry, failure, failure.requester, loading.role(entry).need))
-    used = [case for case in cases if case.need is not Need.UNUSED]
-    told = {_symptom(case) for case in used}
-    told.update(
-        path
-        for c in used
-        if isinstance(c.failure, records.Missing)
-        for path, _ in c.failure.passed_over
-    )
-    strays = {case.entry for case in cases if case.need is Need.UNUSED and _symptom(case) in told}
-    unused = [case for case in cases if case.need is Need.UNUSED and case.entry not in strays]
+    used, unused = _by_use(cases)
     problems = list(_root_causes(loading, used)) if used else []
-    lost = {
-        name.rpartition("/")[2]
-        for p in problems
-        if isinstance(p, MissingLibrary) and not p.use.spare
-        for name in p.names
-    }
-    return [
-        *problems,
+    lost = _lost_names(problems) if problems else set()
+    problems += [
         *orders.values(),
         *possible_orders(loading, set(orders)),
         *static_tls(loading),
         *cpu_builds(loading),
-        *file_conflicts(
-            loading, {path for path in loading.gone if path.rpartition("/")[2] in lost}
-        ),
+        *file_conflicts(loading, {p for p in loading.gone if p.rpartition("/")[2] in lost}),
         *kept_alive(loading),
-        *unused_failures(loading, unused),
     ]
+    if unused or loading.build.oddities:
+        from gpuprobe.analysis.causes.unused import unused_failures
+
+        problems += unused_failures(loading, unused)
+    return problems
+
+
+def _by_use(cases: list[Case[Any]]) -> tuple[list[Case[Any]], list[Case[Any]]]:
+    """Those of files that are loaded, and those of other files that tell something new."""
+    used = [case for case in cases if case.need is not Need.UNUSED]
+    told = {_symptom(case) for case in used}
+    for failure in (case.failure for case in used):
+        if isinstance(failure, records.Missing):
+            told.update(path for path, _ in failure.passed_over)
+            told.update(f"{place.folder}/{failure.name}" for place in failure.searched)
+    unused = [case for case in cases if case.need is Need.UNUSED]
+    strays = {case.entry for case in unused if _symptom(case) in told}
+    return used, [case for case in unused if case.entry not in strays]
+
+
+def _lost_names(problems: list[Problem]) -> set[str]:
+    from gpuprobe.model.problems import MissingLibrary
+
+    missing = (p for p in problems if isinstance(p, MissingLibrary) and not p.use.spare)
+    return {name.rpartition("/")[2] for each in missing for name in each.names}
 
 
 def _root_causes(loading: Loading, cases: list[Case[Any]]) -> Iterator[Problem]:
     from gpuprobe.analysis.causes import refusals
     from gpuprobe.analysis.causes.copies import Copies
-    from gpuprobe.analysis.causes.flavours import missing_flavours
     from gpuprobe.analysis.causes.missing import as_gone, missing_libraries
     from gpuprobe.analysis.causes.undefined import undefined_symbols
 

@@ -5,22 +5,26 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpuprobe.analysis.causes.cases import Case, grouped, use_of
-from gpuprobe.analysis.causes.copies import Copies
 from gpuprobe.analysis.loading import Entry, Loading
 from gpuprobe.loader.records import Missing
-from gpuprobe.model.problems import FlavourMismatch
 from gpuprobe.python.records import Need
 from gpuprobe.scan.text import read_text
 from gpuprobe.tables import table
+
+if TYPE_CHECKING:
+    from gpuprobe.analysis.causes.copies import Copies
+    from gpuprobe.model.problems import FlavourMismatch
 
 
 def missing_flavours(
     loading: Loading, copies: Copies, cases: list[Case[Missing]]
 ) -> tuple[list[FlavourMismatch], set[Entry]]:
     """One for each distribution, with the entry points whose failures it explains."""
+    from gpuprobe.model.problems import FlavourMismatch
+
     problems: list[FlavourMismatch] = []
     explained: set[Entry] = set()
     for framework, row in table("analysis/flavours.toml").items():
@@ -66,13 +70,18 @@ def cpu_builds(loading: Loading) -> Iterator[FlavourMismatch]:
             continue
         if not any(name.startswith(("libtorch", "libc10")) for name in root.elf.needed):
             continue
+        if not _says_cpu(loading, entry):
+            seen.add(entry.package)
+            continue
         for framework, row in table("analysis/flavours.toml").items():
             core = next((each for each in entry.load.link_map if each.name in row["core"]), None)
             if core is None or entry.package == framework:
                 continue
             seen.add(entry.package)
             installed = _flavour_in(os.path.dirname(core.path), row)
-            if installed != "CPU" and _says_cpu(loading, entry):
+            if installed != "CPU":
+                from gpuprobe.model.problems import FlavourMismatch
+
                 use = use_of(loading, [Case(entry, None, root, Need.OPTIONAL)])
                 yield FlavourMismatch(use, loading.origin(core.path), "CPU", installed, ())
 

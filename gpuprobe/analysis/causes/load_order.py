@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.analysis.causes.cases import Case, use_of
 from gpuprobe.analysis.loading import Entry, Loading
@@ -13,9 +13,11 @@ from gpuprobe.folders import names_in
 from gpuprobe.loader.binding import Binder
 from gpuprobe.loader.records import Load, Loaded, MissingVersion, Undefined
 from gpuprobe.loader.verdict import is_clean
-from gpuprobe.model.problems import Library, LoadOrder
 from gpuprobe.python.records import Need
 from gpuprobe.scan.text import read_text
+
+if TYPE_CHECKING:
+    from gpuprobe.model.problems import LoadOrder
 
 _MOST_RIVALS = 8
 
@@ -119,6 +121,8 @@ def _problem(
     other_order_works: bool,
     fixed_by: str | None,
 ) -> LoadOrder:
+    from gpuprobe.model.problems import Library, LoadOrder
+
     wanted, winner, lacks = displaced
     first = list(winner.lineage())[-1].path
     names = [loading.short(path) for path in (first, second.path)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from gpuprobe.analysis.causes.cases import Case, use_of
 from gpuprobe.analysis.loading import Loading
@@ -10,8 +11,10 @@ from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import PT_TLS
 from gpuprobe.elf.relocations import data_relocations
-from gpuprobe.model.problems import StaticTls
 from gpuprobe.python.records import Need
+
+if TYPE_CHECKING:
+    from gpuprobe.model.problems import StaticTls
 
 # elf/dl-tls.c with the default tunables; alignment leaves a few dozen bytes more.
 _ROOM = 1664 + 48
@@ -25,6 +28,8 @@ def static_tls(loading: Loading) -> Iterator[StaticTls]:
     sizes = {elf: size for elf in loading.files if (size := _static_size(elf))}
     if sum(sizes.values()) <= _ROOM:
         return
+    from gpuprobe.model.problems import StaticTls
+
     reported: set[ElfFile] = set()
     for entry in loading.entries:
         if entry.before is None:

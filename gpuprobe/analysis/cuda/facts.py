@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from gpuprobe.analysis.cuda.relevance import has_gpu_files
+from gpuprobe.analysis.cuda.relevance import driver_entries, has_gpu_files
 from gpuprobe.model.options import Options
 
 if TYPE_CHECKING:
@@ -51,4 +51,5 @@ def gather_cuda(loading: Loading, *, complete: bool = False) -> CudaFacts:
         components.nccl_headers(needs.components),
         components.lacking_nccl(files, needs.components),
         tuple((c.file, loading.origin(c.file)) for c in needs.components if c.file and c.outdated),
+        driver_entries(loading),
     )

@@ -13,12 +13,18 @@ if TYPE_CHECKING:
 
 def has_gpu_files(loading: Loading) -> bool:
     traits = loading.session.shared(TraitsByFile)
-    return any(
+    return bool(driver_entries(loading)) or any(
         traits[elf].vendors
         or any(map(is_driver_library, elf.needed))
         or uses_gpu(loading, traits[elf], loads[0][1].path)
         for elf, loads in loading.files.items()
     )
+
+
+def driver_entries(loading: Loading) -> tuple[str, ...]:
+    """The driver's libraries that Python code opens itself."""
+    opened = (entry for entry in loading.entries if entry.role and entry.role.chain)
+    return tuple(e.path for e in opened if is_driver_library(e.path.rpartition("/")[2]))
 
 
 def uses_gpu(loading: Loading, traits: Traits, path: str) -> bool:
