@@ -204,11 +204,12 @@ class Follower:
     def _damaged_packages(self, gone: Collection[str]) -> dict[str, set[str]]:
         modules: dict[str, set[str]] = {}
         for file in (NativeFile(path, self._site_of(path)) for path in gone):
-            if file.site and file.package and is_named_like_a_module(file.path):
-                if file.package not in modules:
-                    present = self._sources.contents(file.site, file.package).libraries
-                    modules[file.package] = {module_name(path, file.site) for path in present}
-                modules[file.package].add(module_name(file.path, file.site))
+            package = file.package or ""
+            if file.site and package.isidentifier() and is_named_like_a_module(file.path):
+                if package not in modules:
+                    present = self._sources.contents(file.site, package).libraries
+                    modules[package] = {module_name(path, file.site) for path in present}
+                modules[package].add(module_name(file.path, file.site))
         return modules
 
     def _importers_of(self, entry: Entry) -> list[str]:
