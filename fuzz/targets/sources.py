@@ -56,6 +56,25 @@ with lazily(), contextlib.suppress(OSError):
     Loader.make()
     from pkg._C import *
 """,
+    """import ctypes, importlib.util, sys
+__all__ = ["helper", "_C"]
+def at_once(function): return function()
+def found(*names): return all(importlib.util.find_spec(each) is not None for each in names)
+def paths(): yield importlib.util.find_spec("pkg.lib").submodule_search_locations[0]
+@at_once
+def load():
+    try:
+        if not found("pkg._C", "os") or any([len(sys.argv)]): raise RuntimeError
+        for each in paths(): (lambda name: ctypes.CDLL(each + name))("/libone.so")
+    except RuntimeError: sys.modules[__name__ + "._C"] = None
+    finally: return
+while True:
+    match sys.platform:
+        case "win32" | "darwin": continue
+        case _: break
+__import__("pkg", fromlist=["_C"])
+from . import *
+""",
     """'''A source that does not parse.'''
 from ctypes import (CDLL as open_library, RTLD_GLOBAL)
 def load[[T]](name: T): return CDLL("libone.so", RTLD_GLOBAL)
@@ -82,7 +101,7 @@ class Target:
         try:
             tree = ast.parse(data)
             for _ in range(chance.randint(1, 6)):
-                donor = ast.parse(chance.choice((data, *self.seeds[:3])))
+                donor = ast.parse(chance.choice((data, *self.seeds[:-1])))
                 _graft(tree, donor, chance.choice((ast.expr, ast.expr, ast.stmt)), chance)
             return ast.unparse(tree).encode()
         except (SyntaxError, ValueError, IndexError, RecursionError, MemoryError):

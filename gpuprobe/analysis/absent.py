@@ -12,7 +12,7 @@ from gpuprobe.analysis.loading import Loading
 from gpuprobe.model.build import Layout
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.problems import Cause, MissingLibrary, Problem, UndefinedSymbols
-from gpuprobe.scan.metadata import distributions_in, normal_name, requirements
+from gpuprobe.scan.metadata import distributions_in, normal_name, required_name, requirements
 from gpuprobe.scan.text import read_text
 from gpuprobe.scan.wheel import files_under
 from gpuprobe.tables import table
@@ -108,7 +108,7 @@ class _Absent:
                     if wanted.marker is None or wanted.marker.evaluate(markers):
                         yield normal_name(wanted.name)
                 except (InvalidRequirement, ValueError, KeyError, RecursionError):
-                    yield normal_name(re.split(r"[^\w.-]", line)[0])
+                    yield required_name(line)
 
     @cached_property
     def _failed_imports(self) -> set[str]:
