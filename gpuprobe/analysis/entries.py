@@ -25,6 +25,7 @@ from gpuprobe.model.store import store_path
 from gpuprobe.python.finder import is_named_like_a_module
 from gpuprobe.python.records import EntryKind, Need, Role
 from gpuprobe.python.sources import Sources
+from gpuprobe.scan.layout import top_modules
 from gpuprobe.scan.origins import Origins
 
 if TYPE_CHECKING:
@@ -69,8 +70,8 @@ class Entries:
         self._add_settled([self._extension(file) for file in kinds[EntryKind.EXTENSION]])
         self._add_dependencies()
         self._add_editable()
-        self._add_pure_bindings()
         self._add_settled(list(self._libraries(kinds[EntryKind.LIBRARY])))
+        self._add_pure_bindings()
         self.all += [entry for entry in programs if entry.role is _UNUSED]
         self._add_gone()
         self._add_interpreter()
@@ -255,17 +256,28 @@ class Entries:
 
     def _add_pure_bindings(self) -> None:
         """A package with no native file of its own may open the system's with `ctypes`."""
-        build, sources = self._build, self._session.shared(Sources)
+        build = self._build
         native = {file.package for file in build.files}
-        whole = build.layout in (Layout.VENV, Layout.CONDA)
+        shared = build.layout in (Layout.VENV, Layout.CONDA)
         for site in build.sites[:1]:
-            tops = [n.removesuffix(".py") for n in names_in(site)] if whole else build.modules
-            for top in (each for each in tops if each.isidentifier() and each not in native):
-                if not any(name.startswith("lib") for name in sources.library_strings(site, top)):
-                    continue
-                known = {entry.path for entry in self.all}
-                entries = self.follower.entries_of([top], whole_package=False)
-                self._add(entry for entry in entries if entry.path not in known)
+            tops = top_modules(site, names_in(site)) if shared else build.modules
+            for top in (each for each in tops if "." not in each and each not in native):
+                names = self._session.shared(Sources).library_strings(site, top)
+                if shared:
+                    self._add(self._lacked_by(top, names))
+                elif names:
+                    known = {entry.path for entry in self.all}
+                    entries = self.follower.entries_of([top], whole_package=False)
+                    self._add(entry for entry in entries if entry.path not in known)
+
+    def _lacked_by(self, package: str, names: Collection[str]) -> Iterator[Entry]:
+        """An environment holds many such packages that are never imported, so none is required."""
+        python, libraries = self._processes.python, (n for n in names if n.startswith("lib"))
+        lacking = {n for n in libraries if self._processes.open(python, n)[0].failures}
+        for entry in self.follower.entries_of([package], whole_package=False) if lacking else ():
+            if entry.role and os.path.basename(entry.path) in lacking and entry.load.failures:
+                entry.role = entry.role._replace(need=min(entry.role.need, Need.ATTEMPTED))
+                yield entry
 
     def _add_gone(self) -> None:
         """A recorded file that is gone fails the import that loads it."""

@@ -56,12 +56,12 @@ def _judge_python(
     needs: BuildNeeds, host: Host, options: Options, session: Session
 ) -> Iterator[Outcome]:
     """The interpreter is the one that the build itself would be held against."""
+    if not needs.modules:
+        if options.python and needs.first:
+            yield NotChecked("the build under --python", "give that to `gpuprobe requires`")
+        return
     if options.python:
         python = given_interpreter(options.python, session.store, Root(options.sysroot))
-        if needs.first and not needs.modules:
-            yield NotChecked("the build under --python", "give that to `gpuprobe requires`")
-    elif not needs.modules:
-        return
     elif options.sysroot:
         yield NotChecked(
             "the ABI tags of extension modules", "name the root's Python with --python"

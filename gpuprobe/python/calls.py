@@ -43,6 +43,13 @@ class Calls(Handlers):
         """A count that grows with each import and each load."""
 
     def member(self, owner: Module | Class | Instance, name: str) -> Value:
+        if isinstance(owner, Instance) and name == "__dict__":
+            owner.changed = True
+        found = self._member(owner, name)
+        changed = isinstance(owner, Instance) and owner.changed and type(found) is not Function
+        return made_from((found,)) if changed else found
+
+    def _member(self, owner: Module | Class | Instance, name: str) -> Value:
         if not isinstance(owner, Class) and name in owner.names:
             return owner.names[name]
         if isinstance(owner, Module):
@@ -59,13 +66,13 @@ class Calls(Handlers):
         unbound = "staticmethod" in decorators or (
             type(owner) is Class and "classmethod" not in decorators
         )
-        return found if unbound else Function(found.node, found.frame, owner)
+        return found if unbound else Function(found.node, found.frame, owner, found.certain)
 
     def call(
         self, callee: Value, arguments: list[Value], named: dict[str, Value], frame: Frame
     ) -> Value:
         follow = partial(self._follow, callee, arguments, named, frame)
-        if type(callee) is Function and self._is_wrapped_in_try(callee):
+        if type(callee) is Function and (not callee.certain or self._is_wrapped(callee)):
             return made_from((self.perhaps(frame, follow),))
         return follow()
 
@@ -80,13 +87,10 @@ class Calls(Handlers):
             if type(members[name]) is Function and not members[name].node.decorator_list
         ]
 
-    def _is_wrapped_in_try(self, function: Function) -> bool:
-        for node in function.node.decorator_list:
-            wrapper = self.value(node.func if isinstance(node, ast.Call) else node, function.frame)
-            outline = wrapper.frame.module.outline if type(wrapper) in (Function, Class) else None
-            if outline and any(outline.mentions(wrapper.node, w) for w in ("except", "Except")):
-                return True
-        return False
+    def _is_wrapped(self, function: Function) -> bool:
+        """By a decorator of a package's, which may skip the call or swallow its failure."""
+        nodes = (e.func if isinstance(e, ast.Call) else e for e in function.node.decorator_list)
+        return any(type(self.value(each, function.frame)) in (Function, Class) for each in nodes)
 
     def _follow(
         self, callee: Value, arguments: list[Value], named: dict[str, Value], frame: Frame
@@ -115,9 +119,10 @@ class Calls(Handlers):
             for each in arguments:
                 if type(each) is Items:
                     each.exact = False
+            self.may_raise()
             return made_from((*arguments, *named.values()))
         inner = Frame(module, callee.frame, self._parameters(node.args, callee, arguments, named))
-        sure, effects, doubts = self.sure, self.effects(), len(self.doubts)
+        reached, effects = self.reached, self.effects()
         self.depth += 1
         try:
             run = partial(self.run, node.body, inner)
@@ -127,17 +132,19 @@ class Calls(Handlers):
                 inner.results.append(None)
         except Raised as error:
             # It may have returned before it got there, and only that is a way past the call.
-            if self.sure or not sure or not inner.results or error.kind in self.guards:
+            if self.reached or not reached or not inner.results or error.kind in self.guards:
                 raise
         finally:
             self.depth -= 1
-            self.sure = sure and len(self.doubts) <= doubts
+            self.reached = reached
         idle = effects == self.effects() and all(each is None for each in inner.results)
         self._idle[callee.node] = self._idle[callee.node] + 1 if idle else 0
         result = inner.results[0] if inner.results else UNKNOWN
         for other in inner.results[1:]:
             result = either(result, other)
-        return made_from((result, *arguments)) if type(result) is Unknown else result
+        if type(result) is Unknown:
+            return Unknown(made_from((result, *arguments)).words, result.truth)
+        return result
 
     def _is_library_class(self, kind: Class) -> bool:
         outline = kind.frame.module.outline

@@ -11,7 +11,7 @@ from typing import Any
 from gpuprobe.python import operators
 from gpuprobe.python.budget import Budget
 from gpuprobe.python.outline import function_of
-from gpuprobe.python.raising import Raised
+from gpuprobe.python.raising import Guard, Kind, Raised
 from gpuprobe.python.standard import DLOPEN_FLAGS, Standard
 from gpuprobe.python.values import (
     LONGEST_TEXT,
@@ -38,6 +38,8 @@ _PATH_METHODS = frozenset(
     {"absolute", "as_posix", "exists", "glob", "is_dir", "is_file", "iterdir", "joinpath"}
     | {"resolve", "with_name"}
 )
+_ON_WINDOWS = frozenset({"OleDLL", "WinDLL", "oledll", "windll"})
+_SAFE = ("builtins.", "functools.", "logging.", "os.path.", "pathlib.", "typing.", "warnings.")
 _EXITS = frozenset({"sys.exit", "builtins.exit", "os._exit"})
 
 
@@ -45,8 +47,10 @@ class Expressions(ABC):
     def __init__(self, standard: Standard) -> None:
         self.standard = standard
         self.spend = Budget().spend
-        self.sure = True
-        """Whether the module being imported surely gets to this point."""
+        self.reached = True
+        """Whether the module being imported surely gets to this point, exceptions aside."""
+        self.guarding: list[Guard] = []
+        """Each `try` of that module that this point is inside."""
         self._readers: dict[type, Callable[[Any, Frame], Value]] = {
             ast.Constant: lambda node, _: node.value if _is_plain(node.value) else UNKNOWN,
             ast.Name: lambda node, frame: self.lookup(node.id, frame),
@@ -97,6 +101,20 @@ class Expressions(ABC):
     def perhaps(self, frame: Frame, action: Callable[[], Value]) -> Value:
         """Follow something that may or may not happen."""
 
+    @property
+    def sure(self) -> bool:
+        return self.reached and not (self.guarding and any(g.hides for g in self.guarding))
+
+    def guard_of(self, kind: Kind) -> Guard | None:
+        """The `try` of this module that would swallow such an exception."""
+        guard = next((each for each in reversed(self.guarding) if kind in each.kinds), None)
+        return guard if guard and guard.swallows else None
+
+    def may_raise(self, kind: Kind = Kind.OTHER) -> None:
+        """Something that is not followed may fail here."""
+        if self.guarding and (guard := self.guard_of(kind)):
+            guard.doubts.setdefault(kind, None)
+
     def value(self, node: ast.expr, frame: Frame) -> Value:
         self.spend(1)
         reader = self._readers.get(type(node))
@@ -114,6 +132,8 @@ class Expressions(ABC):
             return DLOPEN_FLAGS[name]
         kind = type(owner)
         if kind is Outside:
+            if owner.name == "ctypes" and name in _ON_WINDOWS and self.guard_of(Kind.VAGUE):
+                raise Raised(Kind.VAGUE)
             return self.standard.value(f"{owner.name}.{name}")
         if kind in (Module, Class, Instance):
             return self.member(owner, name)
@@ -135,8 +155,9 @@ class Expressions(ABC):
             if name in _PATH_METHODS:
                 return self.standard.path_method(owner, name, arguments)
             return operators.text_method(owner, name, [*arguments, *named.values()])
-        if type(owner) in (Items, dict):
-            return operators.collection_method(owner, name, arguments, self.sure)  # type: ignore[arg-type]
+        if isinstance(owner, Items | dict):
+            given = [*arguments, *named.values()]
+            return operators.collection_method(owner, name, given, self.sure)
         return self._apply(name, callee, arguments, named, frame)
 
     def _apply(
@@ -162,9 +183,12 @@ class Expressions(ABC):
             if callee.name == "importlib.util.find_spec" and type(first) is str and not rest:
                 return self.find_spec(first)
             if callee.name == "builtins.getattr" and _is_ctypes(first) and rest:
-                return self.attribute(first, rest[0]) if type(rest[0]) is str else UNKNOWN
+                known = type(rest[0]) is str and rest[0] not in _ON_WINDOWS
+                return self.attribute(first, rest[0]) if known else UNKNOWN
+            if callee.name in ("builtins.setattr", "builtins.vars") and type(first) is Instance:
+                first.changed = True
         if type(callee) is Outside and callee.name in _EXITS:
-            raise Raised("other")
+            raise Raised(Kind.OTHER)
         if (loaded := self.load(name, callee, [*arguments, *named.values()], frame)) is not None:
             return loaded
         if type(callee) in (Function, Class):
@@ -172,9 +196,15 @@ class Expressions(ABC):
         for argument in arguments:
             if type(argument) is Items and type(callee) is not Outside:
                 argument.exact = False
-        if type(callee) is Outside:
-            return self.standard.call(callee.name, [*arguments, *named.values()], self.sure)
-        return made_from((callee, *arguments, *named.values()))
+        if type(callee) is not Outside:
+            self.may_raise()
+            return made_from((callee, *arguments, *named.values()))
+        result = self.standard.call(callee.name, [*arguments, *named.values()], self.sure)
+        if type(result) is Unknown and not callee.name.startswith(_SAFE):
+            self.may_raise()
+            if callee.name.startswith("subprocess."):
+                self.may_raise(Kind.OPEN)
+        return result
 
     def _sequence(self, node: ast.Tuple | ast.List | ast.Set, frame: Frame) -> Value:
         items = Items(self.value(each, frame) for each in node.elts)
@@ -252,6 +282,8 @@ class Expressions(ABC):
         if whole.name in ("ctypes.cdll", "ctypes.pydll"):
             return self.load("LoadLibrary", whole, [self.value(node.slice, frame)], frame)
         key = self.value(node.slice, frame) if whole.name == "os.environ" else None
+        if type(key) is str and key not in self.standard.environment:
+            self.may_raise()
         return self.standard.environment.get(key, UNKNOWN) if type(key) is str else UNKNOWN
 
     def _walrus(self, node: ast.NamedExpr, frame: Frame) -> Value:

@@ -71,6 +71,11 @@ class Finder:
             return ModuleFile(foreign)
         return ModuleFile("", tuple(portions)) if portions else None
 
+    def is_visible(self, file: ModuleFile) -> bool:
+        """Whether Python finds it too, as it does not one that is gone or has another tag."""
+        suffix = "." + os.path.basename(file.path).partition(".")[2]
+        return not file.native or (suffix in self.suffixes and file.path not in self.gone)
+
     def exists(self, dotted: str, folders: Iterable[str]) -> bool:
         """Whether some Python would find a module. What is below a plain one is not known."""
         if dotted.partition(".")[0] in sys.stdlib_module_names:

@@ -7,7 +7,16 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 
-from gpuprobe.python.raising import Raised, caught_by, may_leave, may_suppress, raises_again
+from gpuprobe.python.raising import (
+    Guard,
+    Kind,
+    Raised,
+    caught_by,
+    holds,
+    may_leave,
+    may_suppress,
+    raises_again,
+)
 from gpuprobe.python.standard import Standard
 from gpuprobe.python.statements import Flow, Statements
 from gpuprobe.python.values import (
@@ -33,12 +42,13 @@ class Handlers(Statements):
     def swallowed(self, error: Raised) -> None: ...
 
     def _try(self, node: ast.Try, frame: Frame) -> Flow | None:
+        attempt = partial(self._attempt, node, frame)
         try:
-            if any(map(may_leave, node.finalbody)):
-                # Leaving from `finally` drops the exception.
-                flow = self._guarded(partial(self._attempt, node, frame), caught_by([None]), False)
-            else:
-                flow = self._attempt(node, frame)
+            # Leaving from `finally` drops the exception.
+            drops = any(map(may_leave, node.finalbody))
+            flow = (
+                self._guarded(attempt, Guard(frame, frozenset(Kind), True)) if drops else attempt()
+            )
         finally:
             last = self.run(node.finalbody, frame)
         return last or (None if isinstance(flow, Raised) else flow)
@@ -46,43 +56,54 @@ class Handlers(Statements):
     def _attempt(self, node: ast.Try, frame: Frame) -> Flow | None:
         handlers = [(caught_by([each.type]), each) for each in node.handlers]
         kinds = frozenset().union(*(each for each, _ in handlers))
+        guard = Guard(frame, kinds, not all(map(raises_again, node.handlers)))
 
         def body() -> Flow | None:
             # `try: NAME` / `except NameError:` asks whether a name is bound.
-            probe = getattr(node.body[0], "value", None) if "name" in kinds else None
+            probe = getattr(node.body[0], "value", None) if Kind.NAME in kinds else None
             if isinstance(probe, ast.Name) and type(self.lookup(probe.id, frame)) is Outside:
-                raise Raised("name")
+                raise Raised(Kind.NAME)
             return self.run(node.body, frame)
 
-        def handle(error: Raised) -> Flow | None:
-            handler = next(each for caught, each in handlers if error.kind in caught)
-            return self._handle(handler, error, frame)
+        def handler_of(kind: Kind) -> ast.ExceptHandler:
+            return next(each for caught, each in handlers if kind in caught)
 
-        sure, known = self.sure, len(self.doubts)
-        flow = self._guarded(body, kinds, all(map(raises_again, node.handlers)))
-        doubts = {each.kind: each for each in self.doubts[known:] if each.kind in kinds}
-        self.doubts[known:] = [each for each in self.doubts[known:] if each.kind not in kinds]
-        flow = handle(flow) if isinstance(flow, Raised) else flow or self.run(node.orelse, frame)
-        for error in doubts.values():
-            self.perhaps(frame, partial(handle, error))
-        if doubts and len(self.doubts) == known and not may_leave(node):
-            self.sure = sure  # Raised or not, it goes on from here.
-        return flow
+        def rest() -> Flow | None:
+            if isinstance(end, Raised):
+                return self._handle(handler_of(end.kind), end, frame)
+            return end or self.run(node.orelse, frame)
 
-    def _guarded(
-        self, action: Callable[[], Flow | None], kinds: frozenset[str], passes_on: bool
-    ) -> Flow | Raised | None:
+        end = self._guarded(body, guard)
+        taken = handler_of(end.kind) if isinstance(end, Raised) else None
+        doubted = ((handler_of(kind), error) for kind, error in guard.doubts.items())
+        others = {h: error for h, error in doubted if h is not taken and not raises_again(h)}
+        if not others:
+            return rest()
+        # The body may also have ended earlier, in one of these handlers.
+        self.perhaps(frame, rest)
+        for handler, error in others.items():
+            if error:
+                self.perhaps(frame, partial(self._handle, handler, error, frame))
+            else:
+                self.forget(handler, frame)
+                frame.results += [UNKNOWN] * holds(handler, ast.Return)
+        self.reached = self.reached and not may_leave(node)
+        return None
+
+    def _guarded(self, action: Callable[[], Flow | None], guard: Guard) -> Flow | Raised | None:
         outer = self.guards, self.may_swallow
-        self.guards |= kinds
-        self.may_swallow |= bool(kinds) and not passes_on
+        self.guards |= guard.kinds
+        self.may_swallow |= guard.swallows and bool(guard.kinds)
+        self.guarding.append(guard)
         try:
             return action()
         except Raised as error:
-            if error.kind not in kinds:
+            if error.kind not in guard.kinds:
                 raise
             self.swallowed(error)
             return error
         finally:
+            self.guarding.pop()
             self.guards, self.may_swallow = outer
 
     def _handle(self, handler: ast.ExceptHandler, error: Raised, frame: Frame) -> Flow | None:
@@ -96,11 +117,11 @@ class Handlers(Statements):
 
     def _with(self, node: ast.With, frame: Frame) -> Flow | None:
         flows: list[Flow | Raised | None] = []
-        kinds: frozenset[str] = frozenset()
+        kinds: frozenset[Kind] = frozenset()
 
         def body() -> None:
             flows.append(None)  # It has run, even if a manager catches what it raises.
-            flows[0] = self._guarded(partial(self.run, node.body, frame), kinds, False)
+            flows[0] = self._guarded(partial(self.run, node.body, frame), Guard(frame, kinds, True))
 
         for item in node.items:
             call = item.context_expr if isinstance(item.context_expr, ast.Call) else None

@@ -15,7 +15,7 @@ from gpuprobe.python.budget import ExhaustedError
 from gpuprobe.python.finder import ModuleFile
 from gpuprobe.python.native import NativeLoads, Setting, Stopped
 from gpuprobe.python.operators import items_of
-from gpuprobe.python.raising import Raised
+from gpuprobe.python.raising import Kind, Raised
 from gpuprobe.python.sources import dotted_names
 from gpuprobe.python.standard import Standard
 from gpuprobe.python.trace import Attempt, Trace
@@ -32,7 +32,9 @@ from gpuprobe.python.values import (
     words_of,
 )
 
-_STANDARD = sys.stdlib_module_names | {"__main__", "distutils", "imp", "cgi", "imghdr", "pipes"}
+_ON_WINDOWS = {"_overlapped", "_winapi", "_wmi", "msilib", "msvcrt", "nt", "winreg", "winsound"}
+_REMOVED = {"cgi", "distutils", "imghdr", "imp", "pipes"}
+_STANDARD = (sys.stdlib_module_names | _REMOVED | {"__main__"}) - _ON_WINDOWS
 _DEEPEST_IMPORT, _MOST_RETRIES, _RECURSION = 120, 3, 6000
 
 
@@ -133,14 +135,14 @@ class Importer(NativeLoads):
 
     def find_spec(self, name: str) -> Value:
         package, _, part = name.rpartition(".")
-        if name.partition(".")[0] in _STANDARD or not part.isidentifier():
+        if name.partition(".")[0] in _STANDARD or not all(map(str.isidentifier, name.split("."))):
             return UNKNOWN
         parent = self._import(package) if package else None
         if package and type(parent) is not Module:
             return UNKNOWN
         file = self._setting.finder.find(part, parent.folders if parent else self._sites())
-        if file is None:
-            return UNKNOWN if package else None  # A package may make up its parts as it runs.
+        if file is None or not self._setting.finder.is_visible(file):
+            return UNKNOWN  # An import hook may know it.
         spec = Module("<spec>", "", [], None)
         places = Items(file.folders) if file.folders else None
         spec.names = {"origin": file.path or None, "submodule_search_locations": places}
@@ -154,8 +156,9 @@ class Importer(NativeLoads):
         """Those of a list of names that are modules, as for `__all__` and `fromlist`."""
         if type(package) is Module and package.folders and (listed := items_of(names)).exact:
             for name in listed.values:
-                if type(name) is str and name not in package.names:
-                    self._import(f"{package.name}.{name}", needed=False)
+                dotted = f"{package.name}.{name}"
+                if type(name) is str and name not in package.names and dotted not in self._failed:
+                    self._import(dotted, needed=False)
 
     def _ask_package(self, package: Module, name: str, frame: Frame) -> None:
         """`from` calls a package's `__getattr__` first, which may preload for an extension."""
@@ -176,12 +179,12 @@ class Importer(NativeLoads):
             fresh = known is None or known.path in self._broken
             module = self._first_import(dotted, part, module) if fresh else known
             if module is None:
-                if depth == 1 and self.sure and "absent" not in self.guards:
+                if depth == 1 and self.sure and Kind.ABSENT not in self.guards:
                     self.trace.absent.add(part)
                 # Other packages' parts may be made up as they run; a module's siblings are files.
                 sibling = dotted == f"{self._stack[-1].package}.{part}"
-                if needed and (depth == 1 or sibling) and "absent" in self.guards:
-                    raise Raised("absent")
+                if needed and (depth == 1 or sibling) and Kind.ABSENT in self.guards:
+                    raise Raised(Kind.ABSENT)
                 return Outside(name)
             self._link(module)
         return module
@@ -226,9 +229,9 @@ class Importer(NativeLoads):
         outline = self._setting.sources.outline(file.path) if file.path.endswith(".py") else None
         module = self._modules[name] = Module(name, file.path, list(file.folders), outline)
         module.root = root
-        if self._failed.get(name, 0) >= _MOST_RETRIES and "import" in self.guards:
+        if self._failed.get(name, 0) >= _MOST_RETRIES and Kind.IMPORT in self.guards:
             del self._modules[name]
-            raise Raised("import")
+            raise Raised(Kind.IMPORT)
         self._link(module)
         direct = self._is_direct()
         try:
@@ -247,16 +250,16 @@ class Importer(NativeLoads):
     @contextmanager
     def _inside(self, module: Module) -> Iterator[None]:
         """How surely a module gets anywhere is told apart from how surely it is imported."""
-        place = self.sure, self.depth, self.undecided, self.doubts
+        place = self.reached, self.depth, self.undecided, self.guarding
         outer = self._outer_guards, self._swallowed, self._branches
-        self.sure, self.depth, self.undecided, self.doubts = True, 0, 0, []
+        self.reached, self.depth, self.undecided, self.guarding = True, 0, 0, []
         self._outer_guards, self._swallowed, self._branches = self.guards, [], []
         self._stack.append(module)
         try:
             yield
         finally:
             self._stack.pop()
-            self.sure, self.depth, self.undecided, self.doubts = place
+            self.reached, self.depth, self.undecided, self.guarding = place
             self._outer_guards, self._swallowed, self._branches = outer
 
     def _run_module(self, body: list[ast.stmt], frame: Frame) -> None:
@@ -265,14 +268,16 @@ class Importer(NativeLoads):
             try:
                 self.run([statement], frame)
             except RecursionError:
-                self.sure, self.trace.exhausted = False, True
+                self.reached, self.trace.exhausted = False, True
             except Raised as error:
                 causes = [*error.attempts, *self._swallowed] or self._sought_in_vain()
-                if error.kind in self.guards and (causes or (error.kind == "absent" and self.sure)):
+                if error.kind in self.guards and (
+                    causes or (error.kind == Kind.ABSENT and self.sure)
+                ):
                     raise Raised(error.kind, causes) from None
                 for attempt in causes if self.sure else ():
                     attempt.fatal = True
-                self.sure = self.sure and bool(causes)
+                self.reached = self.reached and bool(causes)
 
     def _import_from_compiled(self, module: Module) -> None:
         """Compiled code imports by dotted name, as Cython's `cimport` does. Finding the names is

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load
-from gpuprobe.loader.verdict import is_refused
+from gpuprobe.loader.verdict import is_refused, lacks_only_driver
 from gpuprobe.python.calls import Calls
 from gpuprobe.python.finder import Finder
-from gpuprobe.python.raising import Raised
+from gpuprobe.python.raising import Kind, Raised
 from gpuprobe.python.sources import Sources
 from gpuprobe.python.standard import RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW, Standard
 from gpuprobe.python.trace import Attempt, Trace
@@ -59,7 +59,7 @@ class NativeLoads(Calls):
         self.trace = Trace(Module("", "", [], None), process)
         self._stack = [self.trace.root]
         self._flags = RTLD_NOW
-        self._outer_guards: frozenset[str] = frozenset()
+        self._outer_guards: frozenset[Kind] = frozenset()
         self._broken: dict[str, Load] = {}
         """Files that failed with nothing to catch it. They stay in the process, and fail again."""
         self._swallowed: list[Attempt] = []
@@ -169,7 +169,7 @@ class NativeLoads(Calls):
         guess: bool = False,
     ) -> None:
         """With several paths, the source loads some of them, and it is not known which."""
-        kind = "import" if imported else "open"
+        kind = Kind.IMPORT if imported else Kind.OPEN
         guarded = kind in self.guards
         failed = []
         for path in paths:
@@ -200,6 +200,8 @@ class NativeLoads(Calls):
                 self._broken.update({path: load} if refused else {})
             if len(paths) == 1 and not guess:
                 self._perhaps_sure(path, _making_sure(attempt))
+            if not imported and any(map(lacks_only_driver, load.failures)):
+                self.may_raise(Kind.OPEN)  # As a test for the driver does on a host without one.
             if self._enough and self._enough(self.trace):
                 raise Stopped
         if paths and len(failed) == len(paths) and not guess:

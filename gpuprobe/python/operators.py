@@ -125,6 +125,8 @@ def collection_method(
         }
         if name in views:
             return Items(views[name](), exact=False)
+        if name in ("clear", "pop", "popitem", "setdefault", "update"):
+            whole.update({key: made_from((old, *arguments)) for key, old in whole.items()})
         hit = name == "get" and arguments and is_constant(arguments[0]) and arguments[0] in whole
         return whole[arguments[0]] if hit else made_from((whole, *arguments[1:]))
     added = arguments[-1:] if name in ("append", "add", "insert") else None

@@ -3,51 +3,87 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from typing import Any
 
-_ALL = frozenset({"import", "absent", "open", "name", "other"})
+
+class Kind(Enum):
+    IMPORT = auto()
+    ABSENT = auto()
+    """ModuleNotFoundError."""
+    OPEN = auto()
+    """OSError, which `ctypes` raises."""
+    NAME = auto()
+    OTHER = auto()
+    VAGUE = auto()
+    """Of a class that is not known well enough: any handler may catch it."""
+
+
 _CAUGHT = {
-    "Exception": _ALL,
-    "BaseException": _ALL,
-    "ImportError": frozenset({"import", "absent"}),
-    "ModuleNotFoundError": frozenset({"absent"}),
-    "OSError": frozenset({"open"}),
-    "IOError": frozenset({"open"}),
-    "EnvironmentError": frozenset({"open"}),
-    "NameError": frozenset({"name"}),
+    "Exception": frozenset(Kind),
+    "BaseException": frozenset(Kind),
+    "ImportError": frozenset({Kind.IMPORT, Kind.ABSENT}),
+    "ModuleNotFoundError": frozenset({Kind.ABSENT}),
+    "OSError": frozenset({Kind.OPEN}),
+    "IOError": frozenset({Kind.OPEN}),
+    "EnvironmentError": frozenset({Kind.OPEN}),
+    "NameError": frozenset({Kind.NAME}),
 }
-_RAISED = {"ImportError": "import", "ModuleNotFoundError": "absent", "OSError": "open"}
+_RAISED = {"ImportError": Kind.IMPORT, "ModuleNotFoundError": Kind.ABSENT, "OSError": Kind.OPEN}
 
 
 class Raised(Exception):
     """`attempts` are the failed loads that it comes from."""
 
-    def __init__(self, kind: str, attempts: Sequence[Any] = ()) -> None:
+    def __init__(self, kind: Kind, attempts: Sequence[Any] = ()) -> None:
         self.kind, self.attempts = kind, attempts
 
 
-def caught_by(types: Iterable[ast.expr | None]) -> frozenset[str]:
-    kinds: frozenset[str] = frozenset()
+class Guard:
+    """A `try` whose body is being followed."""
+
+    def __init__(self, frame: object, kinds: frozenset[Kind], swallows: bool) -> None:
+        self.frame, self.kinds, self.swallows = frame, kinds, swallows
+        self.doubts: dict[Kind, Raised | None] = {}
+        """What the body may have raised so far; None where that was in code that is not seen."""
+
+    @property
+    def hides(self) -> bool:
+        """Whether the rest of the body may be skipped in a way that a failed import is not."""
+        return bool(self.doubts) and Kind.IMPORT not in self.kinds
+
+
+def caught_by(types: Iterable[ast.expr | None]) -> frozenset[Kind]:
+    kinds: frozenset[Kind] = frozenset()
     for each in types:
         if isinstance(each, ast.Tuple):
             kinds |= caught_by(each.elts)
         elif (name := _name(each)).endswith(("Error", "Exception", "Warning", "Interrupt")):
-            kinds |= _CAUGHT.get(name, frozenset({"other"}))
+            kinds |= {Kind.VAGUE, *_CAUGHT.get(name, [Kind.OTHER])}
         else:
             # A bare `except`, or a variable that may hold any type.
-            kinds |= _ALL
+            kinds |= frozenset(Kind)
     return kinds
 
 
-def kind_raised(exception: ast.expr | None, handling: Raised | None) -> str:
-    if isinstance(exception, ast.Call):
-        return _RAISED.get(_name(exception.func), "other")
-    return _RAISED.get(_name(exception)) or (handling.kind if handling else "other")
+def kind_raised(exception: ast.expr | None, handling: Raised | None) -> Kind:
+    made = isinstance(exception, ast.Call)
+    name = _name(exception.func if isinstance(exception, ast.Call) else exception)
+    if name in _RAISED:
+        return _RAISED[name]
+    if isinstance(standard := getattr(builtins, name, None), type):
+        return Kind.VAGUE if issubclass(standard, OSError) else Kind.OTHER
+    return handling.kind if handling and not made else Kind.VAGUE
 
 
 def holds(node: ast.AST, *kinds: type) -> bool:
-    return any(type(each) in kinds for each in ast.walk(node))
+    """Whether it has such a statement of its own, and not in a function that it defines."""
+    if isinstance(node, ast.For | ast.While):
+        kinds = tuple(set(kinds) - {ast.Break, ast.Continue})
+    inner = (e for e in ast.iter_child_nodes(node) if not isinstance(e, ast.FunctionDef | ast.expr))
+    return type(node) in kinds or any(holds(each, *kinds) for each in inner)
 
 
 def may_leave(node: ast.AST) -> bool:

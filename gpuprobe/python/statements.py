@@ -11,7 +11,7 @@ from typing import Any
 
 from gpuprobe.python import operators
 from gpuprobe.python.expressions import Expressions
-from gpuprobe.python.raising import Raised, holds, kind_raised
+from gpuprobe.python.raising import Kind, Raised, holds, kind_raised
 from gpuprobe.python.standard import Standard
 from gpuprobe.python.values import (
     UNKNOWN,
@@ -40,7 +40,7 @@ class Flow(Enum):
 class Statements(Expressions):
     def __init__(self, standard: Standard) -> None:
         super().__init__(standard)
-        self.guards: frozenset[str] = frozenset()
+        self.guards: frozenset[Kind] = frozenset()
         """The kinds of exception that some `try` above would catch."""
         self.may_swallow = False
         """Whether some `try` above has a handler that does not raise again."""
@@ -49,8 +49,6 @@ class Statements(Expressions):
         self.handling: Raised | None = None
         self.undecided = 0
         """How many undecided conditions the module being imported is inside, over all its calls."""
-        self.doubts: list[Raised] = []
-        """What an undecided branch raised, and a `try` above would catch."""
         self.runners: dict[type, Callable[[Any, Frame], Flow | None]] = {
             ast.Import: self.import_names,
             ast.ImportFrom: self.import_from,
@@ -93,19 +91,19 @@ class Statements(Expressions):
 
     def perhaps(self, frame: Frame, action: Callable[[], Value]) -> Value:
         self.spend(1)
-        sure, self.sure = self.sure, False
+        reached, self.reached = self.reached, False
         frame.undecided += 1
         self.undecided += 1
         try:
             return action()
         except Raised as error:
-            # Where a failed import is caught too, both ways end in a handler.
-            if error.kind in self.guards and "import" not in self.guards and not error.attempts:
-                self.doubts.append(error)
-                sure = False
+            if guard := self.guard_of(error.kind):
+                guard.doubts[error.kind] = error
+            elif error.kind in self.guards and self.may_swallow and Kind.IMPORT not in self.guards:
+                reached = False  # The module that imports this one goes on without it.
             return Flow.RAISE
         finally:
-            self.sure = sure
+            self.reached = reached
             frame.undecided -= 1
             self.undecided -= 1
 
@@ -114,7 +112,16 @@ class Statements(Expressions):
         if names is frame.module.names and frame.module.shared:
             return
         doubtful = frame.undecided or (names is not frame.names and not self.sure)
+        if self.guarding and not doubtful:
+            doubtful = any(each.doubts and each.frame is frame for each in self.guarding)
         names[name] = either(names[name], value) if doubtful and name in names else value
+
+    def forget(self, node: ast.AST, frame: Frame) -> None:
+        """It may have run, and was not followed: the names that it sets are in doubt."""
+        for each in ast.walk(node):
+            self.spend(1)
+            if type(each) is ast.Name and type(each.ctx) is ast.Store:
+                self.bind(each.id, made_from((self.lookup(each.id, frame),)), frame)
 
     def assign(self, target: ast.expr, value: Value, frame: Frame) -> None:
         if isinstance(target, ast.Name):
@@ -163,18 +170,18 @@ class Statements(Expressions):
 
         self.in_both(branch(node.body), branch(node.orelse))
         if flows == [Flow.RAISE, Flow.RAISE]:
-            raise Raised(self.handling.kind if self.handling else "other")
+            raise Raised(self.handling.kind if self.handling else Kind.OTHER)
         # A branch that raises is no way past the code below; one that leaves quietly is.
         flows = [flow for flow in flows if flow is not Flow.RAISE]
         if len(set(flows)) == 1:
             return flows[0]
-        self.sure = False
+        self.reached = False
         return None
 
     def _for(self, node: ast.For, frame: Frame) -> Flow | None:
         items = operators.items_of(self.value(node.iter, frame))
         most = _ROUNDS[frame.module.loads]
-        sure, decided = self.sure, items.exact and len(items.values) <= most
+        reached, decided = self.reached, items.exact and len(items.values) <= most
         flow = None
         for item in items.values[:most]:
             if type(node.target) is ast.Name:
@@ -186,21 +193,28 @@ class Statements(Expressions):
                 flow = self.perhaps(frame, lambda: self.run(node.body, frame))
             if decided and flow in (Flow.BREAK, Flow.RETURN):
                 break
-        if not decided or not self.sure:
+        if not decided or not self.reached:
             self.perhaps(frame, lambda: self.run(node.orelse, frame))
-            self.sure = sure and not holds(node, ast.Return)
+            self.reached = reached and not holds(node, ast.Return)
             return flow if decided and flow is Flow.RETURN else None
         if flow in (Flow.RETURN, Flow.BREAK):
             return flow if flow is Flow.RETURN else None
         return self.run(node.orelse, frame)
 
     def _while(self, node: ast.While, frame: Frame) -> Flow | None:
-        known, sure = truth(self.value(node.test, frame)), self.sure
-        flow = self.run(node.body, frame) if known else None
+        reached, flow = self.reached, None
+        for _ in range(_ROUNDS[frame.module.loads]):
+            known = truth(self.value(node.test, frame))
+            if not known or self.reached != reached:
+                break
+            if (flow := self.run(node.body, frame)) in (Flow.RETURN, Flow.BREAK):
+                break
         if known is not False and flow not in (Flow.RETURN, Flow.BREAK):
             self.perhaps(frame, lambda: self.run(node.body, frame))
-        if not self.sure:
-            self.sure = sure and not holds(node, ast.Return)
+            self.forget(node, frame)
+            self.reached = False
+        if not self.reached:
+            self.reached = reached and not holds(node, ast.Return)
         return flow if flow is Flow.RETURN else None
 
     def _match(self, node: ast.Match, frame: Frame) -> Flow | None:
@@ -212,7 +226,7 @@ class Statements(Expressions):
             if fits is not False:
                 decided = False
                 flow = self.perhaps(frame, partial(self.run, case.body, frame))
-                self.sure = self.sure and flow in (None, Flow.RAISE)
+                self.reached = self.reached and flow in (None, Flow.RAISE)
         return None
 
     def _fits(self, subject: Value, pattern: ast.pattern, frame: Frame) -> bool | None:
@@ -232,8 +246,12 @@ class Statements(Expressions):
         raise Raised(kind_raised(node.exc, self.handling))
 
     def _assert(self, node: ast.Assert, frame: Frame) -> None:
-        if frame.undecided == self.depth == 0 and truth(self.value(node.test, frame)) is False:
-            raise Raised("other")
+        if frame.undecided == self.depth == 0 or self.guard_of(Kind.OTHER):
+            known = truth(self.value(node.test, frame))
+            if known is False:
+                raise Raised(Kind.OTHER)
+            if known is None:
+                self.may_raise()
 
     def _global(self, node: ast.Global, frame: Frame) -> None:
         frame.globals = tuple({*frame.globals, *node.names})

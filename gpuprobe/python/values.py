@@ -88,10 +88,14 @@ class Frame:
 
 
 class Function:
-    __slots__ = ("frame", "node", "owner")
+    __slots__ = ("certain", "frame", "node", "owner")
 
-    def __init__(self, node: ast.FunctionDef, frame: Frame, owner: Value = None) -> None:
+    def __init__(
+        self, node: ast.FunctionDef, frame: Frame, owner: Value = None, certain: bool = True
+    ) -> None:
         self.node, self.frame, self.owner = node, frame, owner
+        self.certain = certain
+        """False where its name may stand for something else."""
 
 
 class Partial:
@@ -112,10 +116,12 @@ class Class:
 
 
 class Instance:
-    __slots__ = ("kind", "names")
+    __slots__ = ("changed", "kind", "names")
 
     def __init__(self, kind: Class) -> None:
         self.kind = kind
+        self.changed = False
+        """Its attributes have been set in a way that was not followed."""
         self.names: dict[str, Value] = {}
 
 
@@ -169,6 +175,8 @@ def either(first: Value, second: Value) -> Value:
         return first
     callables = (Module, Outside, Function, Class)
     if type(first) in callables or type(second) in callables:
+        if type(first) is Function and type(second) in callables:
+            return Function(first.node, first.frame, first.owner, certain=False)
         # Which of the two it is can decide no condition, so only a pair of them is kept.
         return first if type(first) in callables and type(second) in callables else UNKNOWN
     return made_from((first, second))

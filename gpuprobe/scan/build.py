@@ -22,7 +22,7 @@ from gpuprobe.scan.interpreter import (
     sites_in,
     version_in,
 )
-from gpuprobe.scan.layout import enclosing_prefix, enclosing_site, layout_of
+from gpuprobe.scan.layout import enclosing_prefix, enclosing_site, layout_of, top_modules
 from gpuprobe.scan.metadata import is_library_name
 from gpuprobe.scan.walk import Walk
 from gpuprobe.scan.wrappers import read_wrapper, script_facts
@@ -231,8 +231,7 @@ def _modules(layout: Layout, top: str, sites: list[str], python_folders: set[str
             for each in python_folders
             if each.startswith(site + "/")
         }
-        tops.update(name[:-3] for name in names_in(site) if name.endswith(".py"))
-        yield from sorted(name for name in tops - {"setup", "conftest"} if name.isidentifier())
+        yield from top_modules(site, tops)
 
 
 def _editable(folders: list[str], top: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 
 from gpuprobe.elf.root import Root
 from gpuprobe.folders import names_in
@@ -50,6 +51,12 @@ def enclosing_prefix(folder: str) -> str | None:
                 "/local" if "dist-packages" in folder else ""
             )
     return None
+
+
+def top_modules(site: str, folders: Iterable[str]) -> list[str]:
+    """Those folders of a site and its lone modules, as far as they are meant to be imported."""
+    names = {*folders, *(name[:-3] for name in names_in(site) if name.endswith(".py"))}
+    return sorted(name for name in names - {"setup", "conftest"} if name.isidentifier())
 
 
 def _is_module(folder: str, name: str) -> bool:

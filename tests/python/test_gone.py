@@ -107,3 +107,17 @@ def test_a_module_that_rewords_the_failure_expects_no_damage(build, recorded):
 
     assert import_error(build.root / "site", "pkg.image")
     assert (errors if recorded else warnings)(report) == [("missing-library", library.name)]
+
+
+@pytest.mark.parametrize("suffix", [".abi3.so", ".cpython-39-x86_64-linux-gnu.so"])
+def test_find_spec_sees_no_module_that_is_gone_or_for_another_python(build, suffix):
+    module = build.extension("site/pkg/_C", suffix=suffix)
+    asks = "import importlib.util\nif importlib.util.find_spec('pkg._C'):\n    from . import _C"
+    build.write("site/pkg/__init__.py", asks)
+    build.distribution("pkg", "1", [module], site="site")
+    if suffix == ".abi3.so":
+        module.unlink()
+    report = gpuprobe.check(build.root / "site")
+
+    assert not import_error(build.root / "site", "pkg")
+    assert (len(errors(report)), len(warnings(report))) == (0, 1)

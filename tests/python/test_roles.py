@@ -1,7 +1,6 @@
 """Whether a failing extension module is an error or a warning, held against a real import."""
 
 import textwrap
-import venv
 
 import pytest
 
@@ -148,6 +147,28 @@ FAILS = {
         if available("pkg._C"):
             from . import _C
     """,
+    "before a finally with a loop": """
+        try: from . import _C
+        finally:
+            for _ in range(2): continue
+    """,
+    "behind a function that is true either way": """
+        import shutil, sys
+        def supported():
+            return shutil.which("no-such-smi") or sys.platform == "linux"
+        if supported():
+            from . import _C
+    """,
+    "after a call whose failure ends as its own does": """
+        import time
+        try:
+            time.sleep(0)
+            from . import _C
+        except Exception:
+            _C = None
+        if _C is None:
+            raise ImportError
+    """,
     "in a constructor": """
         class Native:
             def __init__(self):
@@ -272,6 +293,56 @@ IMPORTS = {
     "where find_spec finds another": """
         from importlib.util import find_spec
         if any([find_spec("not_installed_anywhere"), find_spec("pkg._absent")]):
+            from . import _C
+    """,
+    "behind a program that is not there": """
+        import subprocess
+        try:
+            subprocess.check_output(["no-such-smi"])
+            usable = True
+        except Exception:
+            usable = False
+        if usable:
+            from . import _C
+    """,
+    "behind a function that tries a program": """
+        import subprocess
+        def usable():
+            try:
+                subprocess.run(["no-such-smi"])
+                return True
+            except OSError:
+                return False
+        if usable():
+            from . import _C
+    """,
+    "in one of two lambdas": """
+        import importlib, shutil
+        if shutil.which("no-such-smi"):
+            load = lambda: importlib.import_module("pkg._C")
+        else:
+            load = lambda: None
+        load()
+    """,
+    "turned off by setattr": """
+        class Settings:
+            def __init__(self, **given):
+                import os
+                self.native = True
+                for key, value in given.items():
+                    setattr(self, key, value)
+        if Settings(native=False).native:
+            from . import _C
+    """,
+    "in __all__, and tried before": """
+        __all__ = ["_C"]
+        try: import pkg._C
+        except ImportError: globals()["_C"] = None
+        from . import *
+    """,
+    "unless a relative name is found": """
+        from importlib.util import find_spec
+        if not find_spec("._C", package=__name__):
             from . import _C
     """,
     "dropped by finally": """
@@ -402,36 +473,6 @@ def test_a_pure_package_fails_where_its_dependency_does(build, package, monkeypa
     assert errors(report) == MISSING
     assert report.errors[0].details["chain"][:2] == ["import trainer", "import pkg"]
     assert gpuprobe.check(build.root / "other").findings == ()
-
-
-@pytest.mark.parametrize(("caught", "expected"), [("KeyError", MISSING), ("OSError", [])])
-def test_a_pure_package_that_opens_a_system_library(build, caught, expected):
-    source = f"import ctypes\ntry: ctypes.CDLL('libgone.so')\nexcept {caught}: pass"
-    build.write("site/pkg/__init__.py", source)
-    report = gpuprobe.check(build.root / "site")
-
-    assert bool(import_error(build.root / "site", "pkg")) == bool(expected)
-    assert (errors(report), warnings(report)) == (expected, [])
-
-
-@pytest.mark.parametrize("source", ["pkg/__init__.py", "pkg.py"])
-def test_such_a_package_in_a_venv(build, source):
-    venv.create(build.root / "env", symlinks=True)
-    (site,) = build.root.glob("env/lib/*/site-packages")
-    build.write(site / source, "import ctypes\nctypes.CDLL('libgone.so')")
-
-    assert import_error(site, "pkg")
-    assert errors(gpuprobe.check(build.root / "env")) == MISSING
-
-
-def test_a_pure_package_that_opens_the_driver(build):
-    build.write("site/pkg/__init__.py", "import ctypes\nctypes.CDLL('libcuda.so.1')")
-
-    def findings(driver):
-        report = gpuprobe.check(build.root / "site", driver=driver)
-        return [(each.rule, each.severity) for each in report.findings]
-
-    assert (findings("none"), findings("580.65.06")) == ([("driver-missing", "note")], [])
 
 
 def test_a_removed_extension_module_fails_its_import(build):

@@ -161,7 +161,7 @@ def test_a_saved_wheel_is_held_against_an_interpreter_too(build, tmp_path):
 def test_an_interpreter_that_comes_too_late_is_not_passed_over_in_silence(build, tmp_path):
     saved = save(tmp_path / "needs.json", build.extension("_C"), python=sys.executable)
 
-    gaps = gpuprobe.check(saved, python=sys.executable).not_checked
+    gaps = gpuprobe.check(saved, python=tmp_path / "not-here").not_checked
 
     assert "the build under --python" in [gap.what for gap in gaps]
 
