@@ -112,8 +112,8 @@ class _Absent:
 
     @cached_property
     def _failed_imports(self) -> set[str]:
-        search = self._loading.search
-        traces = search.follower.traces if search.followed else []
+        points = self._loading.entry_points
+        traces = points.follower.traces if points.followed else []
         return {normal_name(name) for trace in traces for name in trace.absent} - self._plain
 
     @cached_property

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
 
-from gpuprobe.analysis import cpu
-from gpuprobe.analysis.cuda import facts as cuda
 from gpuprobe.analysis.session import Session
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.root import Root
@@ -18,8 +16,8 @@ from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
 from gpuprobe.python.finder import Finder
 from gpuprobe.scan.build import given_interpreter, scan, this_interpreter
+from gpuprobe.scan.inputs import is_wheel
 from gpuprobe.scan.interpreter import python_in, read_interpreter
-from gpuprobe.scan.kinds import is_wheel
 
 T = TypeVar("T")
 
@@ -44,17 +42,6 @@ class Opened(NamedTuple):
         """Those that its files are named from, the most specific first."""
         folders = set(self.rename((*self.build.outputs, *self.build.sites)))
         return tuple(sorted(folders, key=lambda each: (-len(each), each)))
-
-
-def validate(options: Options) -> None:
-    """Raises `InputError` for a bad option, before any work is done."""
-    cpu.validate_options(options)
-    cuda.validate_options(options)
-    if options.sysroot is not None and not os.path.isdir(options.sysroot):
-        raise InputError(f"--sysroot {options.sysroot}: not a folder")
-    for name in options.imports:
-        if not all(part.isidentifier() for part in name.split(".")):
-            raise InputError(f"--import {name!r}: not a module name")
 
 
 @contextmanager

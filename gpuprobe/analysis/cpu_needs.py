@@ -16,7 +16,8 @@ from gpuprobe.model.cpu import CpuNeed, Use
 from gpuprobe.python.records import Need
 
 if TYPE_CHECKING:
-    from gpuprobe.analysis.loading import Entry, Loading
+    from gpuprobe.analysis.entry import Entry
+    from gpuprobe.analysis.loading import Loading
     from gpuprobe.loader.records import Loaded
 
 Found = Mapping[ElfFile, Sequence[Evidence]]

@@ -76,6 +76,14 @@ class Entries:
         self._add_gone()
         self._add_interpreter()
 
+    def interpreter(self) -> Entry | None:
+        """The build's own, where its packages are of no use without it."""
+        python = self._build.interpreter
+        used = self._build.layout is Layout.VENV or any(e.before and e.site for e in self.all)
+        if python and used and (load := self._processes.interpreter):
+            return Entry(NativeFile(python.path), EntryKind.PROGRAM, load, None, _REQUIRED)
+        return None
+
     def role(self, entry: Entry) -> Role:
         if entry.role is None:
             if entry.kind is EntryKind.LIBRARY and not self._is_named(entry):
@@ -303,14 +311,10 @@ class Entries:
                 yield from (e for e in failures if e.path == path)
 
     def _add_interpreter(self) -> None:
-        python = self._build.interpreter
-        uses = any(entry.before is not None and entry.site for entry in self.all)
-        if python and not python.assumed and (uses or self._build.layout is Layout.VENV):
-            load = self._processes.interpreter
-            if load and not is_clean(load) and all(e.path != python.path for e in self.all):
-                self.all.append(
-                    Entry(NativeFile(python.path), EntryKind.PROGRAM, load, None, _REQUIRED)
-                )
+        python, entry = self._build.interpreter, self.interpreter()
+        fails = python and entry and not python.assumed and not is_clean(entry.load)
+        if entry and fails and all(each.path != entry.path for each in self.all):
+            self.all.append(entry)
 
     def _add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:

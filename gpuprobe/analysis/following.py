@@ -6,9 +6,10 @@ import os
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
 from gpuprobe.analysis.entry import Entry
-from gpuprobe.analysis.gpu_libraries import is_add_on
 from gpuprobe.analysis.processes import Processes
 from gpuprobe.analysis.session import Session
+from gpuprobe.analysis.supplier_table import is_add_on
+from gpuprobe.folders import innermost
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Failure, Missing, Refused
 from gpuprobe.loader.verdict import is_clean, is_refused
@@ -260,9 +261,7 @@ class Follower:
         return entry
 
     def _site_of(self, path: str) -> str | None:
-        return max(
-            (s for s in self._build.sites if path.startswith(f"{s}/")), key=len, default=None
-        )
+        return innermost(self._build.sites, path)
 
     def _identity(self, path: str) -> Hashable:
         return (self._processes.system.open(path) if "/" in path else None) or path

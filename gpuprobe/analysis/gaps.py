@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.folders import names_in
@@ -18,31 +18,38 @@ _SHOWN = 4
 _IMPORT_HOOK = re.compile(r"__editable___\w+_finder\.py|_\w+_editable(?:_loader)?\.py")
 
 
-def loading_gaps(loading: Loading) -> Iterator[NotChecked]:
+MUSL = NotChecked(Topic.MUSL, "only glibc's loader is modelled")
+
+
+def system_gap(guessed: Collection[str], why_no_symbols: str) -> NotChecked:
+    """For libraries of a host that is not at hand. It is not known to have the `guessed` ones."""
+    if guessed:
+        what = f"system libraries ({some(sorted(guessed), _SHOWN)})"
+        return NotChecked(what, "the profile does not list them")
+    return NotChecked("symbols of system libraries", why_no_symbols)
+
+
+def loading_gaps(loading: Loading, *, of_host: bool = True) -> Iterator[NotChecked]:
     if loading.processes.musl:
-        yield NotChecked(Topic.MUSL, "only glibc's loader is modelled")
+        yield MUSL
     scope = {each.stand_in for e in loading.entries for each in e.load.scope if each.stand_in}
     if PYTHON in scope:
         yield NotChecked(
             "the Python C API", "the interpreter's files are not at hand; try --python"
         )
     libraries = [each for each in scope if each is not PYTHON and not each.driver]
-    if guessed := sorted(each.name for each in libraries if each.guessed):
-        yield NotChecked(
-            f"system libraries ({some(guessed, _SHOWN)})",
-            "the profile does not list them",
-        )
-    elif libraries:
-        yield NotChecked(
-            "symbols of system libraries", "a profile has only their names and version nodes"
-        )
+    if libraries and of_host:
+        guessed = [each.name for each in libraries if each.guessed]
+        yield system_gap(guessed, "a profile has only their names and version nodes")
     for path in loading.build.inputs:
         if not os.path.lexists(path):
             yield NotChecked(f"the input {path}", "it was garbage-collected, or never copied here")
-    for path, what in loading.build.oddities:
-        if "cannot be read" in what:
+    for path, what, may_hide in loading.build.oddities:
+        if may_hide:
             yield NotChecked(loading.short(path), what)
-    if loading.search.followed and any(t.exhausted for t in loading.search.follower.traces):
+    if loading.entry_points.followed and any(
+        t.exhausted for t in loading.entry_points.follower.traces
+    ):
         yield NotChecked("some imports", "their sources are too much to follow")
     yield from _source_gaps(loading)
     for site in loading.build.sites:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 from gpuprobe.analysis.entries import Entries
@@ -14,6 +15,7 @@ from gpuprobe.analysis.session import Session
 from gpuprobe.analysis.variants import mark_variants
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.root import Root
+from gpuprobe.folders import innermost
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Found, Loaded, Missing, Refused
 from gpuprobe.loader.system import is_system_path
@@ -22,8 +24,6 @@ from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
 from gpuprobe.python.records import EntryKind, Need, Role
 from gpuprobe.scan.origins import Origins, Records
-
-__all__ = ["Entry", "Loading"]
 
 
 class _OriginsBySites(dict[tuple[str, ...], Origins]):
@@ -38,15 +38,15 @@ class Loading:
         self.processes = Processes(session, build, host, Root(options.sysroot))
         self.system = self.processes.system
         self._own = tuple(f"{each}/" for each in (*build.outputs, *build.inputs, *build.sites))
-        self.search = Entries(session, build, self.processes, self.origins)
-        self.gone = self.search.gone
+        self.entry_points = Entries(session, build, self.processes, self.origins)
+        self.gone = self.entry_points.gone
         if options.imports:
-            self.search.find_imported(options.imports)
+            self.entry_points.find_imported(options.imports)
         else:
-            self.search.find_all()
-        self.search.all += opened_by_name(self.search, self.processes, self.owns)
-        mark_variants(self.search)
-        self.entries = tuple(self.search.all)
+            self.entry_points.find_all()
+        self.entry_points.all += opened_by_name(self.entry_points, self.processes, self.owns)
+        mark_variants(self.entry_points)
+        self.entries = tuple(self.entry_points.all)
 
     @cached_property
     def files(self) -> dict[ElfFile, list[tuple[Entry, Loaded]]]:
@@ -60,7 +60,7 @@ class Loading:
 
     def role(self, entry: Entry) -> Role:
         """This may follow Python sources: ask only when there is something to report."""
-        role = self.search.role(entry)
+        role = self.entry_points.role(entry)
         if role.need is Need.OPTIONAL and entry.kind is EntryKind.EXTENSION and entry.package:
             only = len(self._modules[entry.package]) == 1 and not self.options.imports
             return role._replace(need=Need.ATTEMPTED) if only else role
@@ -79,6 +79,16 @@ class Loading:
     def gone_by_name(self) -> dict[str, str]:
         return {os.path.basename(path): path for path in reversed(self.gone)}
 
+    def most_needed(self, entries: Sequence[Entry]) -> Entry:
+        """A role may cost parsing sources, so those that are known are tried first."""
+        best = entries[0]
+        for entry in sorted(entries, key=lambda each: each.role is None):
+            if self.role(entry).need is Need.REQUIRED:
+                return entry
+            if self.role(entry).need > self.role(best).need:
+                best = entry
+        return best
+
     def chain(self, entry: Entry, loaded: Loaded | None) -> tuple[str, ...]:
         """("import torch", "torch/_C.so", "libtorch_python.so")"""
         root = entry.load.root
@@ -94,8 +104,7 @@ class Loading:
 
     def short(self, path: str) -> str:
         """A path as its package or its build names it."""
-        folders = (*self.build.sites, *self.build.outputs)
-        top = max((each for each in folders if path.startswith(f"{each}/")), key=len, default=None)
+        top = innermost((*self.build.sites, *self.build.outputs), path)
         return path[len(top) + 1 :] if top else path
 
     def open_by_name(self, loaded: Loaded, name: str) -> Found | Missing | Refused:

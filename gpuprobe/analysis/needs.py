@@ -17,7 +17,7 @@ from gpuprobe.analysis.cuda.facts import gather_cuda
 from gpuprobe.analysis.facts import count_files, excused
 from gpuprobe.analysis.gaps import loading_gaps
 from gpuprobe.analysis.loading import Loading
-from gpuprobe.analysis.outside import interpreter_entry, is_outside, library_needs
+from gpuprobe.analysis.outside import is_outside, library_needs
 from gpuprobe.analysis.python_tags import tagged_modules
 from gpuprobe.cpu import levels
 from gpuprobe.cuda.records import CudaFacts, Reached
@@ -25,6 +25,7 @@ from gpuprobe.elf.file import ElfFile
 from gpuprobe.model import problems
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
+from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Cpu, Driver, Host, Libc
 from gpuprobe.model.options import Options
 from gpuprobe.model.requirements import (
@@ -46,7 +47,6 @@ _DRIVERS = {
 }
 # Nearly every build needs these, so that starting with them saves a round.
 _USUAL = ("c.so.6", "dl.so.2", "gcc_s.so.1", "m.so.6", "pthread.so.0", "rt.so.1", "stdc++.so.6")
-_OF_PROFILES = ("symbols of system libraries", "system libraries (")
 
 
 class Needs(NamedTuple):
@@ -59,9 +59,8 @@ class Needs(NamedTuple):
 
 def gather_needs(opened: Opened, options: Options) -> Needs:
     loading, found, fatal = _with_all_it_asks_for(opened, options)
-    build = loading.build
-    found, gaps = excused(loading, found, build.layout is Layout.WHEEL or not build.interpreter)
-    gaps += [gap for gap in loading_gaps(loading) if not gap.what.startswith(_OF_PROFILES)]
+    found, gaps = _standing(loading, found)
+    gaps += loading_gaps(loading, of_host=False)
     missing = [p for p in found if isinstance(p, problems.MissingLibrary) and is_outside(p)]
     cuda = gather_cuda(loading, complete=True)
     first = _foremost(loading)
@@ -88,6 +87,13 @@ def gather_needs(opened: Opened, options: Options) -> Needs:
     return Needs(plain, known, searches)
 
 
+def _standing(
+    loading: Loading, found: list[problems.Problem]
+) -> tuple[list[problems.Problem], list[NotChecked]]:
+    build = loading.build
+    return excused(loading, found, build.layout is Layout.WHEEL or not build.interpreter)
+
+
 def _on(loading: Loading, host: Host) -> Loading:
     return Loading(loading.session, loading.build, host, loading.options)
 
@@ -109,8 +115,7 @@ def _with_all_it_asks_for(
         host = replace(NO_MACHINE, machine=machine, cpu=cpu, libraries=libraries)
         loading = Loading(opened.session, opened.build, host, options)
         found, copies = diagnose(loading), Copies(loading)
-        build = opened.build
-        standing, _ = excused(loading, found, build.layout is Layout.WHEEL or not build.interpreter)
+        standing, _ = _standing(loading, found)
         lost = [p for p in standing if isinstance(p, problems.MissingLibrary) and is_outside(p)]
         fatal.update((name, p.use) for p in lost if p.use.required for name in p.names)
         missed = {name for each in lost for name in each.names if not copies.named(name, None)}
@@ -138,7 +143,7 @@ def _architecture(opened: Opened) -> str | None:
 
 def _foremost(loading: Loading) -> problems.Use | None:
     cases = []
-    for entry in (*loading.entries, *filter(None, [interpreter_entry(loading)])):
+    for entry in (*loading.entries, *filter(None, [loading.entry_points.interpreter()])):
         cases.append(Case(entry, None, entry.load.root, loading.role(entry).need))
         if cases[-1].need is Need.REQUIRED:
             break

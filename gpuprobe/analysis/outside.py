@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from gpuprobe.analysis.causes.cases import Case, use_of
 from gpuprobe.analysis.causes.suppliers import supplier_of
-from gpuprobe.analysis.loading import Entry, Loading
+from gpuprobe.analysis.entry import Entry
+from gpuprobe.analysis.loading import Loading
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.loader.records import Loaded, Via
 from gpuprobe.loader.system import is_system_path
-from gpuprobe.model.build import Layout, NativeFile
 from gpuprobe.model.problems import MissingLibrary
 from gpuprobe.model.requirements import LibraryNeed
-from gpuprobe.python.records import EntryKind, Need, Role
+from gpuprobe.python.records import Need
 
 _Asker = tuple[Entry, Loaded | None]
 _SYSTEM_CACHE = ("/etc/ld.so.cache", Via.CACHE.value)
@@ -26,7 +26,7 @@ def is_outside(problem: MissingLibrary) -> bool:
 
 def library_needs(loading: Loading, missing: Sequence[MissingLibrary]) -> Iterator[LibraryNeed]:
     """`missing` are those that the build has a copy of, out of reach."""
-    python = interpreter_entry(loading)
+    python = loading.entry_points.interpreter()
     of_python = {each.elf for each in python.load.link_map if each.elf} if python else set()
     askers: dict[tuple[str, str | None, bool], list[_Asker]] = {}
     for entry in (*filter(None, [python]), *loading.entries):
@@ -36,7 +36,7 @@ def library_needs(loading: Loading, missing: Sequence[MissingLibrary]) -> Iterat
     nodes: dict[tuple[str, _Asker], list[str]] = {}
     for name, node, for_python in sorted(askers, key=lambda e: (e[0], e[2], e[1] or "")):
         group = askers[name, node, for_python]
-        first = most_needed(loading, [entry for entry, _ in group])
+        first = loading.most_needed([entry for entry, _ in group])
         asker = next(each for each in group if each[0] is first)
         nodes.setdefault((name, asker), []).extend(filter(None, [node]))
     for (name, (entry, loaded)), wanted in nodes.items():
@@ -50,26 +50,6 @@ def library_needs(loading: Loading, missing: Sequence[MissingLibrary]) -> Iterat
         for name in problem.names:
             copy = next((c.path for c in problem.copies if c.path.endswith(f"/{name}")), None)
             yield LibraryNeed(name, (), problem.use, copy=copy)
-
-
-def interpreter_entry(loading: Loading) -> Entry | None:
-    """The build's own, where its packages are of no use without it."""
-    python, load = loading.build.interpreter, loading.processes.interpreter
-    used = loading.build.layout is Layout.VENV or any(e.before and e.site for e in loading.entries)
-    if not (python and load and used):
-        return None
-    return Entry(NativeFile(python.path), EntryKind.PROGRAM, load, None, Role(Need.REQUIRED))
-
-
-def most_needed(loading: Loading, entries: Sequence[Entry]) -> Entry:
-    """A role may cost parsing sources, so those that are known are tried first."""
-    best = entries[0]
-    for entry in sorted(entries, key=lambda each: each.role is None):
-        if loading.role(entry).need is Need.REQUIRED:
-            return entry
-        if loading.role(entry).need > loading.role(best).need:
-            best = entry
-    return best
 
 
 def _asked(entry: Entry) -> Iterator[tuple[str, str | None, Loaded | None]]:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from gpuprobe.analysis.causes.cases import Case, use_of
 from gpuprobe.analysis.entry import Entry
 from gpuprobe.analysis.loading import Loading
-from gpuprobe.analysis.outside import most_needed
 from gpuprobe.folders import names_in
 from gpuprobe.model.build import Interpreter, Layout
 from gpuprobe.model.problems import ForeignPython
@@ -39,7 +38,7 @@ def tagged_modules(loading: Loading) -> Iterator[TaggedModules]:
     for (_, suffixes), entries in groups.items():
         if set(suffixes).isdisjoint(processes.suffixes):
             continue  # They contradict their own wheel's name, which is a finding already.
-        first = most_needed(loading, entries)
+        first = loading.most_needed(entries)
         if (need := loading.role(first).need) is not Need.UNUSED:
             cases = [Case(each, None, None, need) for each in (first, *entries)]
             yield TaggedModules(suffixes, use_of(loading, cases))

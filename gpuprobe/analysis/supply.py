@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from gpuprobe.analysis.causes.suppliers import supplier_of
+from gpuprobe.analysis.gaps import MUSL, system_gap
 from gpuprobe.analysis.session import Session
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
@@ -18,10 +19,10 @@ from gpuprobe.loader.search import Search
 from gpuprobe.loader.system import System
 from gpuprobe.model import problems
 from gpuprobe.model.build import Installer, Origin
-from gpuprobe.model.finding import NotChecked, Topic
+from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.host import Host
 from gpuprobe.model.requirements import BuildNeeds, LibraryNeed
-from gpuprobe.model.version import node_age, split_node
+from gpuprobe.model.version import led_by_newest, newest_like, node_age
 
 _NOBODY = Origin(Installer.UNKNOWN)
 
@@ -47,7 +48,7 @@ class Supply:
             found, wanted = str(needs.architecture), str(host.machine)
             self.problems = [problems.ForeignFile(needs.first, (needs.first.file,), found, wanted)]
         elif host.libc and host.libc.name == "musl":
-            self.gaps = [NotChecked(Topic.MUSL, "only glibc's loader is modelled")]
+            self.gaps = [MUSL]
         else:
             self._look_up()
 
@@ -67,12 +68,9 @@ class Supply:
                 glibc = all(node.startswith("GLIBC_") for node in nodes)
                 lacking.setdefault("glibc" if glibc else need.name, []).append((need, found, nodes))
         self.problems += map(self._outdated, lacking.values())
-        if guessed := {name for name in guessed if "/" not in name}:
-            what = f"system libraries ({', '.join(sorted(guessed))})"
-            self.gaps.append(NotChecked(what, "the profile does not list them"))
-        elif self._needs.libraries:
+        if self._needs.libraries:
             why = "saved requirements have only their names and version nodes"
-            self.gaps.append(NotChecked("symbols of system libraries", why))
+            self.gaps.append(system_gap([name for name in guessed if "/" not in name], why))
 
     def _find(self, need: LibraryNeed) -> Found | Missing | Refused:
         name = need.name
@@ -126,16 +124,13 @@ class Supply:
         need, found, own = max(
             group, key=lambda each: (_weight(each[0]), max(map(node_age, each[2])))
         )
-        every = sorted((node for *_, nodes in group for node in nodes), key=node_age, reverse=True)
-        nodes = tuple(dict.fromkeys((max(own, key=node_age), *every)))
-        family = split_node(nodes[0])[0]
-        offered = (node for node in self._offered(found) if split_node(node)[0] == family)
+        nodes = led_by_newest(own, (node for *_, nodes in group for node in nodes))
         files = tuple(dict.fromkeys(file for each, *_ in group for file in each.use.files))
         return problems.MissingVersions(
             need.use._replace(files=files),
             nodes,
             problems.Library(found.path, _NOBODY, found.via.value),
-            max(offered, key=node_age, default=None),
+            newest_like(nodes[0], self._offered(found)),
             symbols=(),
             working=None,
             requirement=None,

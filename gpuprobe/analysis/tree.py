@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from gpuprobe.analysis.loading import Entry
+from gpuprobe.analysis.entry import Entry
 from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.records import (
     Failure,

@@ -8,9 +8,9 @@ from gpuprobe.analysis.entries import Entries
 from gpuprobe.analysis.entry import Entry
 from gpuprobe.loader.records import OtherPython, WrongArchitecture
 from gpuprobe.loader.verdict import is_clean, is_refused
+from gpuprobe.python.finder import ABI_TAG
 from gpuprobe.python.records import Need
 
-_TAG = r"\.(?:cpython-[^.]+|abi3t?|pypy[^.]+)(?=\.so)"
 _CUDA = r"(?<![a-z])(?:cuda|cu|gpu)(?![a-z])"
 _FLAVOUR = (
     r"[_-]?(?<![a-z])(?:cuda|cu|gpu|cpu|rocm|hip|xpu|npu|mps|avx|sse|x_?|x__v|generic|baseline"
@@ -22,7 +22,7 @@ def family_of(entry: Entry) -> str:
     """The same for files whose paths differ only in numbers."""
     package = f"{entry.site}/{entry.package}"
     top = package if entry.path.startswith(f"{package}/") else entry.path.rpartition("/")[0]
-    return top + re.sub(r"\d[\d.]*(?<!\.)", "", re.sub(_TAG, "", entry.path[len(top) :]))
+    return top + re.sub(r"\d[\d.]*(?<!\.)", "", re.sub(ABI_TAG, "", entry.path[len(top) :]))
 
 
 def is_for_cuda(entry: Entry) -> bool:
@@ -37,7 +37,7 @@ def mark_variants(entries: Entries) -> None:
     loading = [entry for entry in entries.all if is_clean(entry.load)]
     families = {family_of(entry) for entry in loading}
     wider = {re.sub(_FLAVOUR, "", family) for family in families}
-    stems = {re.sub(_TAG, "", entry.path) for entry in loading}
+    stems = {re.sub(ABI_TAG, "", entry.path) for entry in loading}
     for entry in failing:
         role, family = entries.role(entry), family_of(entry)
         # The CPU build beside it is no stand-in for a CUDA one, which is why it was installed.
@@ -45,7 +45,7 @@ def mark_variants(entries: Entries) -> None:
             re.sub(_FLAVOUR, "", family) in wider and not is_for_cuda(entry)
         )
         other_tag = isinstance(entry.load.failures[0], OtherPython | WrongArchitecture)
-        if (other_tag and re.sub(_TAG, "", entry.path) in stems) or (
+        if (other_tag and re.sub(ABI_TAG, "", entry.path) in stems) or (
             other_loads and Need.UNUSED < role.need < Need.REQUIRED
         ):
             entry.role = role._replace(need=Need.VARIANT)

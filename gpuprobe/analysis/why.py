@@ -117,7 +117,7 @@ def unread(loading: Loading) -> Iterator[str]:
         refused = (each for each in entry.load.failures if isinstance(each, Refused))
         yield from (f"{e.path} {e.reason}" for e in refused if e.defect in _MAY_HIDE_SYMBOLS)
     oddities = loading.build.oddities
-    yield from (f"{path} is {what}" for path, what in oddities if "cannot be read" in what)
+    yield from (f"{path} is {what}" for path, what, may_hide in oddities if may_hide)
 
 
 def _providers(symbol: Symbol, scope: Iterable[tuple[str, ElfFile]]) -> Iterator[str]:

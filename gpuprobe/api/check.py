@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuprobe.analysis.builds import Opened, imported_build, open_build, validate
+from gpuprobe.analysis.builds import Opened, imported_build, open_build
 from gpuprobe.analysis.cpu import cpu_summary
 from gpuprobe.analysis.facts import Facts, gather
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.analysis.session import Session
+from gpuprobe.analysis.validation import validate
 from gpuprobe.checks.cpu import judge_cpu
 from gpuprobe.host.select import hosts_for
 from gpuprobe.model.errors import GpuprobeError, InputError
@@ -21,7 +22,7 @@ from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import CheckedPath, Report, in_order
 from gpuprobe.policy import apply
-from gpuprobe.scan.kinds import is_saved
+from gpuprobe.scan.inputs import is_saved
 
 Path = str | os.PathLike[str]
 Progress = Callable[[str], None]

@@ -19,7 +19,7 @@ from gpuprobe.model.options import Options
 from gpuprobe.model.requirements import Requirements
 from gpuprobe.requirements import comparison
 from gpuprobe.requirements.floors import requirements_of
-from gpuprobe.scan.kinds import is_saved
+from gpuprobe.scan.inputs import is_saved
 
 __all__ = ["demangle", "diff", "run_diff"]
 

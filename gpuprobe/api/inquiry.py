@@ -6,10 +6,11 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
-from gpuprobe.analysis.builds import Opened, open_build, validate
+from gpuprobe.analysis.builds import Opened, open_build
 from gpuprobe.analysis.loading import Loading
 from gpuprobe.analysis.session import Session
 from gpuprobe.analysis.tree import tree_of
+from gpuprobe.analysis.validation import validate
 from gpuprobe.analysis.why import Query, stories, unread
 from gpuprobe.host.select import hosts_for
 from gpuprobe.model.errors import InputError

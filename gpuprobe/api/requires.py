@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gpuprobe.analysis.builds import Opened, open_build, validate
+from gpuprobe.analysis.builds import Opened, open_build
 from gpuprobe.analysis.needs import NO_MACHINE, Needs, gather_needs
 from gpuprobe.analysis.session import Session
+from gpuprobe.analysis.validation import validate
 from gpuprobe.api.check import Path, Progress, listed
 from gpuprobe.checks.components import judge_components
 from gpuprobe.checks.driver_search import judge_searches
@@ -21,7 +22,7 @@ from gpuprobe.model.options import Options
 from gpuprobe.model.renaming import Renaming
 from gpuprobe.model.requirements import BuildNeeds, Known, Requirements, When
 from gpuprobe.requirements.floors import requirements_of
-from gpuprobe.scan.kinds import is_saved
+from gpuprobe.scan.inputs import is_saved
 
 OF_A_BUILD = ("imports", "python", "min_cpu", "require_gpu")
 """The fields of `Options` that say what is asked about. The others describe a host or a policy."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpuprobe.checks import files, libraries, packages, symbols
+from gpuprobe.checks import files, leftovers, libraries, load_order, packages, symbols
 from gpuprobe.model import problems
 from gpuprobe.model.finding import Finding
 
@@ -26,12 +26,12 @@ def judge_problem(problem: problems.Problem, require_gpu: bool) -> Finding:
         case problems.StaticTls():
             return files.static_tls(problem)
         case problems.LoadOrder():
-            return packages.load_order(problem)
+            return load_order.load_order(problem)
         case problems.FlavourMismatch():
             return packages.flavour_mismatch(problem, require_gpu)
         case problems.FileConflict():
             return packages.file_conflict(problem)
         case problems.KeptAlive():
-            return packages.kept_alive(problem)
+            return leftovers.kept_alive(problem)
         case problems.UnusedFailures():
-            return packages.unused_failures(problem)
+            return leftovers.unused_failures(problem)

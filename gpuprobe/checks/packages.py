@@ -1,69 +1,21 @@
-"""load-order, flavour-mismatch, file-conflict, closure-bloat, and the note on unused files."""
+"""flavour-mismatch and file-conflict: packages that should not be installed together."""
 
 from __future__ import annotations
 
 from gpuprobe.checks import remedies
 from gpuprobe.checks.wording import (
-    library_details,
     loaded,
     name_of,
     origin_details,
     use_details,
-    with_origin,
 )
-from gpuprobe.elf.demangle import demangle
 from gpuprobe.model.build import Installer
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import (
     FileConflict,
     FlavourMismatch,
-    KeptAlive,
-    LoadOrder,
-    UnusedFailures,
 )
-
-_SHOWN = 3
-
-
-def load_order(problem: LoadOrder) -> Finding:
-    use, first, second = problem.use, problem.first, problem.second
-    lacks = some([demangle(each) for each in problem.lacks], 2) or "what it needs"
-    winner = with_origin(problem.winner.path, problem.winner.origin)
-    state = f"after {first}, {problem.soname} is already {winner}, which lacks {lacks}"
-    when = (
-        f"{problem.fixed_by} always takes that order"
-        if problem.fixed_by
-        else f"only when {first} comes first"
-    )
-    one_copy = f"make both use one {problem.soname}"
-    fix = (
-        f"import {second} before {first}; or {one_copy}"
-        if problem.other_order_works
-        else f"neither order works: {one_copy}, or keep them in separate processes"
-    )
-    return Finding(
-        Rule.LOAD_ORDER,
-        Severity.ERROR if problem.fixed_by and not use.spare else Severity.WARNING,
-        use.file,
-        problem.soname,
-        f"{second} fails to load: {state}",
-        fix,
-        {
-            **use_details(use),
-            "failing_order": [first, second],
-            "working_order": [second, first] if problem.other_order_works else None,
-            "library": library_details(problem.winner),
-            "working_copy": library_details(problem.wanted),
-            "lacks": list(problem.lacks),
-        },
-        (
-            ("needs", with_origin(problem.wanted.path, problem.wanted.origin)),
-            ("but", state),
-            ("fails", when),
-            *loaded(use),
-        ),
-    )
 
 
 def flavour_mismatch(problem: FlavourMismatch, require_gpu: bool) -> Finding:
@@ -143,45 +95,4 @@ def file_conflict(problem: FileConflict) -> Finding:
         message,
         fix,
         details,
-    )
-
-
-def kept_alive(problem: KeptAlive) -> Finding:
-    name = name_of(problem.store_path)[33:]
-    return Finding(
-        Rule.CLOSURE_BLOAT,
-        Severity.NOTE,
-        problem.files[0],
-        name,
-        f"its RUNPATH names {problem.store_path}, which keeps {name} in the run-time closure",
-        "drop that entry (patchelf --shrink-rpath), and add the path to disallowedReferences",
-        {"files": list(problem.files), "store_path": problem.store_path},
-    )
-
-
-def unused_failures(problem: UnusedFailures) -> Finding:
-    path, rule, subject, _ = problem.failures[0]
-    count = len(problem.failures)
-    files = f"{count} files" if count > 1 else "a file"
-    summary = (
-        f"{files}{f' in {problem.package}' if problem.package else ''} that nothing is known to "
-        "load would not load"
-    )
-    lines = [f"{name_of(each[0])} {each[3]}" for each in problem.failures]
-    evidence = [("unused", summary), *(("", line) for line in lines[:_SHOWN])]
-    return Finding(
-        Rule(rule),
-        Severity.NOTE,
-        path,
-        subject,
-        f"{summary}: {some(lines, 1)}",
-        "nothing, unless you use one: gpuprobe check FILE says more",
-        {
-            "files": [each[0] for each in problem.failures],
-            "unused": [
-                dict(zip(("file", "rule", "subject", "problem"), map(str, each), strict=True))
-                for each in problem.failures
-            ],
-        },
-        (*evidence, *([("", f"and {count - _SHOWN} more")] if count > _SHOWN else [])),
     )

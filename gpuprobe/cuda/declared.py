@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from gpuprobe.model.cuda import Flavour
-from gpuprobe.model.store import store_path
+from gpuprobe.model.store import store_path, without_hash
 from gpuprobe.model.version import Version
 
 _RELEASE = r"([0-9]{1,2}\.[0-9]{1,2})"
@@ -43,7 +43,7 @@ def of_local_version(version: str) -> tuple[Flavour, Version | None] | None:
 def of_store_path(path: str) -> Version | None:
     """The CUDA release that a path in the Nix store belongs to."""
     store = store_path(path)
-    match = re.match(_STORE_NAME, store.rpartition("/")[2][33:]) if store else None
+    match = re.match(_STORE_NAME, without_hash(store)) if store else None
     return Version(match[1] or match[2]) if match else None
 
 

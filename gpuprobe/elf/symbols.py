@@ -16,7 +16,7 @@ from gpuprobe.elf.image import Image, Tag
 from gpuprobe.model import limits
 from gpuprobe.model.errors import LimitError
 
-STB_LOCAL, STB_GLOBAL, STB_WEAK, STB_GNU_UNIQUE = 0, 1, 2, 10
+STB_GLOBAL, STB_WEAK, STB_GNU_UNIQUE = 1, 2, 10
 STT_FUNC, STT_TLS, STT_GNU_IFUNC = 2, 6, 10
 _SHN_ABS = 0xFFF1
 _BINDABLE = frozenset({STB_GLOBAL, STB_WEAK, STB_GNU_UNIQUE})

@@ -31,9 +31,7 @@ from gpuprobe.loader.runtime import Runtime
 from gpuprobe.loader.search import Search
 from gpuprobe.loader.system import System
 from gpuprobe.loader.verify import Verifier
-from gpuprobe.model.version import Version
-
-_EXEC_STACK_REFUSED_SINCE = Version("2.41")
+from gpuprobe.model.version import EXECUTABLE_STACK_REFUSED_SINCE
 
 
 class Process:
@@ -237,7 +235,7 @@ class Process:
 
     def _refuses_executable_stack(self) -> bool:
         glibc = self.search.runtime.glibc
-        if glibc is None or glibc < _EXEC_STACK_REFUSED_SINCE:
+        if glibc is None or glibc < EXECUTABLE_STACK_REFUSED_SINCE:
             return False
         allowed = "glibc.rtld.execstack=2" in self.search.environment.get("GLIBC_TUNABLES", "")
         return not allowed and not any(map(_wants_executable_stack, self.scope))

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.root import Root
 from gpuprobe.elf.store import ElfStore
 from gpuprobe.loader.cache import LoaderCache, read_cache
-from gpuprobe.loader.records import Found
 from gpuprobe.model.host import Host
 
 _SYSTEM_FOLDERS = tuple(
@@ -63,17 +61,3 @@ class System:
         if path not in self._folders:
             self._folders[path] = os.path.isdir(self.root.follow(path))
         return self._folders[path]
-
-
-def local_library(soname: str, environment: Mapping[str, str]) -> Found | None:
-    """What `dlopen(soname)` would load into a plain program on this machine."""
-    from gpuprobe.loader.runtime import find_runtime
-    from gpuprobe.loader.search import Search
-
-    system = System(ElfStore(), Host(live=True))
-    this = system.open("/proc/self/exe")
-    if not isinstance(this, ElfFile):
-        return None
-    runtime = find_runtime(system, this.architecture, None)
-    found = Search(system, runtime, environment).find(soname, None, None)
-    return found if isinstance(found, Found) else None

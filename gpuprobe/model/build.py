@@ -82,6 +82,15 @@ class NativeFile(NamedTuple):
         return (top.removesuffix(".libs") if folder else top.partition(".")[0]) or top
 
 
+class Oddity(NamedTuple):
+    """A path that could not be read as a file or a folder."""
+
+    path: str
+    what: str
+    may_hide: bool = True
+    """Whether native code may lie behind it, as none does behind a broken link."""
+
+
 class Build(NamedTuple):
     path: str
     """As the user gave it."""
@@ -102,8 +111,7 @@ class Build(NamedTuple):
     interpreter: Interpreter | None = None
     wrapped: Mapping[str, Mapping[str, str]] = MappingProxyType({})
     """For a program behind a wrapper, the variables that the wrapper sets."""
-    oddities: tuple[tuple[str, str], ...] = ()
-    """Paths that could not be read as files (pipes, looping links), each with what it is."""
+    oddities: tuple[Oddity, ...] = ()
 
     @property
     def inside(self) -> tuple[str, ...]:

@@ -12,8 +12,13 @@ def store_path(path: str) -> str | None:
     return found[0] if found else None
 
 
+def without_hash(path: str) -> str:
+    """What a store path is called."""
+    return path.rpartition("/")[2][33:]
+
+
 def store_name(path: str) -> tuple[str, str]:
     """A store path's name and version: ("python3.12-torch", "2.9.1-lib")."""
-    found = _NAME.fullmatch(path.rpartition("/")[2][33:])
+    found = _NAME.fullmatch(without_hash(path))
     assert found
     return found[1], found[2] or ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 _DOTTED = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,5}")
 
@@ -45,6 +46,10 @@ class Version(tuple[int, ...]):
         return f"Version({self.text!r})"
 
 
+EXECUTABLE_STACK_REFUSED_SINCE = Version("2.41")
+"""The glibc whose `dlopen` refuses a file that asks for one."""
+
+
 def split_node(node: str) -> tuple[str, Version | None]:
     """A symbol version's family and number: `GLIBCXX_3.4.30` is ("GLIBCXX", 3.4.30)."""
     family, _, number = node.rpartition("_")
@@ -56,3 +61,17 @@ def node_age(node: str) -> tuple[bool, Version]:
     """Orders nodes by number. libstdc++'s GLIBCXX says more to people than its CXXABI."""
     family, number = split_node(node)
     return not family.startswith("CXXABI"), number or Version("0")
+
+
+def newest_like(node: str, offered: Iterable[str]) -> str | None:
+    """The newest of its family."""
+    family = split_node(node)[0]
+    kin = (each for each in offered if split_node(each)[0] == family)
+    return max(kin, key=node_age, default=None)
+
+
+def led_by_newest(own: Iterable[str], every: Iterable[str]) -> tuple[str, ...]:
+    """The newest of one file's nodes, and then those of all files, newest first."""
+    return tuple(
+        dict.fromkeys((max(own, key=node_age), *sorted(every, key=node_age, reverse=True)))
+    )

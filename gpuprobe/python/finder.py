@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from gpuprobe.folders import names_in
 
-_TAGGED = re.compile(r"([^.]+)\.(?:cpython-[^.]+|abi3t?|pypy[^.]+|graalpy[^.]+)\.so")
+ABI_TAG = r"\.(?:cpython-[^.]+|abi3t?|pypy[^.]+|graalpy[^.]+)(?=\.so)"
+_TAGGED = re.compile(rf"[^.]+{ABI_TAG}\.so")
 
 
 class ModuleFile(NamedTuple):

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator
 
 from gpuprobe.model import limits
-from gpuprobe.python.tokens import LOADING_WORDS, salvage
+from gpuprobe.python.salvage import LOADING_WORDS, salvage
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 

@@ -155,7 +155,7 @@ def _walk(
     for output in outputs:
         walk.add(output, skip)
     if not walk.entries:
-        raise InputError(f"{path}: {walk.oddities[0][1] if walk.oddities else 'an empty folder'}")
+        raise InputError(f"{path}: {walk.oddities[0].what if walk.oddities else 'an empty folder'}")
     contents = (store.open(root.follow(each)) for each in walk.native)
     linux = any(not isinstance(c, BadElfError) or c.defect is not Defect.FOREIGN for c in contents)
     launchers_only = walk.python_folders and walk.foreign == walk.launchers

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from gpuprobe.elf.root import Root
 from gpuprobe.folders import names_in
-from gpuprobe.model.store import store_path
+from gpuprobe.model.store import store_path, without_hash
 from gpuprobe.scan.text import read_text
 
 _OUTPUT = re.compile(r"-(?:bin|cxxdev|dev|include|lib|out|python|static)$")
@@ -27,10 +27,10 @@ def sibling_outputs(given: str, output: str, root: Root) -> list[str]:
     linked = [path for path in linked if _package(path) == _package(output)]
     # Only a name with an output's suffix is a sibling: another build has the same plain name.
     found = [*linked, *propagated([output, *linked], root)]
-    names = {os.path.basename(output)[33:]}
+    names = {without_hash(output)}
     siblings = []
     for path in found:
-        name = os.path.basename(path)[33:]
+        name = without_hash(path)
         if _package(path) == _package(output) and name not in names and os.path.isdir(path):
             names.add(name)
             siblings.append(path)
@@ -51,4 +51,4 @@ def propagated(outputs: Iterable[str], root: Root) -> list[str]:
 
 
 def _package(path: str) -> str:
-    return _OUTPUT.sub("", os.path.basename(path)[33:])
+    return _OUTPUT.sub("", without_hash(path))

@@ -14,6 +14,7 @@ from gpuprobe.elf.header import ET_DYN, ET_EXEC, MAGIC
 from gpuprobe.elf.root import Root
 from gpuprobe.elf.store import ElfStore
 from gpuprobe.model import limits
+from gpuprobe.model.build import Oddity
 from gpuprobe.model.errors import LimitError
 from gpuprobe.model.store import store_path
 from gpuprobe.scan.metadata import is_library_name
@@ -34,7 +35,7 @@ class Walk:
         self._store, self._root = store, root
         self._visited: set[tuple[int, int]] = set()
         self.native: list[str] = []
-        self.oddities: list[tuple[str, str]] = []
+        self.oddities: list[Oddity] = []
         self.foreign = 0
         """Mach-O and PE files."""
         self.launchers = 0
@@ -87,7 +88,7 @@ class Walk:
             with os.scandir(here) as entries:
                 return sorted(islice(entries, limits.FILES + 1), key=lambda entry: entry.name)
         except OSError as error:
-            self.oddities.append((folder, f"a folder that cannot be read ({error.strerror})"))
+            self.oddities.append(Oddity(folder, f"a folder that cannot be read ({error.strerror})"))
             return []
 
     def _look_at(self, path: str, name: str) -> bool:
@@ -104,7 +105,9 @@ class Walk:
             if library:
                 self.native.append(path)
             else:
-                self.oddities.append((path, f"a link that cannot be followed ({error.strerror})"))
+                self.oddities.append(
+                    Oddity(path, f"a link that cannot be followed ({error.strerror})", False)
+                )
             return False
         if stat.S_ISDIR(mode):
             return True
@@ -115,7 +118,7 @@ class Walk:
             if head == MAGIC:
                 self._keep(path, here)
             elif head is None:
-                self.oddities.append((path, "a file that cannot be read"))
+                self.oddities.append(Oddity(path, "a file that cannot be read"))
             elif head in (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0"):
                 self.foreign += 1
         return False

@@ -186,4 +186,4 @@ def test_imports_are_not_followed_where_no_verdict_depends_on_them(build, driver
     loading = Loading(session, scanned, hosts_for(options)[0], options)
 
     assert gather_cuda(loading, complete=True).needs.uses_cuda
-    assert not loading.search.followed
+    assert not loading.entry_points.followed

@@ -3,7 +3,7 @@
 import pytest
 
 from gpuprobe.analysis.causes.suppliers import supplier_of
-from gpuprobe.analysis.gpu_libraries import supplier_row
+from gpuprobe.analysis.supplier_table import supplier_row
 from gpuprobe.tables import table
 
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from gpuprobe.analysis.loading import Entry, Loading
+from gpuprobe.analysis.entry import Entry
+from gpuprobe.analysis.loading import Loading
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.folders import names_in

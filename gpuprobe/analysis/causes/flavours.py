@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from gpuprobe.analysis.causes.cases import Case, grouped, use_of
-from gpuprobe.analysis.loading import Entry, Loading
+from gpuprobe.analysis.entry import Entry
+from gpuprobe.analysis.loading import Loading
 from gpuprobe.loader.records import Missing
 from gpuprobe.python.records import Need
 from gpuprobe.scan.text import read_text

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.analysis.causes.cases import Case, use_of
-from gpuprobe.analysis.loading import Entry, Loading
+from gpuprobe.analysis.entry import Entry
+from gpuprobe.analysis.loading import Loading
 from gpuprobe.folders import names_in
 from gpuprobe.loader.binding import Binder
 from gpuprobe.loader.records import Load, Loaded, MissingVersion, Undefined
@@ -69,7 +70,7 @@ def _failing_order(loading: Loading, sides: list[list[Entry]]) -> LoadOrder | No
         if first is None:
             continue
         for root in _packages_of_both(loading, first, second):
-            for entry in loading.search.follower.failures_of(root):
+            for entry in loading.entry_points.follower.failures_of(root):
                 if entry.out_of_order and (problem := fixed_order(loading, entry)):
                     return problem
         if (

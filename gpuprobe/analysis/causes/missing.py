@@ -11,8 +11,8 @@ from gpuprobe.analysis.causes.cases import Case, grouped, use_of
 from gpuprobe.analysis.causes.copies import Copies, stem_of
 from gpuprobe.analysis.causes.pins import broken_requirement
 from gpuprobe.analysis.causes.suppliers import supplier_of, unmet_requirement
-from gpuprobe.analysis.gpu_libraries import is_back_end
 from gpuprobe.analysis.loading import Loading
+from gpuprobe.analysis.supplier_table import is_back_end
 from gpuprobe.analysis.variants import family_of, is_for_cuda
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader.records import Failure, Missing, MissingVersion, Undefined, Via

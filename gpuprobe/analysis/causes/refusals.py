@@ -13,7 +13,7 @@ from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader import records
 from gpuprobe.loader.refusal import refusal
 from gpuprobe.model import problems
-from gpuprobe.model.version import node_age, split_node
+from gpuprobe.model.version import led_by_newest, newest_like, node_age, split_node
 
 
 def missing_versions(
@@ -30,20 +30,15 @@ def missing_versions(
         )
         first, library = group[0], group[0].failure.library
         every = (node for case in group for node in case.failure.nodes)
-        nodes = list(
-            dict.fromkeys(
-                (max(first.failure.nodes, key=node_age), *sorted(every, key=node_age, reverse=True))
-            )
-        )
+        nodes = led_by_newest(first.failure.nodes, every)
         family = split_node(nodes[0])[0]
         offered = library.elf.symbols.nodes.values() if library.elf else ()
         if library.stand_in:
             glibc = loading.host.libc.version if loading.host.libc else None
             offered = library.stand_in.nodes or ([f"GLIBC_{glibc}"] if glibc else [])  # type: ignore[assignment]
-        newest = max((n for n in offered if split_node(n)[0] == family), key=node_age, default=None)
         imports = first.failure.requester.elf.symbols.imports if first.failure.requester.elf else {}
 
-        def works(elf: ElfFile, nodes: list[str] = nodes) -> bool:
+        def works(elf: ElfFile, nodes: tuple[str, ...] = nodes) -> bool:
             return set(nodes) <= set(elf.symbols.nodes.values())
 
         # Another libc cannot be swapped in: it must match the loader.
@@ -54,9 +49,9 @@ def missing_versions(
         )
         yield problems.MissingVersions(
             use_of(loading, group),
-            tuple(nodes),
+            nodes,
             library_of(loading, first.entry, library),
-            newest,
+            newest_like(nodes[0], offered),
             tuple(each.name for each in imports.values() if each.node in nodes),
             working,
             broken_requirement(loading, first.file, library.path),

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 
 from gpuprobe.analysis.causes.copies import stem_of
-from gpuprobe.analysis.gpu_libraries import supplier_row
 from gpuprobe.analysis.loading import Loading
+from gpuprobe.analysis.supplier_table import supplier_row
 from gpuprobe.model.problems import Supplier
 from gpuprobe.scan.metadata import normal_name, required_name
 from gpuprobe.tables import table

@@ -11,7 +11,8 @@ from gpuprobe.analysis.causes import mangling
 from gpuprobe.analysis.causes.cases import Case, grouped, library_of, use_of
 from gpuprobe.analysis.causes.copies import Copies
 from gpuprobe.analysis.causes.pins import broken_requirement
-from gpuprobe.analysis.loading import Entry, Loading
+from gpuprobe.analysis.entry import Entry
+from gpuprobe.analysis.loading import Loading
 from gpuprobe.analysis.variants import family_of
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile

@@ -27,7 +27,7 @@ def unused_failures(
     if oddities := loading.build.oddities:
         listed = (
             (path, Rule.BAD_ELF.value, os.path.basename(path), f"is {what}")
-            for path, what in oddities
+            for path, what, _ in oddities
         )
         yield UnusedFailures("", tuple(listed))
 

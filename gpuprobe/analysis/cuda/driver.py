@@ -18,7 +18,7 @@ from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER
 
 if TYPE_CHECKING:
-    from gpuprobe.analysis.loading import Entry
+    from gpuprobe.analysis.entry import Entry
 
 _RUNTIME = "libcudart"
 _HAVE_STUBS = ("libcuda", "libnvidia-ml")

@@ -17,7 +17,8 @@ from gpuprobe.model.cuda import Standing
 from gpuprobe.python.records import EntryKind, Need
 
 if TYPE_CHECKING:
-    from gpuprobe.analysis.loading import Entry, Loading
+    from gpuprobe.analysis.entry import Entry
+    from gpuprobe.analysis.loading import Loading
 
 
 class Depth(Enum):
@@ -104,7 +105,7 @@ class GpuFiles:
     def _is_used(self, entry: Entry) -> bool:
         # The parts that a leftover library of NVIDIA's would open are leftovers too.
         leftover = entry.feature is not None and not self.users
-        return not leftover and self.loading.search.is_used(entry)
+        return not leftover and self.loading.entry_points.is_used(entry)
 
     def _entries_led_by(self, file: GpuFile) -> Iterator[Entry]:
         for entry, loaded in self.loading.files[file.traits.elf]:
