@@ -16,7 +16,6 @@ from gpuprobe.python.finder import ModuleFile
 from gpuprobe.python.native import NativeLoads, Setting, Stopped
 from gpuprobe.python.operators import items_of
 from gpuprobe.python.raising import Kind, Raised
-from gpuprobe.python.sources import dotted_names
 from gpuprobe.python.standard import Standard
 from gpuprobe.python.trace import Attempt, Trace
 from gpuprobe.python.values import (
@@ -283,7 +282,7 @@ class Importer(NativeLoads):
         """Compiled code imports by dotted name, as Cython's `cimport` does. Finding the names is
         slow, so it is done only for the names of a package that has lost a module."""
         damaged = self._setting.damaged
-        for name in dotted_names(module.path, damaged) if damaged else ():
+        for name in self._setting.sources.dotted_names(module.path, damaged) if damaged else ():
             if name in damaged[name.partition(".")[0]] and name != module.name:
                 self._import(name)
 

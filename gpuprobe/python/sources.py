@@ -44,6 +44,7 @@ class Sources:
         self._last: tuple[str, str] | None = None
         self._kept: list[tuple[str, bytes]] | None = None
         self._strings: dict[tuple[str, str], frozenset[str]] = {}
+        self._dotted: dict[tuple[str, tuple[str, ...]], list[str]] = {}
         self._outlines: dict[str, Outline] = {}
         self._unread: dict[str, str] = {}
 
@@ -140,6 +141,19 @@ class Sources:
                     found[path] = None
         return list(found)
 
+    def dotted_names(self, path: str, packages: Iterable[str]) -> list[str]:
+        """The strings in a native file that may name a module of these packages."""
+        key = (path, tuple(packages))
+        if key not in self._dotted:
+            try:
+                data = Source(path).read_up_to(0, limits.TEXT_BYTES)
+            except BadElfError:
+                data = b""
+            patterns = (re.escape(os.fsencode(each)) + rb"\.[\w.]{1,200}(?=\0)" for each in key[1])
+            found = (name for pattern in patterns for name in re.findall(pattern, data))
+            self._dotted[key] = list(dict.fromkeys(map(os.fsdecode, found)))
+        return self._dotted[key]
+
     def _searching(self, site: str, package: str, word: bytes, pattern: bytes) -> list[str]:
         """The sources that match `pattern`, which holds `word`."""
         key = (site, package, pattern)
@@ -177,17 +191,6 @@ class Sources:
             if os.path.lexists(path):
                 self._unread[path] = error.reason
             return b""
-
-
-def dotted_names(path: str, packages: Iterable[str]) -> list[str]:
-    """The strings in a native file that may name a module of these packages."""
-    try:
-        data = Source(path).read_up_to(0, limits.TEXT_BYTES)
-    except BadElfError:
-        return []
-    patterns = (re.escape(os.fsencode(each)) + rb"\.[\w.]{1,200}(?=\0)" for each in packages)
-    found = (name for pattern in patterns for name in re.findall(pattern, data))
-    return list(dict.fromkeys(map(os.fsdecode, found)))
 
 
 def _files(top: str, deep: bool) -> Iterator[str]:

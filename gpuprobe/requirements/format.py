@@ -121,7 +121,9 @@ _FINDING = record(
     subject=TEXT,
     message=TEXT,
     fix=TEXT,
-    details=open_record(files=_TEXTS, symbols=list_of(open_record(mangled=TEXT))),
+    details=open_record(
+        files=omissible(_TEXTS), symbols=omissible(list_of(open_record(mangled=TEXT)))
+    ),
     evidence=list_of(list_of(TEXT, 2, 2)),
 )
 _MODULES = record(requirements.TaggedModules, suffixes=list_of(_SUFFIX, 1), use=_USE)

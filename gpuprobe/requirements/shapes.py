@@ -28,6 +28,11 @@ def _expect(holds: object, where: str, wanted: str, value: Any) -> Any:
     return value
 
 
+def _require(keys: list[str], value: dict[str, Any], where: str) -> None:
+    if absent := [key for key in keys if key not in value]:
+        raise ShapeError(f"{where or 'it'} lacks the key {absent[0]!r}")
+
+
 TEXT = Shape(
     {"type": "string"}, lambda v, at: _expect(type(v) is str and "\0" not in v, at, "a text", v)
 )
@@ -81,15 +86,17 @@ def list_of(shape: Shape, least: int = 0, most: int | None = None) -> Shape:
 
 
 def open_record(**members: Shape) -> Shape:
-    """Any object, kept as it is. Those of these keys that it has must be of their shapes."""
+    """Any object, kept as it is. These keys must be of their shapes."""
+    required = [key for key, shape in members.items() if shape.required]
 
     def read(value: Any, where: str) -> Any:
         for key in members.keys() & _expect(type(value) is dict, where, "an object", value).keys():
             members[key].read(value[key], f"{where}.{key}")
+        _require(required, value, where)
         return value
 
     properties = {key: shape.schema for key, shape in members.items()}
-    return Shape({"type": "object", "properties": properties}, read, dict)
+    return Shape({"type": "object", "properties": properties, "required": required}, read, dict)
 
 
 def record(
@@ -103,8 +110,7 @@ def record(
         _expect(type(value) is dict, where, "an object", value)
         if unknown := [key for key in value if key not in members]:
             raise ShapeError(f"unknown key {shown(unknown[0])} in {where or 'the requirements'}")
-        if absent := [key for key in required if key not in value]:
-            raise ShapeError(f"{where or 'it'} lacks the key {absent[0]!r}")
+        _require(required, value, where)
         places = {key: f"{where}.{key}".lstrip(".") for key in members if key in value}
         return make(**{fields[key]: members[key].read(value[key], places[key]) for key in places})
 

@@ -168,6 +168,7 @@ def test_what_is_left_out_is_unknown(text, expected):
         ('{"driver": {"folder": "lib"}}', "absolute"),
         ('{"gpus": ["RTX 4O90"]}', "gpus: unknown GPU.*4090"),
         ('{"gpus": [{"name": "T4", "memory": "16 GB"}]}', "in bytes"),
+        ('{"driver": {"folder": "/usr/../\\ud800"}}', "half of a character"),
         ('{"libc": "2.x"}', "must be a version"),
         ('{"libraries": ["libc.so.6"]}', "libraries must be an object"),
         ('{"libraries": {"libc.so.6": [null]}}', "list of texts"),

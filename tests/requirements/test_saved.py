@@ -5,6 +5,7 @@ import sys
 import zipfile
 from contextlib import chdir
 from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
 
 import pytest
 
@@ -164,6 +165,15 @@ def test_an_interpreter_that_comes_too_late_is_not_passed_over_in_silence(build,
     gaps = gpuprobe.check(saved, python=tmp_path / "not-here").not_checked
 
     assert "the build under --python" in [gap.what for gap in gaps]
+
+
+def test_a_saved_symbol_without_its_name_is_refused(build, tmp_path):
+    library = build.library("libtop.so", "extern int gone; int use(void) { return gone; }")
+    saved = Path(save(tmp_path / "needs.json", library))
+    saved.write_text(saved.read_text().replace('"mangled"', '"other"'))
+
+    with pytest.raises(gpuprobe.InputError, match="lacks the key 'mangled'"):
+        gpuprobe.check(saved)
 
 
 def test_a_gpu_that_was_required_stays_required(build, tmp_path):

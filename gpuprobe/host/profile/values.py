@@ -27,6 +27,11 @@ def parse_object(text: str) -> dict[str, Any]:
         raise ProfileError("is empty")
     try:
         document = _DECODER.decode(text)
+        if "\\u" in text:  # No path or name can hold such a character, nor can output.
+            json.dumps(document, ensure_ascii=False).encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start])
+        raise ProfileError(f"has {half}, which is only half of a character") from None
     except json.JSONDecodeError as error:
         at_the_end = error.pos >= len(text.rstrip()) or not text.rstrip().endswith("}")
         if at_the_end and text.lstrip().startswith("{") and error.msg != "Extra data":
