@@ -73,7 +73,12 @@ def _open_build(
             yield Opened(_with_modules(build, options), session, rename)
         return
     build = scan(
-        path, store=session.store, python=options.python, root=root, python_path=python_path
+        path,
+        store=session.store,
+        python=options.python,
+        root=root,
+        python_path=python_path,
+        whole=not options.imports,
     )
     if alone and build.interpreter and build.interpreter.assumed:
         build = _without_interpreter(build, build.interpreter)

@@ -266,7 +266,7 @@ class Entries:
         """A package with no native file of its own may open the system's with `ctypes`."""
         build = self._build
         native = {file.package for file in build.files}
-        shared = build.layout in (Layout.VENV, Layout.CONDA)
+        shared = build.layout.is_environment
         for site in build.sites[:1]:
             tops = top_modules(site, names_in(site)) if shared else build.modules
             for top in (each for each in tops if "." not in each and each not in native):

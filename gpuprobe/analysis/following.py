@@ -52,6 +52,10 @@ class Follower:
     def traces(self) -> list[Trace]:
         return [importer.trace for importer in self._importers.values()]
 
+    @property
+    def unread_folders(self) -> set[str]:
+        return self._setting.finder.unread
+
     def entries_of(self, modules: Sequence[str], *, whole_package: bool) -> Iterator[Entry]:
         """What importing `modules` in one process loads."""
         by_file: dict[Hashable, list[Attempt]] = {}

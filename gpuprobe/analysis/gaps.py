@@ -47,10 +47,12 @@ def loading_gaps(loading: Loading, *, of_host: bool = True) -> Iterator[NotCheck
     for path, what, may_hide in loading.build.oddities:
         if may_hide:
             yield NotChecked(loading.short(path), what)
-    if loading.entry_points.followed and any(
-        t.exhausted for t in loading.entry_points.follower.traces
-    ):
-        yield NotChecked("some imports", "their sources are too much to follow")
+    if loading.entry_points.followed:
+        follower = loading.entry_points.follower
+        if any(trace.exhausted for trace in follower.traces):
+            yield NotChecked("some imports", "their sources are too much to follow")
+        for folder in sorted(follower.unread_folders - {o.path for o in loading.build.oddities}):
+            yield NotChecked(loading.short(folder), "a folder that cannot be read")
     yield from _source_gaps(loading)
     for site in loading.build.sites:
         hooks = (

@@ -108,7 +108,7 @@ class _Run:
         judged = []
         files, summary = 0, ""
         for host in self._alike:
-            self.tell(f"checking {len(build.files):,} files of {build.path} for {host.name}")
+            self.tell(f"checking {build.path} for {host.name}")
             facts = gather(Loading(opened.session, build, host, options))
             judged.append(opened.rename(list(judge(facts, host, options))))
             parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from types import MappingProxyType
 from typing import NamedTuple
@@ -17,6 +17,11 @@ class Layout(StrEnum):
     FOLDER = "folder"
     FILE = "file"
     WHEEL = "wheel"
+
+    @property
+    def is_environment(self) -> bool:
+        """Whether it holds many packages, with all that they import."""
+        return self in (Layout.VENV, Layout.CONDA)
 
 
 class Installer(StrEnum):
@@ -97,7 +102,7 @@ class Build(NamedTuple):
     root: str
     """The absolute folder that was scanned, or that holds the one file."""
     layout: Layout
-    files: tuple[NativeFile, ...]
+    files: Sequence[NativeFile]
     outputs: tuple[str, ...] = ()
     """The folders that were scanned: `root`, and a Nix package's other outputs."""
     inputs: tuple[str, ...] = ()

@@ -51,6 +51,8 @@ class Finder:
         self._gone_from: dict[str, list[str]] = {}
         for folder, name in map(os.path.split, gone):
             self._gone_from.setdefault(folder, []).append(name)
+        self.unread: set[str] = set()
+        """Folders that an import looked in, and that may not be read."""
         self._listings: dict[str, dict[str, list[str]]] = {}
 
     def find(self, name: str, folders: Iterable[str]) -> ModuleFile | None:
@@ -94,6 +96,8 @@ class Finder:
     def _listing(self, folder: str) -> dict[str, list[str]]:
         if folder not in self._listings:
             names = names_in(folder) + self._gone_from.get(folder, [])
+            if not names and os.path.isdir(folder) and not os.access(folder, os.R_OK):
+                self.unread.add(folder)
             listing = self._listings[folder] = {}
             for name in names:
                 listing.setdefault(name.partition(".")[0], []).append(name)

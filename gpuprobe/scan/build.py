@@ -15,6 +15,7 @@ from gpuprobe.model.build import Build, Interpreter, Layout, NativeFile
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.store import store_path
 from gpuprobe.scan import nix
+from gpuprobe.scan.deferred import Deferred
 from gpuprobe.scan.interpreter import (
     path_entries,
     python_in,
@@ -28,7 +29,7 @@ from gpuprobe.scan.walk import Walk
 from gpuprobe.scan.wrappers import read_wrapper, script_facts
 
 _PREFIXES = (Layout.NIX, Layout.VENV, Layout.CONDA, Layout.PREFIX)
-_ENVIRONMENTS = (*_PREFIXES, Layout.SITE_PACKAGES)
+_WITH_SITES = (*_PREFIXES, Layout.SITE_PACKAGES)
 
 
 def scan(
@@ -38,8 +39,12 @@ def scan(
     python: str | None = None,
     root: Root | None = None,
     python_path: Sequence[str] = (),
+    whole: bool = True,
 ) -> Build:
-    """`python_path` is PYTHONPATH: where else to look for what the build imports."""
+    """`python_path` is PYTHONPATH: where else to look for what the build imports.
+
+    Unless the `whole` of it is wanted, an environment is walked only once its files are asked for.
+    """
     root = root or Root()
     given, top = _locate(path, root)
     layout = layout_of(top, root)
@@ -50,9 +55,14 @@ def scan(
     inputs = nix.propagated(
         outputs if layout is Layout.NIX else filter(None, [store_path(top)]), root
     )
-    walk = _walk(path, top, layout, outputs, store, root)
-
     own_sites = list(_own_sites(layout, folder, outputs, root))
+
+    def walked() -> tuple[Walk, Sequence[NativeFile]]:
+        walk = _walk(path, top, layout, outputs, store, root)
+        return walk, _place(sorted(walk.native), own_sites, layout, walk.python_folders)
+
+    later = layout.is_environment and not whole
+    walk, files = (Walk(store, root), Deferred(lambda: walked()[1])) if later else walked()
     programs = [f"{each}/bin/{name}" for each in outputs for name in names_in(f"{each}/bin")]
     programs = programs if layout is Layout.NIX else []
     scripts = [script_facts(root.follow(program)) for program in programs]
@@ -74,8 +84,6 @@ def scan(
         sites += interpreter.sites
     added = [entry for site in own_sites for entry in path_entries(site, root)]
     sites += added
-    native = sorted(walk.native)
-    files = _place(native, own_sites, layout, walk.python_folders)
     return Build(
         path,
         folder,
@@ -85,7 +93,7 @@ def scan(
         inputs=tuple(inputs),
         sites=tuple(dict.fromkeys(sites)),
         modules=tuple(_modules(layout, top, own_sites, walk.python_folders)),
-        editable=tuple(_editable(added, top) if layout in _ENVIRONMENTS else ()),
+        editable=tuple(_editable(added, top) if layout in _WITH_SITES else ()),
         interpreter=interpreter,
         wrapped=_wrapped([top] if layout is Layout.FILE else programs, root),
         oddities=tuple(walk.oddities),
@@ -218,7 +226,7 @@ def _place(
 
 def _modules(layout: Layout, top: str, sites: list[str], python_folders: set[str]) -> Iterator[str]:
     """An environment holds all that it imports, so only the other layouts have any."""
-    if layout in (Layout.VENV, Layout.CONDA) or (layout is Layout.FILE and not top.endswith(".py")):
+    if layout.is_environment or (layout is Layout.FILE and not top.endswith(".py")):
         return
     for site in sites:
         if top.startswith(site + "/"):

@@ -1,6 +1,7 @@
 """Pipes, devices, loops of links and unreadable files, in place of each file that is read."""
 
 import os
+import venv
 
 import pytest
 
@@ -108,6 +109,21 @@ def test_a_folder_that_cannot_be_read(package):
     assert_all_say("a folder that cannot be read", outcomes, ("check", "why", "requires", "diff"))
     assert (outcomes["tree"].status, outcomes["why"].status) == (2, 2)
     assert "gone" not in outcomes["check"].text
+
+
+def test_an_import_reads_only_its_own_folders_of_an_environment(build):
+    venv.create(build.root / "env", symlinks=True)
+    (site,) = build.root.glob("env/lib/*/site-packages")
+    build.write(site / "pkg/__init__.py", "from . import part")
+    locked = [build.write(site / each / "__init__.py").parent for each in ("pkg/part", "other")]
+    for folder in locked:
+        folder.chmod(0)
+    (outcome,) = confined(["check", build.root / "env", "--import", "pkg"])
+    for folder in locked:
+        folder.chmod(0o755)
+
+    assert "pkg/part (a folder that cannot be read)" in outcome.text
+    assert "other" not in outcome.text
 
 
 def test_folders_that_link_to_each_other(package):

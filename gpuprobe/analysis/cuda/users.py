@@ -82,7 +82,10 @@ class GpuFiles:
 
     @cached_property
     def _own_packages(self) -> set[str | None]:
-        return {file.package for file in self.loading.build.files}
+        build = self.loading.build
+        if build.layout.is_environment:  # Which `--import` need not walk.
+            return {e.package for e in self.loading.entries if e.path.startswith(build.inside)}
+        return {file.package for file in build.files}
 
     def standing(self, file: GpuFile, depth: Depth) -> Standing:
         """By the entry that needs the file most."""
