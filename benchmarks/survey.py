@@ -45,7 +45,15 @@ class Survey:
         if len(whole.warnings) > MOST_WARNINGS:
             self._disagree("intact", None, "too many warnings", len(whole.warnings))
 
-    def broken(self):
+    def broken(self, lots):
+        for lot in lots:
+            self._removals(lot)
+        for kind, breaking in (("swap", breaks.swapped), ("shadow", breaks.shadowed)):
+            for requirement, module in self.recipe.get(kind, {}).items():
+                change = breaking(self.folder, requirement)
+                self._break(f"{kind} {requirement}", change, module, [module, None])
+
+    def _removals(self, lot):
         taken, fatal, survived = set(), [], []
         for module, real in self.healthy.items():
             # The interpreter's own files, and those of the modules before it, are spared.
@@ -53,15 +61,11 @@ class Survey:
             fresh = {path for path in own - taken if "/lib-dynload/" not in path}
             taken |= own
             if fresh and not real.error:
-                path = Path(breaks.victim(module, fresh))
+                path = Path(breaks.victim(module, lot, fresh))
                 removal = breaks.removed(self.folder, [path])
                 fails = self._break(f"without {path.name}", removal, module, [module])
                 (fatal if fails else survived).append(path)
         self._without_all(fatal, survived)
-        for kind, breaking in (("swap", breaks.swapped), ("shadow", breaks.shadowed)):
-            for requirement, module in self.recipe.get(kind, {}).items():
-                change = breaking(self.folder, requirement)
-                self._break(f"{kind} {requirement}", change, module, [module, None])
 
     def _without_all(self, fatal, survived):
         """The whole environment is checked once for each kind of removal, with all of that kind."""
@@ -109,13 +113,13 @@ class Survey:
         print(f"! {module or 'everything'}, {state}: {kind}: {detail!s:.600}", flush=True)
 
 
-def _survey(name, home, keep):
+def _survey(name, home, keep, lots):
     print(name, flush=True)
     survey = Survey(home / name, RECIPES[name])
     if not survey.folder.exists():
         breaks.install(survey.folder, survey.recipe)
     survey.intact()
-    survey.broken()
+    survey.broken(lots)
     for folder in () if keep else home.glob(f"{name}*"):
         shutil.rmtree(folder)
     return survey
@@ -151,13 +155,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="ENVIRONMENT", help=", ".join(RECIPES))
     parser.add_argument("--keep", metavar="DIR", type=Path, help="keep and reuse them here")
+    parser.add_argument(
+        "--lots", metavar="N", type=int, nargs="+", default=[0], help="each draws files to remove"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(RECIPES):
         parser.error(f"no such environment: {', '.join(sorted(unknown))}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that a break is undone.
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(arguments.keep or scratch).resolve()
-        surveys = [_survey(name, home, arguments.keep) for name in arguments.names or RECIPES]
+        names, lots = arguments.names or RECIPES, arguments.lots
+        surveys = [_survey(name, home, arguments.keep, lots) for name in names]
     _print_tables(surveys)
     return any(each.disagreements for each in surveys)
 

@@ -25,9 +25,10 @@ def install(folder, recipe):
         _run(python_of(folder), *PIP, *recipe["pip"])
 
 
-def victim(module, candidates):
-    """One of the files that an import maps, drawn by a lot that the module's name seeds."""
-    return random.Random(module).choice(sorted(candidates))
+def victim(module, lot, candidates):
+    """One of the files that an import maps. No later lot draws it while another is left."""
+    order = random.Random(module).sample(sorted(candidates), len(candidates))
+    return order[lot % len(order)]
 
 
 def names_of(path):
