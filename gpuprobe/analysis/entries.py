@@ -299,16 +299,23 @@ class Entries:
                 if self.role(entry).need is Need.REQUIRED:
                     self.all.append(entry)
                 else:
-                    self.all += islice(self._failures_in_dependents(site, file.path), 1)
+                    self.all += islice(self._failures_elsewhere(site, file), 1)
 
-    def _failures_in_dependents(self, site: str, path: str) -> Iterator[Entry]:
-        """jax imports modules of jaxlib that jaxlib itself never does."""
-        owner, sources = self.gone[path].name, self._session.shared(Sources)
-        for each in self._origins.dependents(owner):
+    def _failures_elsewhere(self, site: str, file: NativeFile) -> Iterator[Entry]:
+        """jax imports modules of jaxlib that jaxlib itself never does, and soundfile keeps its
+        library in a package of its own."""
+        owner, sources = self.gone[file.path], self._session.shared(Sources)
+        for each in (owner, *self._origins.dependents(owner.name)):
             top = each.name.replace("-", "_")
-            if os.path.isdir(f"{site}/{top}") and sources.importing(site, top, path):
-                failures = self.follower.failures_of(top)
-                yield from (e for e in failures if e.path == path)
+            if each is owner:
+                named = os.path.isdir(f"{site}/{top}") or os.path.isfile(f"{site}/{top}.py")
+                may_load = named and top != (file.package or "").lower()
+            else:
+                may_load = os.path.isdir(f"{site}/{top}") and bool(
+                    sources.importing(site, top, file.path)
+                )
+            if may_load:
+                yield from (e for e in self.follower.failures_of(top) if e.path == file.path)
 
     def _add_interpreter(self) -> None:
         python, entry = self._build.interpreter, self.interpreter()

@@ -35,11 +35,14 @@ class Follower:
     ) -> None:
         self._build, self._processes = build, processes
         self._sources = session.shared(Sources)
+        python = build.interpreter
+        at_hand = python and not python.assumed and not processes.system.described
         self._setting = Setting(
             Finder(processes.suffixes, gone),
             self._sources,
             processes.open,
             build.inside,
+            f"{python.stdlib}/lib-dynload" if python and python.stdlib and at_hand else None,
             self._damaged_packages(gone),
         )
         self._gone = frozenset(map(os.path.basename, gone))

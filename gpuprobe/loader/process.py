@@ -104,10 +104,10 @@ class Process:
             return Found(loaded.path, content, loaded.via)
         return self.search.find(name, caller, self.program)
 
-    def complete(self, pattern: str, caller: Loaded) -> str | None:
+    def complete(self, pattern: str, caller: Loaded | None) -> str | None:
         """The first name that fits a pattern, of those that are loaded or could be found."""
         names = chain(self._by_name, self.search.names(caller, self.program))
-        start = pattern.partition("*")[0]
+        start = re.split(r"[*[]", pattern)[0]
         return next((n for n in names if n.startswith(start) and fnmatchcase(n, pattern)), None)
 
     def _branch(self) -> Process:

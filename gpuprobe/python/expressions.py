@@ -16,6 +16,7 @@ from gpuprobe.python.standard import DLOPEN_FLAGS, Standard
 from gpuprobe.python.values import (
     LONGEST_TEXT,
     MOST_ITEMS,
+    NOT_FOUND,
     UNKNOWN,
     Class,
     Frame,
@@ -190,7 +191,7 @@ class Expressions(ABC):
         if type(callee) is Outside and callee.name in _EXITS:
             raise Raised(Kind.OTHER)
         if (loaded := self.load(name, callee, [*arguments, *named.values()], frame)) is not None:
-            return loaded
+            return None if loaded is NOT_FOUND else loaded
         if type(callee) in (Function, Class):
             return self.call(callee, arguments, named, frame)
         for argument in arguments:

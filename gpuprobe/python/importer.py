@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from gpuprobe.loader.process import Process
+from gpuprobe.loader.verdict import is_refused
 from gpuprobe.python.budget import ExhaustedError
 from gpuprobe.python.finder import ModuleFile
 from gpuprobe.python.native import NativeLoads, Setting, Stopped
@@ -34,6 +35,16 @@ from gpuprobe.python.values import (
 _ON_WINDOWS = {"_overlapped", "_winapi", "_wmi", "msilib", "msvcrt", "nt", "winreg", "winsound"}
 _REMOVED = {"cgi", "distutils", "imghdr", "imp", "pipes"}
 _STANDARD = (sys.stdlib_module_names | _REMOVED | {"__main__"}) - _ON_WINDOWS
+# Standard modules that cannot do without a library of the system's, and their extension modules.
+_LINKED = {
+    **{
+        name: f"_{name}"
+        for name in ("bz2", "ctypes", "curses", "lzma", "sqlite3", "ssl", "tkinter")
+    },
+    "gzip": "zlib",
+    "readline": "readline",
+    "zlib": "zlib",
+}
 _DEEPEST_IMPORT, _MOST_RETRIES, _RECURSION = 120, 3, 6000
 
 
@@ -59,6 +70,7 @@ class Importer(NativeLoads):
         self._modules: dict[str, Module] = {}
         self._failed: dict[str, int] = {}
         self._replaced: set[str] = set()
+        self._sound: set[str] = set()
         self._history: Hashable = tuple(s for s in self._sites() if not self._owns(s + "/"))
 
     def follow(self, names: Iterable[str], enough: Callable[[Trace], bool] | None = None) -> Trace:
@@ -169,6 +181,8 @@ class Importer(NativeLoads):
     def _import(self, name: str, needed: bool = True) -> Value:
         """Each package on the way, and then the module."""
         parts = name.split(".")
+        if parts[0] in _LINKED:
+            self._try_standard(_LINKED[parts[0]])
         if parts[0] in _STANDARD or not all(parts) or len(self._stack) > _DEEPEST_IMPORT:
             return Outside(name)
         module = None
@@ -187,6 +201,16 @@ class Importer(NativeLoads):
                 return Outside(name)
             self._link(module)
         return module
+
+    def _try_standard(self, name: str) -> None:
+        """The standard library is not followed, and its modules count only where they fail."""
+        setting, process = self._setting, self.trace.process
+        file = setting.finder.find(name, filter(None, [setting.standard_modules]))
+        if file and name not in self._sound:
+            if is_refused(setting.opener(process, file.path, True, False, False)[0]):
+                self._load_any([file.path], True, self._flags)
+            else:
+                self._sound.add(name)
 
     def _link(self, module: Module) -> None:
         imports = self._stack[-1].imports

@@ -18,10 +18,12 @@ from gpuprobe.python.sources import Sources
 from gpuprobe.python.standard import RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW, Standard
 from gpuprobe.python.trace import Attempt, Trace
 from gpuprobe.python.values import (
+    NOT_FOUND,
     UNKNOWN,
     Frame,
     Function,
     Module,
+    Outside,
     Value,
     joined,
     made_from,
@@ -44,6 +46,8 @@ class Setting(NamedTuple):
     opener: Opener
     own: tuple[str, ...]
     """The build's folders, each ending in a slash."""
+    standard_modules: str | None
+    """The interpreter's `lib-dynload`, where what its modules need is at hand too."""
     damaged: Mapping[str, Collection[str]]
     """For each package that has lost an extension module, the names of all its compiled ones."""
 
@@ -99,9 +103,14 @@ class NativeLoads(Calls):
             mode = arguments[1] if len(arguments) > 1 and name != "LoadLibrary" else 0
             self._open(first, mode if type(mode) is int else RTLD_GLOBAL, frame)
         elif name in _HELPERS and not own_helper:
-            exact = type(first) is str and "/" in first
+            cffi = (
+                name == "dlopen" and len(arguments) == 1
+            )  # C's own has flags, and raises nothing.
+            exact = type(first) is str and ("/" in first or (cffi and ".so" in first))
             mode = next((each for each in arguments if type(each) is int), 0)
             self._open(first if exact else made_from([first]), mode, frame)
+        elif name == "find_library" and type(callee) is Outside and self._is_nowhere(first):
+            return NOT_FOUND
         elif name == "load_nvidia_dynamic_lib":
             self._open_nvidia(first)
         elif name in _BY_FILE and len(arguments) > 1:
@@ -109,6 +118,13 @@ class NativeLoads(Calls):
         else:
             return None
         return UNKNOWN
+
+    def _is_nowhere(self, name: Value) -> bool:
+        """For `ctypes.util.find_library`, where the host's libraries can be listed."""
+        process = self.trace.process
+        plain = type(name) is str and name.replace("-", "_").isidentifier()
+        listed = plain and process.program and not process.search.system.described
+        return bool(listed and not process.complete(f"lib{name}[.-]*", process.program))
 
     def _perhaps_sure(self, key: Hashable, make_sure: Callable[[], None]) -> None:
         if self.sure:
@@ -210,6 +226,14 @@ class NativeLoads(Calls):
             # With nothing to catch it, it still ends a branch that only may have been taken.
             if guarded or (self.undecided and direct is None):
                 raise Raised(kind, failed)
+            self._blame_what_is_gone(failed)
+
+    def _blame_what_is_gone(self, failed: list[Attempt]) -> None:
+        """The system's library is only a fallback where the package's own was tried first."""
+        gone = [each for each in self._swallowed if each.path in self._setting.finder.gone]
+        if gone and self.sure and not any("/" in each.path for each in failed):
+            for each in (*gone, *failed):
+                each.fatal = each in gone
 
     def _is_direct(self) -> bool:
         return self.sure and not self.depth and self.guards == self._outer_guards

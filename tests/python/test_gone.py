@@ -121,3 +121,28 @@ def test_find_spec_sees_no_module_that_is_gone_or_for_another_python(build, suff
 
     assert not import_error(build.root / "site", "pkg")
     assert (len(errors(report)), len(warnings(report))) == (0, 1)
+
+
+@SCOPES
+def test_a_bundled_library_whose_fallback_is_not_there_either(build, imports):
+    source = """
+        import ctypes, ctypes.util, os, _data
+        try:
+            ctypes.CDLL(os.path.join(os.path.dirname(_data.__file__), "libsound_x.so"))
+        except OSError:
+            try:
+                found = ctypes.util.find_library("nosuchsound")
+                if found is None:
+                    raise OSError
+                ctypes.CDLL(found)
+            except OSError:
+                ctypes.CDLL("libnosuchsound.so")
+    """
+    build.write("site/pkg.py", textwrap.dedent(source))
+    build.write("site/_data/__init__.py")
+    build.distribution("pkg", "1", ["_data/libsound_x.so"], site="site")
+
+    report = gpuprobe.check(build.root / "site", imports=imports)
+
+    assert import_error(build.root / "site", "pkg")
+    assert errors(report) == [("missing-library", "libsound_x.so")]

@@ -1,5 +1,8 @@
 """Imports that go through a package's `__getattr__`, or through a fallback."""
 
+import shutil
+import sys
+
 import pytest
 
 import gpuprobe
@@ -76,3 +79,17 @@ def test_pathfinder_takes_what_a_library_needs_from_the_wheels_too(build):
     report = gpuprobe.check(build.root / "site", imports=["pkg"], library_path=str(old.parent))
 
     assert errors(report) == warnings(report) == []
+
+
+@pytest.mark.parametrize(("caught", "fails"), [("KeyError", True), ("ImportError", False)])
+def test_a_module_of_the_standard_library_that_cannot_load(build, caught, fails):
+    stdlib = f"prefix/lib/python{sys.version_info[0]}.{sys.version_info[1]}"
+    build.write(f"{stdlib}/os.py")
+    build.extension(f"{stdlib}/lib-dynload/_ssl", needs=[build.library("elsewhere/libgone.so")])
+    python = build.write(f"prefix/bin/{stdlib.rpartition('/')[2]}")
+    shutil.copy(sys.executable, python)
+    build.write("site/pkg.py", f"try: import ssl\nexcept {caught}: pass")
+
+    report = gpuprobe.check(build.root / "site", imports="pkg", python=python)
+
+    assert (errors if fails else warnings)(report) == [("missing-library", "libgone.so")]
