@@ -48,6 +48,9 @@ def check(folder, module, variables):
     """Of the whole environment where `module` is None."""
     scope = ["--import", module] if module else []
     done = _run([GPUPROBE, "check", folder, *scope, "--format", "json"], variables)
+    if done.returncode == 2 and f"--import {module}: no such module" in done.stderr:
+        refusal = {"message": done.stderr.strip(), "file": module, "details": {}}
+        return Check([refusal], [], done.seconds)
     if done.returncode not in (0, 1) or not done.stdout:
         sys.exit(f"{done.args} exited with {done.returncode}:\n{done.stderr}")
     findings = json.loads(done.stdout)["findings"]
