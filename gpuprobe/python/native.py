@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
@@ -135,10 +136,13 @@ class NativeLoads(Calls):
     def _sought_in_vain(self) -> list[Attempt]:
         """A module that raises after looking for a file that is gone fails for want of it."""
         start, tested = len(self.trace.attempts), self.standard.tested
-        for path in sorted(tested.intersection(self._setting.finder.gone)) if self.sure else ():
-            tested.remove(path)
-            with suppress(Raised):
-                self._load_any([path], False, RTLD_NOW)
+        gone = self._setting.finder.gone
+        for asked in sorted(tested) if self.sure and gone else ():
+            paths = fnmatch.filter(gone, asked) if "*" in asked else [asked]
+            if paths and paths[0] in gone:
+                tested.remove(asked)
+                with suppress(Raised):
+                    self._load_any(paths[:1], False, RTLD_NOW)
         for attempt in self.trace.attempts[start:]:
             attempt.fatal = False  # That depends on what catches the module's own exception.
         return self.trace.attempts[start:]
@@ -160,7 +164,8 @@ class NativeLoads(Calls):
         """cuda.pathfinder looks in NVIDIA's wheels first, and so for what that library needs."""
         words = words_of(joined(("lib", name, ".so.*")))
         for site in filter(lambda each: type(each) is str, list(self.standard.path.values)):
-            for path in self._setting.sources.matching(words, site, "nvidia")[:1]:
+            place = (site, "nvidia", self._setting.finder.gone)
+            for path in self._setting.sources.matching(words, *place)[:1]:
                 alone = self._setting.opener(self.trace.process, path, False, False, True)[0]
                 needed = alone.root.elf.needed if alone.root and alone.root.elf else ()
                 for each in needed if needs_first else ():

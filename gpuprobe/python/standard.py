@@ -59,7 +59,7 @@ class Standard:
         self.environment: dict[str, Value] = dict(environment)
         self.path = Items(sites, exact=False)
         self.tested: set[str] = set()
-        """The paths whose existence was asked about."""
+        """The paths whose existence was asked about, and the patterns that were listed."""
         self._readable = tuple(folder.rstrip("/") + "/" for folder in readable)
         self._values: dict[str, Value] = {
             "sys.platform": "linux",
@@ -129,6 +129,7 @@ class Standard:
             self.tested.add(os.path.normpath(path))
             return _TESTS[name](path)
         if inside and name in ("glob", "iterdir", "listdir") and "**" not in pattern:
+            self.tested.update([pattern] if name == "glob" else ())
             found = _glob(pattern if name == "glob" else f"{path}/*")
             return Items(map(os.path.basename, found) if name == "listdir" else found)
         return made_from([pattern, *arguments])

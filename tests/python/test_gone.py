@@ -20,6 +20,12 @@ LOADERS = {
         import functools
         ctypes.CDLL(functools.partial(os.path.join, HERE, "lib")("libcore.so"))
     """,
+    "sought by a pattern": """
+        found = list((HERE / "lib").glob("libcore*.so"))
+        if not found:
+            raise ImportError("cannot find the library")
+        ctypes.CDLL(found[0])
+    """,
     "done without": """
         if (HERE / "lib/libcore.so").exists():
             ctypes.CDLL(str(HERE / "lib/libcore.so"))
@@ -146,3 +152,14 @@ def test_a_bundled_library_whose_fallback_is_not_there_either(build, imports):
 
     assert import_error(build.root / "site", "pkg")
     assert errors(report) == [("missing-library", "libsound_x.so")]
+
+
+def test_a_library_of_nvidias_that_pathfinder_would_load(build):
+    build.write("site/nvidia/__init__.py")
+    build.distribution("nvidia-cusparse", "1", ["nvidia/lib/libcusparse.so.12"], site="site")
+    call = "from cuda import pathfinder\npathfinder.load_nvidia_dynamic_lib('cusparse')"
+    build.write("site/pkg/__init__.py", call)
+
+    report = gpuprobe.check(build.root / "site", imports="pkg")
+
+    assert warnings(report) == [("file-conflict", "libcusparse.so.12")]

@@ -26,6 +26,7 @@ def file_conflicts(loading: Loading, explained: set[str]) -> Iterator[FileConfli
     if loading.options.imports:
         # An import may need a file of its packages in a way that their sources do not show.
         used = {f"{entry.site}/{entry.package}/" for entry in loading.entries}
+        used.update(a.path for t in loading.entry_points.follower.traces for a in t.attempts)
         own = tuple(each for each in used if each.startswith(own))
     groups: dict[tuple[tuple[Distribution, ...], bool], list[str]] = {}
     for path, claims in loading.origins.claims_under(loading.build.inside).items():
