@@ -12,7 +12,7 @@ from gpuprobe.analysis.loading import Loading
 from gpuprobe.model.build import Layout
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.problems import Cause, MissingLibrary, Problem, UndefinedSymbols
-from gpuprobe.scan.metadata import distributions_in, normal_name, required_name, requirements
+from gpuprobe.scan.metadata import distributions_in, normal_name, required_name
 from gpuprobe.scan.text import read_text
 from gpuprobe.scan.wheel import files_under
 from gpuprobe.tables import table
@@ -102,7 +102,7 @@ class _Absent:
             version = ".".join(map(str, processes.version))
             markers |= {"python_version": version, "python_full_version": f"{version}.0"}
         for distribution in distributions_in(self._build.sites[0]):
-            for line in requirements(distribution):
+            for line in self._loading.origins.requirements(distribution):
                 try:
                     wanted = Requirement(line)
                     if wanted.marker is None or wanted.marker.evaluate(markers):

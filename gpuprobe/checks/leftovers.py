@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from gpuprobe.checks.wording import (
-    name_of,
-)
+from gpuprobe.checks.wording import name_of
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.phrases import some
-from gpuprobe.model.problems import (
-    KeptAlive,
-    UnusedFailures,
-)
+from gpuprobe.model.problems import KeptAlive, UnusedFailures
 from gpuprobe.model.store import without_hash
 
 _SHOWN = 3

@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-from gpuprobe.checks.wording import (
-    library_details,
-    loaded,
-    use_details,
-    with_origin,
-)
+from gpuprobe.checks.wording import library_details, loaded, use_details, with_origin
 from gpuprobe.elf.demangle import demangle
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.phrases import some
-from gpuprobe.model.problems import (
-    LoadOrder,
-)
+from gpuprobe.model.problems import LoadOrder
 
 
 def load_order(problem: LoadOrder) -> Finding:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 
 from gpuprobe.checks.driver_mismatch import kernel_against_libraries
-from gpuprobe.model.driver_stack import DriverFile, DriverStack, Platform, Reach
+from gpuprobe.model.driver_stack import LIBCUDA, DriverFile, DriverStack, Platform, Reach
 from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER
 from gpuprobe.model.machine import Machine
@@ -100,7 +100,7 @@ def _no_driver(stack: DriverStack, require_gpu: bool) -> Iterator[Outcome]:
         cause, fix = "this machine has no NVIDIA GPU or driver", "use a machine that has a GPU"
     details = {"gpus": [gpu.name for gpu in stack.gpus or ()]}
     severity = Severity.ERROR if require_gpu else severity
-    yield Finding(Rule.DRIVER_MISSING, severity, "", "libcuda.so.1", cause, fix, details)
+    yield Finding(Rule.DRIVER_MISSING, severity, "", LIBCUDA, cause, fix, details)
 
 
 def _linux_driver_in_wsl(stack: DriverStack) -> Iterator[Finding]:
@@ -110,7 +110,7 @@ def _linux_driver_in_wsl(stack: DriverStack) -> Iterator[Finding]:
             Rule.DRIVER_MISMATCH,
             Severity.ERROR,
             used.path,
-            "libcuda.so.1",
+            LIBCUDA,
             f"programs get the libcuda of Linux driver {used.version}, and WSL reaches the GPU "
             "only through Windows' own",
             "uninstall the Linux driver; in WSL install only the toolkit",
@@ -125,14 +125,14 @@ def _reach(stack: DriverStack) -> Iterator[Finding]:
         fix = "install the driver's CUDA library"
         if Platform.CONTAINER in stack.platforms:
             fix = "start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility"
-        yield Finding(Rule.DRIVER_UNREACHABLE, Severity.WARNING, "", "libcuda.so.1", message, fix)
+        yield Finding(Rule.DRIVER_UNREACHABLE, Severity.WARNING, "", LIBCUDA, message, fix)
     elif files[0].reach is Reach.NONE and NIXOS_DRIVER_FOLDER not in files[0].path:
         folder = os.path.dirname(files[0].path)
         yield Finding(
             Rule.DRIVER_UNREACHABLE,
             Severity.WARNING,
             files[0].path,
-            "libcuda.so.1",
+            LIBCUDA,
             f"the driver is in {folder}, where the loader does not look",
             "add that folder to /etc/ld.so.conf.d and run ldconfig, or to LD_LIBRARY_PATH",
         )

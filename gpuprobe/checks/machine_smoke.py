@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity
 from gpuprobe.model.machine import Launch, Machine, SmokeTest
 
@@ -16,7 +17,7 @@ def judge_smoke(test: SmokeTest, machine: Machine) -> Iterator[Outcome]:
     if test.library is None:
         message = "CUDA cannot start, since this machine has no libcuda.so.1"
         fix = "install NVIDIA's driver; give a container its GPUs (docker run --gpus all)"
-        yield Finding(Rule.SMOKE_FAILED, Severity.ERROR, "", "libcuda.so.1", message, fix)
+        yield Finding(Rule.SMOKE_FAILED, Severity.ERROR, "", LIBCUDA, message, fix)
         return
     causes: dict[str, list[Launch]] = {}
     for launch in test.launches:

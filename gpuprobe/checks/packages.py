@@ -3,19 +3,11 @@
 from __future__ import annotations
 
 from gpuprobe.checks import remedies
-from gpuprobe.checks.wording import (
-    loaded,
-    name_of,
-    origin_details,
-    use_details,
-)
+from gpuprobe.checks.wording import loaded, name_of, origin_details, use_details
 from gpuprobe.model.build import Installer
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.phrases import some
-from gpuprobe.model.problems import (
-    FileConflict,
-    FlavourMismatch,
-)
+from gpuprobe.model.problems import FileConflict, FlavourMismatch
 
 
 def flavour_mismatch(problem: FlavourMismatch, require_gpu: bool) -> Finding:

@@ -7,17 +7,16 @@ from dataclasses import replace
 
 from gpuprobe.checks import cuda
 from gpuprobe.model.finding import Finding, NotChecked, Outcome
-from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host
+from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host, refuses_executable_stacks
 from gpuprobe.model.options import Options
 from gpuprobe.model.renaming import Renaming
 from gpuprobe.model.requirements import HOSTS_DRIVER_FOLDER, HOSTS_GLIBC, BuildNeeds, When
-from gpuprobe.model.version import EXECUTABLE_STACK_REFUSED_SINCE, Version
+from gpuprobe.model.version import Version
 
 
 def known_findings(needs: BuildNeeds, host: Host, glibc: Version | None) -> Iterator[Finding]:
     holding = {When.ALWAYS, _driver_situation(host)}
-    allowed = "glibc.rtld.execstack=2" in host.environment.get("GLIBC_TUNABLES", "")
-    if glibc and glibc >= EXECUTABLE_STACK_REFUSED_SINCE and not allowed:
+    if refuses_executable_stacks(glibc, host.environment):
         holding.add(When.NO_EXECUTABLE_STACK)
     folder = host.driver.folder if host.driver else None
     rename = Renaming({HOSTS_DRIVER_FOLDER: folder or "its folder", HOSTS_GLIBC: str(glibc)})

@@ -6,12 +6,20 @@ import os
 from dataclasses import replace
 
 from gpuprobe.host import kernel
-from gpuprobe.host.driver_files import CUDA, NVML, DriverFiles
+from gpuprobe.host.driver_files import DriverFiles
 from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.off_limits import OffLimits
 from gpuprobe.host.platforms import platforms
 from gpuprobe.host.system import System
-from gpuprobe.model.driver_stack import DriverFile, DriverStack, NvmlAnswer, Platform, Reach
+from gpuprobe.model.driver_stack import (
+    LIBCUDA,
+    NVML,
+    DriverFile,
+    DriverStack,
+    NvmlAnswer,
+    Platform,
+    Reach,
+)
 from gpuprobe.model.host import Driver, Gpu
 
 _NVML_VERSION_MISMATCH = 18
@@ -21,7 +29,7 @@ def probe_driver(system: System, off_limits: OffLimits, *, ask_nvml: bool = True
     files = DriverFiles(system, SystemLibraries(system), off_limits)
     stack = DriverStack(
         kernel_version=kernel.module_version(system),
-        cuda_files=files.copies(CUDA),
+        cuda_files=files.copies(LIBCUDA),
         nvml_files=files.copies(NVML),
         platforms=platforms(system),
         library_path=tuple(files.library_path),

@@ -14,8 +14,6 @@ from gpuprobe.host.system import System
 from gpuprobe.model.driver_stack import DriverFile, Reach
 from gpuprobe.tables import rows
 
-CUDA, NVML = "libcuda.so.1", "libnvidia-ml.so.1"
-
 
 class DriverFiles:
     def __init__(self, system: System, libraries: SystemLibraries, off_limits: OffLimits) -> None:

@@ -7,6 +7,8 @@ import stat
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from gpuprobe.folders import names_in
+
 _MOST_BYTES = 1 << 20
 
 
@@ -21,10 +23,7 @@ class System(NamedTuple):
         return small_text(self.root + path)
 
     def names(self, folder: str) -> list[str]:
-        try:
-            return sorted(os.listdir(self.root + folder))
-        except OSError:
-            return []
+        return names_in(self.root + folder)
 
     def has(self, path: str) -> bool:
         return os.path.exists(self.root + path)

@@ -8,10 +8,11 @@ import tempfile
 from collections.abc import Iterator, Mapping
 
 from gpuprobe.imports.records import Target
+from gpuprobe.model.driver_stack import LIBCUDA, NVML
 from gpuprobe.model.errors import InputError
 
 # The folder also has stubs of cuBLAS and others, which must not shadow the real libraries.
-_SONAMES = ("libcuda.so.1", "libnvidia-ml.so.1")
+_SONAMES = (LIBCUDA, NVML)
 
 
 def find_stubs(folder: str) -> dict[str, str]:

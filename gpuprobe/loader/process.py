@@ -31,7 +31,7 @@ from gpuprobe.loader.runtime import Runtime
 from gpuprobe.loader.search import Search
 from gpuprobe.loader.system import System
 from gpuprobe.loader.verify import Verifier
-from gpuprobe.model.version import EXECUTABLE_STACK_REFUSED_SINCE
+from gpuprobe.model.host import refuses_executable_stacks
 
 
 class Process:
@@ -234,11 +234,8 @@ class Process:
             yield from map(ExecutableStack, filter(_wants_executable_stack, new))
 
     def _refuses_executable_stack(self) -> bool:
-        glibc = self.search.runtime.glibc
-        if glibc is None or glibc < EXECUTABLE_STACK_REFUSED_SINCE:
-            return False
-        allowed = "glibc.rtld.execstack=2" in self.search.environment.get("GLIBC_TUNABLES", "")
-        return not allowed and not any(map(_wants_executable_stack, self.scope))
+        refuses = refuses_executable_stacks(self.search.runtime.glibc, self.search.environment)
+        return refuses and not any(map(_wants_executable_stack, self.scope))
 
 
 def _wants_executable_stack(loaded: Loaded) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -12,6 +11,7 @@ from itertools import chain
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import EM_X86_64
+from gpuprobe.folders import names_in
 from gpuprobe.loader.cache import LoaderCache
 from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, Place, Refused, Via
@@ -98,8 +98,7 @@ class Search:
                 yield from (entry.soname for entry in self._cache.entries)
                 yield from self.system.host.libraries or () if self.system.described else ()
             elif folder and self.system.has_folder(folder):
-                with contextlib.suppress(OSError):
-                    yield from sorted(os.listdir(self.system.root.follow(folder)))
+                yield from names_in(self.system.root.follow(folder))
 
     def expand(self, text: str, origin: str) -> str:
         values = {"ORIGIN": origin, "LIB": self.runtime.lib, "PLATFORM": self._platform}

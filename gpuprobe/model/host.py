@@ -81,3 +81,9 @@ class Host:
     """NVIDIA's. With no driver, those on the PCI bus, whose capability is not known."""
     environment: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The variables that loading sees. A profile has at most LD_LIBRARY_PATH."""
+
+
+def refuses_executable_stacks(glibc: Version | None, environment: Mapping[str, str]) -> bool:
+    """Whether `dlopen` refuses a file that asks for one."""
+    allowed = "glibc.rtld.execstack=2" in environment.get("GLIBC_TUNABLES", "")
+    return glibc is not None and glibc >= Version("2.41") and not allowed

@@ -46,10 +46,6 @@ class Version(tuple[int, ...]):
         return f"Version({self.text!r})"
 
 
-EXECUTABLE_STACK_REFUSED_SINCE = Version("2.41")
-"""The glibc whose `dlopen` refuses a file that asks for one."""
-
-
 def split_node(node: str) -> tuple[str, Version | None]:
     """A symbol version's family and number: `GLIBCXX_3.4.30` is ("GLIBCXX", 3.4.30)."""
     family, _, number = node.rpartition("_")

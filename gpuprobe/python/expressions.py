@@ -16,7 +16,6 @@ from gpuprobe.python.standard import DLOPEN_FLAGS, Standard
 from gpuprobe.python.values import (
     LONGEST_TEXT,
     MOST_ITEMS,
-    NOT_FOUND,
     UNKNOWN,
     Class,
     Frame,
@@ -86,8 +85,8 @@ class Expressions(ABC):
     ) -> Value: ...
 
     @abstractmethod
-    def load(self, name: str, callee: Value, arguments: list[Value], frame: Frame) -> Value | None:
-        """The result, where a call by this name loads native code or sets how it is loaded."""
+    def load(self, name: str, callee: Value, arguments: list[Value], frame: Frame) -> Value:
+        """The result of a call that has to do with loading native code; else NotImplemented."""
 
     @abstractmethod
     def find_spec(self, name: str) -> Value: ...
@@ -190,8 +189,9 @@ class Expressions(ABC):
                 first.changed = True
         if type(callee) is Outside and callee.name in _EXITS:
             raise Raised(Kind.OTHER)
-        if (loaded := self.load(name, callee, [*arguments, *named.values()], frame)) is not None:
-            return None if loaded is NOT_FOUND else loaded
+        loaded = self.load(name, callee, [*arguments, *named.values()], frame)
+        if loaded is not NotImplemented:
+            return loaded
         if type(callee) in (Function, Class):
             return self.call(callee, arguments, named, frame)
         for argument in arguments:

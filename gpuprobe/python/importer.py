@@ -205,8 +205,9 @@ class Importer(NativeLoads):
     def _try_standard(self, name: str) -> None:
         """The standard library is not followed, and its modules count only where they fail."""
         setting, process = self._setting, self.trace.process
-        file = setting.finder.find(name, filter(None, [setting.standard_modules]))
-        if file and name not in self._sound:
+        if name in self._sound or setting.standard_modules is None:
+            return
+        if file := setting.finder.find(name, [setting.standard_modules]):
             if is_refused(setting.opener(process, file.path, True, False, False)[0]):
                 self._load_any([file.path], True, self._flags)
             else:

@@ -19,7 +19,6 @@ from gpuprobe.python.sources import Sources
 from gpuprobe.python.standard import RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW, Standard
 from gpuprobe.python.trace import Attempt, Trace
 from gpuprobe.python.values import (
-    NOT_FOUND,
     UNKNOWN,
     Frame,
     Function,
@@ -89,7 +88,7 @@ class NativeLoads(Calls):
     def swallowed(self, error: Raised) -> None:
         self._swallowed += error.attempts
 
-    def load(self, name: str, callee: Value, arguments: list[Value], frame: Frame) -> Value | None:
+    def load(self, name: str, callee: Value, arguments: list[Value], frame: Frame) -> Value:
         first = arguments[0] if arguments else UNKNOWN
         own_helper = type(callee) is Function and callee.frame.module.top == frame.module.top
         if name == "getdlopenflags":
@@ -104,20 +103,19 @@ class NativeLoads(Calls):
             mode = arguments[1] if len(arguments) > 1 and name != "LoadLibrary" else 0
             self._open(first, mode if type(mode) is int else RTLD_GLOBAL, frame)
         elif name in _HELPERS and not own_helper:
-            cffi = (
-                name == "dlopen" and len(arguments) == 1
-            )  # C's own has flags, and raises nothing.
+            # C's own `dlopen` has flags, and raises nothing.
+            cffi = name == "dlopen" and len(arguments) == 1
             exact = type(first) is str and ("/" in first or (cffi and ".so" in first))
             mode = next((each for each in arguments if type(each) is int), 0)
             self._open(first if exact else made_from([first]), mode, frame)
         elif name == "find_library" and type(callee) is Outside and self._is_nowhere(first):
-            return NOT_FOUND
+            return None
         elif name == "load_nvidia_dynamic_lib":
             self._open_nvidia(first)
         elif name in _BY_FILE and len(arguments) > 1:
             self._load_any(self._named(words_of(arguments[1]), frame), True, self._flags)
         else:
-            return None
+            return NotImplemented
         return UNKNOWN
 
     def _is_nowhere(self, name: Value) -> bool:
@@ -163,7 +161,7 @@ class NativeLoads(Calls):
     def _open_nvidia(self, name: Value, needs_first: bool = True) -> None:
         """cuda.pathfinder looks in NVIDIA's wheels first, and so for what that library needs."""
         words = words_of(joined(("lib", name, ".so.*")))
-        for site in filter(lambda each: type(each) is str, list(self.standard.path.values)):
+        for site in self._sites():
             place = (site, "nvidia", self._setting.finder.gone)
             for path in self._setting.sources.matching(words, *place)[:1]:
                 alone = self._setting.opener(self.trace.process, path, False, False, True)[0]
@@ -175,7 +173,7 @@ class NativeLoads(Calls):
     def _named(self, words: Iterable[str], frame: Frame) -> list[str]:
         """Of the package whose code this is, or else of the one being imported."""
         for module in (frame.module, self._stack[-1]):
-            place = (site_of(module), module.top, self._setting.finder.gone)
+            place = (_site_of(module), module.top, self._setting.finder.gone)
             if module.path and (found := self._setting.sources.matching(words, *place)):
                 distinct = {os.path.realpath(path): path for path in reversed(found)}
                 return list(distinct.values())[::-1]
@@ -199,6 +197,7 @@ class NativeLoads(Calls):
             lazy, globally = bool(mode & RTLD_LAZY), bool(mode & RTLD_GLOBAL)
             load, after = self._setting.opener(before, path, imported, lazy, globally)
             load = self._broken.get(path, load)
+            refused = is_refused(load)
             attempt = Attempt(
                 load.root.path if load.root and "/" not in path else path,
                 load,
@@ -211,10 +210,9 @@ class NativeLoads(Calls):
                 direct=len(paths) == 1
                 and not guess
                 and (self._is_direct() if direct is None else direct),
-                fatal=not guarded or not (self.may_swallow or is_refused(load)),
+                fatal=not guarded or not (self.may_swallow or refused),
             )
             self.trace.attempts.append(attempt)
-            refused = is_refused(load)
             failed += [attempt] * refused
             if not refused or (not guarded and len(paths) == 1):
                 self.trace.process = after
@@ -253,7 +251,7 @@ class NativeLoads(Calls):
         return [each for each in self.standard.path.values if type(each) is str]
 
 
-def site_of(module: Module) -> str:
+def _site_of(module: Module) -> str:
     return module.path.rsplit("/", module.name.count(".") + 1 + bool(module.folders))[0]
 
 

@@ -145,7 +145,7 @@ def _pieces(text: str) -> tuple[list[str], bool]:
             certain = certain and end is not None
         else:  # The quotes are in a comment or a short string.
             certain = certain and mark[:1] in "#\n"
-            after = start = text.find("\n", quote.end()) % (len(text) + 1)
+            after = text.find("\n", quote.end()) % (len(text) + 1)
         cuts += [found.end() for found in _MARGIN.finditer(text, at, line + 1)]
         at = after
     cuts += [found.end() for found in _MARGIN.finditer(text, at)]

@@ -31,8 +31,6 @@ class Unknown:
 
 
 UNKNOWN = Unknown()
-NOT_FOUND = Unknown()
-"""Stands for a result of None, where None means that a call is not modelled."""
 
 
 class Outside:

@@ -119,8 +119,8 @@ def _recorded_by(loading: Loading, failure: Missing) -> Origin | None:
         return loading.origin(gone)
     folders = [f"{loading.build.root}/lib", *(place.folder for place in failure.searched)]
     paths = [failure.name, *(f"{folder}/{name}" for folder in folders)]
-    origins = {path: loading.origins.conda_package(path) for path in paths}
-    return next((o for path, o in origins.items() if o and not os.path.exists(path)), None)
+    origins = ((path, loading.origins.conda_package(path)) for path in paths)
+    return next((o for path, o in origins if o and not os.path.exists(path)), None)
 
 
 def _collected(loading: Loading, failure: Missing) -> tuple[str, ...]:

@@ -17,7 +17,6 @@ from gpuprobe.model.build import Distribution
 from gpuprobe.model.cuda import CUDNN, NCCL, Component
 from gpuprobe.model.store import store_name, store_path
 from gpuprobe.model.version import Version
-from gpuprobe.scan.metadata import requirements
 from gpuprobe.scan.text import read_text
 
 
@@ -98,17 +97,17 @@ def _pinned(files: GpuFiles, user: GpuFile, name: str) -> Version | None:
     distribution = files.loading.distribution(user.path)
     if distribution is None:
         return None
-    pins = list(_pins(distribution))
+    pins = list(_pins(files, distribution))
     # The cuda-toolkit distribution is nothing but pins, for the release that its version names.
     for each in files.loading.distributions:
         if each.name == "cuda-toolkit" and (each.name, Version.parse(each.version)) in pins:
-            pins += _pins(each) if name not in (CUDNN, NCCL) else ()
+            pins += _pins(files, each) if name not in (CUDNN, NCCL) else ()
     versions = (components.package_version(name, package, str(at)) for package, at in pins)
     return min(filter(None, versions), default=None)
 
 
-def _pins(distribution: Distribution) -> tuple[tuple[str, Version], ...]:
-    return tuple(declared.pins(requirements(distribution)))
+def _pins(files: GpuFiles, distribution: Distribution) -> tuple[tuple[str, Version], ...]:
+    return tuple(declared.pins(files.loading.origins.requirements(distribution)))
 
 
 def nccl_headers(used: Sequence[Component]) -> tuple[Disagreement, ...]:

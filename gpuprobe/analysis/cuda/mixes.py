@@ -14,7 +14,7 @@ from gpuprobe.model.build import Layout
 from gpuprobe.model.cuda import Flavour, Standing
 from gpuprobe.model.store import store_name, store_path
 from gpuprobe.model.version import Version
-from gpuprobe.scan.metadata import required_name, requirements
+from gpuprobe.scan.metadata import required_name
 from gpuprobe.scan.text import read_text
 
 _Toolkit = tuple[Flavour, Version | None]
@@ -59,7 +59,8 @@ def _in_processes(files: GpuFiles) -> Iterator[_Present]:
             entry.package
         ):
             if each.name not in by_distribution:
-                by_distribution[each.name] = ([], _required_names(requirements(each)))
+                lines = files.loading.origins.requirements(each)
+                by_distribution[each.name] = ([], _required_names(lines))
             by_distribution[each.name][0].append(present)
     # A package that requires another imports it, though it may not link it.
     for own, required in by_distribution.values():

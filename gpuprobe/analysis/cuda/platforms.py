@@ -8,7 +8,6 @@ from gpuprobe.analysis.cuda.users import GpuFile, GpuFiles
 from gpuprobe.cuda import declared, libraries
 from gpuprobe.model.cuda import Flavour, Platform
 from gpuprobe.model.version import Version
-from gpuprobe.scan.metadata import requirements
 from gpuprobe.scan.text import read_text
 
 _VERSION_FILE_BYTES = 64 << 10
@@ -76,7 +75,7 @@ def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
         yield declared.of_store_path(path)
     if distribution := files.loading.distribution(file.path):
         yield _claimed(declared.of_local_version(distribution.version), Flavour.CUDA)
-        yield declared.of_requirements(requirements(distribution))
+        yield declared.of_requirements(files.loading.origins.requirements(distribution))
 
 
 def _rocm_version(files: GpuFiles, file: GpuFile) -> Version | None:
