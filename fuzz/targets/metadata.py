@@ -6,13 +6,14 @@ import zipfile
 from fuzz import mutations
 from fuzz.commands import Commands, one_in
 from gpuprobe.cuda import components, declared
+from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.root import Root
-from gpuprobe.elf.store import ElfStore
+from gpuprobe.fs.local import LOCAL
+from gpuprobe.inventory.build import scan
+from gpuprobe.inventory.text import read_text
 from gpuprobe.model.errors import GpuprobeError
-from gpuprobe.scan import metadata
-from gpuprobe.scan.build import scan
-from gpuprobe.scan.origins import Origins
-from gpuprobe.scan.text import read_text
+from gpuprobe.packages import metadata
+from gpuprobe.packages.origins import Origins
 from tests.support import cuda
 
 _SITE = "lib/python3.12/site-packages"
@@ -79,7 +80,7 @@ class Target:
         return True
 
     def _parse(self, path):
-        origins = Origins(scan(str(self._prefix), store=ElfStore(), root=Root()).sites)
+        origins = Origins(LOCAL, scan(str(self._prefix), store=ElfCache(), root=Root()).sites)
         origins.gone((f"{self._prefix}/",)), origins.origin(str(self._library))
         for distribution in origins.distributions:
             declared.of_requirements(metadata.requirements(distribution))

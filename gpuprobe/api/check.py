@@ -8,21 +8,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuprobe.analysis.builds import Opened, imported_build, open_build
-from gpuprobe.analysis.cpu import cpu_summary
-from gpuprobe.analysis.facts import Facts, gather
-from gpuprobe.analysis.loading import Loading
-from gpuprobe.analysis.session import Session
-from gpuprobe.analysis.validation import validate
 from gpuprobe.checks.cpu import judge_cpu
+from gpuprobe.checks.diagnostic import Diagnostic, outcomes
+from gpuprobe.checks.facts import Facts, gather
 from gpuprobe.host.select import hosts_for
+from gpuprobe.inventory.inputs import is_saved
 from gpuprobe.model.errors import GpuprobeError, InputError
 from gpuprobe.model.finding import Finding, NotChecked, Outcome
 from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import CheckedPath, Report, in_order
 from gpuprobe.policy import apply
-from gpuprobe.scan.inputs import is_saved
+from gpuprobe.resolve.builds import Opened, imported_build, open_build
+from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.cpu import cpu_summary
+from gpuprobe.resolve.resolution import resolve
+from gpuprobe.resolve.target import Target
+from gpuprobe.resolve.validation import validate
 
 Path = str | os.PathLike[str]
 Progress = Callable[[str], None]
@@ -61,7 +63,7 @@ def run_check(paths: Sequence[str], options: Options, progress: Progress | None 
             if is_saved(path):
                 run.check_saved(path)
                 continue
-            with open_build(path, options, run.session, run.hosts[0]) as opened:
+            with open_build(path, options, run.caches, run.hosts[0]) as opened:
                 run.check(opened)
         except GpuprobeError as error:
             run.paths.append(CheckedPath(path, error=str(error)))
@@ -71,11 +73,11 @@ def run_check(paths: Sequence[str], options: Options, progress: Progress | None 
 def check_modules(options: Options, search_path: Sequence[str]) -> Report:
     """What importing `options.imports` from these folders loads, before any policy is applied."""
     run = _Run(options, search_path, None)
-    run.check(Opened(imported_build(search_path, options, run.session), run.session))
+    run.check(Opened(imported_build(search_path, options, run.caches), run.caches))
     return run.report()
 
 
-def judge(facts: Facts, host: Host, options: Options) -> Iterator[Outcome]:
+def judge(facts: Facts, host: Host, options: Options) -> Iterator[Diagnostic | Outcome]:
     if facts.problems:
         from gpuprobe.checks.loading import judge_problem
 
@@ -94,7 +96,7 @@ class _Run:
         validate(options)
         self.options, self.tell = options, progress or (lambda _: None)
         self.hosts = hosts_for(options, paths)
-        self.session = Session()
+        self.caches = Caches()
         self.paths: list[CheckedPath] = []
         self._findings: list[Finding] = []
         self._gaps: dict[NotChecked, set[str]] = {}
@@ -109,8 +111,8 @@ class _Run:
         files, summary = 0, ""
         for host in self._alike:
             self.tell(f"checking {build.path} for {host.name}")
-            facts = gather(Loading(opened.session, build, host, options))
-            judged.append(opened.rename(list(judge(facts, host, options))))
+            facts = gather(resolve(build, Target(host, options, opened.caches)))
+            judged.append(opened.rename(outcomes(judge(facts, host, options))))
             parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
             files, summary = max(files, facts.files), summary or "; ".join(filter(None, parts))
         self._record(CheckedPath(build.path, opened.folders, files, summary), judged)
@@ -119,7 +121,7 @@ class _Run:
         from gpuprobe.api.saved import judge_saved, read_saved
 
         saved, options = read_saved(path, self.options)
-        judged = [list(judge_saved(path, saved, h, options, self.session)) for h in self._alike]
+        judged = [outcomes(judge_saved(path, saved, h, options, self.caches)) for h in self._alike]
         summaries = dict.fromkeys(filter(None, (each.cuda.summary() for each in saved.builds)))
         files = sum(each.files for each in saved.builds)
         self._record(CheckedPath(path, (), files, "; ".join(summaries)), judged)
@@ -127,8 +129,8 @@ class _Run:
     def _record(self, checked: CheckedPath, judged: list[list[Outcome]]) -> None:
         """`judged` has the outcomes for each kind of host."""
         findings: dict[str, list[Finding]] = {}
-        for names, outcomes in zip(self._alike.values(), judged, strict=True):
-            distinct = list(dict.fromkeys(outcomes))
+        for names, results in zip(self._alike.values(), judged, strict=True):
+            distinct = list(dict.fromkeys(results))
             found = [each for each in distinct if isinstance(each, Finding)]
             findings.update((name, found) for name in names)
             for gap in distinct:

@@ -6,20 +6,20 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
-from gpuprobe.analysis.builds import Opened, open_build
-from gpuprobe.analysis.changes import file_changes
-from gpuprobe.analysis.needs import NO_MACHINE
-from gpuprobe.analysis.session import Session
 from gpuprobe.api.check import Path, Progress
 from gpuprobe.api.requires import needs_of, of_a_build
 from gpuprobe.elf.demangle import demangle
+from gpuprobe.inventory.inputs import is_saved
 from gpuprobe.model.difference import Difference, FileChanges
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.options import Options
 from gpuprobe.model.requirements import Requirements
 from gpuprobe.requirements import comparison
+from gpuprobe.requirements.changes import file_changes
 from gpuprobe.requirements.floors import requirements_of
-from gpuprobe.scan.inputs import is_saved
+from gpuprobe.requirements.needs import NO_MACHINE
+from gpuprobe.resolve.builds import Opened, open_build
+from gpuprobe.resolve.caches import Caches
 
 __all__ = ["demangle", "diff", "run_diff"]
 
@@ -37,11 +37,11 @@ def diff(old: Path, new: Path, *, python: Path | None = None, **options: Any) ->
 
 
 def run_diff(old: str, new: str, options: Options, progress: Progress | None = None) -> Difference:
-    options, session = of_a_build(options), Session()
+    options, caches = of_a_build(options), Caches()
     tell = progress or (lambda _: None)
     with ExitStack() as stack:
         # Both are opened before either is analysed, so that a mistyped path fails at once.
-        sides = [_open(path, options, session, stack) for path in (old, new)]
+        sides = [_open(path, options, caches, stack) for path in (old, new)]
         needs = []
         for path, side in zip((old, new), sides, strict=True):
             tell(f"reading {path}")
@@ -66,12 +66,12 @@ def run_diff(old: str, new: str, options: Options, progress: Progress | None = N
     )
 
 
-def _open(path: str, options: Options, session: Session, stack: ExitStack) -> Opened | Requirements:
+def _open(path: str, options: Options, caches: Caches, stack: ExitStack) -> Opened | Requirements:
     if is_saved(path):
         from gpuprobe.requirements.reader import read_requirements
 
         return read_requirements(path)
-    return stack.enter_context(open_build(path, options, session, NO_MACHINE, alone=True))
+    return stack.enter_context(open_build(path, options, caches, NO_MACHINE, alone=True))
 
 
 def _requirements(side: Opened | Requirements, options: Options) -> Requirements:

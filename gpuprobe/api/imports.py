@@ -9,24 +9,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuprobe.analysis.crash import crash_site
 from gpuprobe.api.check import check_modules, run_check
 from gpuprobe.checks.imports import judge_imports
 from gpuprobe.checks.imports_causes import missing_libraries
-from gpuprobe.elf.root import Root
-from gpuprobe.elf.store import ElfStore
 from gpuprobe.host.select import hosts_for
-from gpuprobe.imports.records import Attempt, Signalled, Target
-from gpuprobe.imports.runner import run_imports
-from gpuprobe.imports.stubs import find_stubs, with_stubs
-from gpuprobe.imports.target import describe, find_target
+from gpuprobe.import_run.records import Attempt, Signalled, Target
+from gpuprobe.import_run.runner import run_imports
+from gpuprobe.import_run.stubs import find_stubs, with_stubs
+from gpuprobe.import_run.target import describe, find_target
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import ModuleImport, Report, Verdict
 from gpuprobe.policy.apply import apply_policy, validate
 from gpuprobe.policy.ignore import is_ignored, parse_ignores
-from gpuprobe.scan.build import given_interpreter
+from gpuprobe.resolve.builds import chosen_interpreter
+from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.crash import crash_site
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -90,7 +89,8 @@ def _check_here(
     interpreter = describe(target, modules, timeout)
     if interpreter is None:
         path = [each for each in os.environ.get("PYTHONPATH", "").split(":") if each]
-        path += given_interpreter(target.python, ElfStore(), Root()).sites
+        python = chosen_interpreter(Options(python=target.python), Caches())
+        path += python.sites if python else ()
         static = _static(replace(options, python=target.python), path, path)
         return _not_run(static, modules, _FOREIGN)
     options = replace(options, python=interpreter.executable)

@@ -6,16 +6,17 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
-from gpuprobe.analysis.builds import Opened, open_build
-from gpuprobe.analysis.loading import Loading
-from gpuprobe.analysis.session import Session
-from gpuprobe.analysis.tree import tree_of
-from gpuprobe.analysis.validation import validate
-from gpuprobe.analysis.why import Query, stories, unread
 from gpuprobe.host.select import hosts_for
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.inquiry import SymbolStory, TreeNode
 from gpuprobe.model.options import Options
+from gpuprobe.resolve.builds import Opened, open_build
+from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.resolution import Resolution, resolve
+from gpuprobe.resolve.target import Target
+from gpuprobe.resolve.tree import tree_of
+from gpuprobe.resolve.validation import validate
+from gpuprobe.resolve.why import Query, stories, unread
 
 
 def tree(file: str | os.PathLike[str], **options: Any) -> TreeNode:
@@ -24,11 +25,11 @@ def tree(file: str | os.PathLike[str], **options: Any) -> TreeNode:
     if os.path.isdir(path):
         raise InputError(f"{path}: a folder; tree takes one program, library or extension module")
     with ExitStack() as stack:
-        (loading,), _ = _loadings([path], Options.of(**options), stack)
-        given = [file.path for file in loading.build.files]
+        (resolution,), _ = _resolutions([path], Options.of(**options), stack)
+        given = [file.path for file in resolution.build.files]
         if len(given) != 1:
             raise InputError(f"{path}: tree takes one program, library or extension module")
-        return tree_of(next(entry for entry in loading.entries if entry.path == given[0]))
+        return tree_of(next(entry for entry in resolution.entries if entry.path == given[0]))
 
 
 def why(symbol: str, *paths: str | os.PathLike[str], **options: Any) -> tuple[SymbolStory, ...]:
@@ -36,22 +37,24 @@ def why(symbol: str, *paths: str | os.PathLike[str], **options: Any) -> tuple[Sy
     if not symbol.strip() or not paths:
         raise InputError("why takes a symbol, and at least one path")
     with ExitStack() as stack:
-        loadings, builds = _loadings([os.fspath(p) for p in paths], Options.of(**options), stack)
-        found = tuple(stories(loadings, Query(symbol.strip())))
-        if not found and (gap := next((why for each in loadings for why in unread(each)), None)):
+        resolutions, builds = _resolutions(
+            [os.fspath(p) for p in paths], Options.of(**options), stack
+        )
+        found = tuple(stories(resolutions, Query(symbol.strip())))
+        if not found and (gap := next((why for each in resolutions for why in unread(each)), None)):
             raise InputError(f"no file that could be read has a symbol like {symbol}, but {gap}")
     for build in builds:
         found = build.rename(found)
     return found
 
 
-def _loadings(
+def _resolutions(
     paths: list[str], options: Options, stack: ExitStack
-) -> tuple[list[Loading], list[Opened]]:
+) -> tuple[list[Resolution], list[Opened]]:
     validate(options)
     host, *others = hosts_for(options, paths)
     if others:
         raise InputError("--host: give one profile here")
-    session = Session()
-    builds = [stack.enter_context(open_build(path, options, session, host)) for path in paths]
-    return [Loading(each.session, each.build, host, options) for each in builds], builds
+    caches = Caches()
+    builds = [stack.enter_context(open_build(path, options, caches, host)) for path in paths]
+    return [resolve(each.build, Target(host, options, each.caches)) for each in builds], builds

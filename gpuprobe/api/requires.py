@@ -7,22 +7,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from gpuprobe.analysis.builds import Opened, open_build
-from gpuprobe.analysis.needs import NO_MACHINE, Needs, gather_needs
-from gpuprobe.analysis.session import Session
-from gpuprobe.analysis.validation import validate
 from gpuprobe.api.check import Path, Progress, listed
-from gpuprobe.checks.components import judge_components
-from gpuprobe.checks.driver_search import judge_searches
+from gpuprobe.checks import cuda
+from gpuprobe.checks.diagnostic import outcomes
 from gpuprobe.checks.loading import judge_problem
-from gpuprobe.checks.mixes import judge_mixes
+from gpuprobe.inventory.inputs import is_saved
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding
 from gpuprobe.model.options import Options
 from gpuprobe.model.renaming import Renaming
 from gpuprobe.model.requirements import BuildNeeds, Known, Requirements, When
 from gpuprobe.requirements.floors import requirements_of
-from gpuprobe.scan.inputs import is_saved
+from gpuprobe.requirements.needs import NO_MACHINE, Needs, gather_needs
+from gpuprobe.resolve.builds import Opened, open_build
+from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.validation import validate
 
 OF_A_BUILD = ("imports", "python", "min_cpu", "require_gpu")
 """The fields of `Options` that say what is asked about. The others describe a host or a policy."""
@@ -52,7 +51,7 @@ def run_requires(
     if not paths:
         raise InputError("nothing to ask about: give a path")
     options = of_a_build(options)
-    session, require_gpu = Session(), options.require_gpu
+    caches, require_gpu = Caches(), options.require_gpu
     builds: list[BuildNeeds] = []
     for path, label in _labelled(paths):
         if progress:
@@ -64,7 +63,7 @@ def run_requires(
             builds += saved.builds
             require_gpu |= saved.require_gpu
         else:
-            with open_build(path, options, session, NO_MACHINE, alone=True) as opened:
+            with open_build(path, options, caches, NO_MACHINE, alone=True) as opened:
                 builds.append(needs_of(opened, options, label))
     return requirements_of(builds, require_gpu)
 
@@ -86,11 +85,11 @@ def _known(needs: Needs, options: Options) -> Iterator[Known]:
     for when, problem in needs.problems:
         yield Known(when, judge_problem(problem, options.require_gpu))
     facts, _ = needs.cuda[When.DRIVER_ON_PATH]
-    for outcome in (*judge_mixes(facts.mixes), *judge_components(facts)):
+    for outcome in outcomes(cuda.defects(facts)):
         if isinstance(outcome, Finding):
             yield Known(When.ALWAYS, outcome)
     for when, (facts, host) in needs.cuda.items():
-        yield from (Known(when, finding) for finding in judge_searches(facts, host))
+        yield from (Known(when, finding) for finding in cuda.search_findings(facts, host))
 
 
 def _labelled(paths: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpuprobe.analysis.python_tags import foreign_modules
-from gpuprobe.analysis.session import Session
-from gpuprobe.analysis.supply import Supply
 from gpuprobe.checks.cpu import judge_cpu
+from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.loading import judge_problem
-from gpuprobe.checks.saved import judge_gpu, known_findings
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import in_order
-from gpuprobe.elf.root import Root
 from gpuprobe.model.cpu import Basis, CpuNeed
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked, Outcome
 from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
 from gpuprobe.model.requirements import BuildNeeds, Requirements
+from gpuprobe.requirements.matcher import RequirementsMatcher
+from gpuprobe.requirements.python_tags import foreign_modules
 from gpuprobe.requirements.reader import read_requirements
-from gpuprobe.scan.build import given_interpreter, this_interpreter
+from gpuprobe.requirements.replay import judge_gpu, known_findings
+from gpuprobe.resolve.builds import chosen_interpreter
+from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.target import Target
 
 
 def read_saved(path: str, options: Options) -> tuple[Requirements, Options]:
@@ -33,19 +34,19 @@ def read_saved(path: str, options: Options) -> tuple[Requirements, Options]:
 
 
 def judge_saved(
-    path: str, saved: Requirements, host: Host, options: Options, session: Session
-) -> Iterator[Outcome]:
+    path: str, saved: Requirements, host: Host, options: Options, caches: Caches
+) -> Iterator[Diagnostic | Outcome]:
     floor = levels.parse_level(options.min_cpu or "")
     features = tuple(in_order(levels.features_of(floor or 1)))
     stated = (CpuNeed(Basis.FLOOR, features, path, remark="--min-cpu"),) if floor else ()
     for needs in saved.builds:
-        supply = Supply(session, needs, host, Root(options.sysroot))
+        supply = RequirementsMatcher(needs, Target(host, options, caches))
         yield from (judge_problem(each, options.require_gpu) for each in supply.problems)
         if not supply.fits:
             yield from judge_gpu(BuildNeeds(), host, options)
             continue
         yield from (*supply.gaps, *needs.not_checked)
-        yield from _judge_python(needs, host, options, session)
+        yield from _judge_python(needs, host, options, caches)
         yield from known_findings(needs, host, supply.glibc)
         yield from judge_cpu(needs.cpu._replace(needs=(*needs.cpu.needs, *stated)), host, options)
         yield from judge_gpu(needs, host, options)
@@ -53,21 +54,17 @@ def judge_saved(
 
 
 def _judge_python(
-    needs: BuildNeeds, host: Host, options: Options, session: Session
-) -> Iterator[Outcome]:
+    needs: BuildNeeds, host: Host, options: Options, caches: Caches
+) -> Iterator[Diagnostic | Outcome]:
     """The interpreter is the one that the build itself would be held against."""
     if not needs.modules:
         if options.python and needs.first:
             yield NotChecked("the build under --python", "give that to `gpuprobe requires`")
         return
-    if options.python:
-        python = given_interpreter(options.python, session.store, Root(options.sysroot))
-    elif options.sysroot:
+    if (python := chosen_interpreter(options, caches)) is None:
         yield NotChecked(
             "the ABI tags of extension modules", "name the root's Python with --python"
         )
         return
-    else:
-        python = this_interpreter(session.store)
     for problem in foreign_modules(needs.modules, python, exact=host.live or not python.assumed):
         yield judge_problem(problem, options.require_gpu)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed, Use
+from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.finding import NotChecked, Outcome, Severity, Topic
 from gpuprobe.model.host import Host
+from gpuprobe.model.importance import Importance
 from gpuprobe.model.options import Options
 
 
@@ -40,14 +41,14 @@ def judge_needs(needs: Iterable[CpuNeed], host: Host) -> Iterator[Outcome]:
 
 
 def severity_of(need: CpuNeed) -> Severity:
-    if need.use in (Use.VARIANT, Use.UNUSED):
+    if need.use in (Importance.VARIANT, Importance.UNUSED):
         return Severity.NOTE
     # No `try` catches a signal, but the loader's refusal of a declared level is an exception.
     signals = need.basis is Basis.MUST and not need.raises
-    fatal = need.use is Use.REQUIRED or (need.use is Use.ATTEMPTED and signals)
+    fatal = need.use is Importance.REQUIRED or (need.use is Importance.ATTEMPTED and signals)
     return Severity.ERROR if need.basis.certain and fatal else Severity.WARNING
 
 
 def _gravity(need: CpuNeed) -> tuple[int, int, int, int]:
-    basis, use = list(Basis).index(need.basis), list(Use).index(need.use)
+    basis, use = list(Basis).index(need.basis), list(Importance).index(need.use)
     return severity_of(need).rank, basis, use, len(need.chain)

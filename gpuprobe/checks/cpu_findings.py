@@ -10,9 +10,10 @@ from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import FEATURES, in_order, title
 from gpuprobe.cpu.openblas import VARIABLE, forced_features
 from gpuprobe.model.build import Installer
-from gpuprobe.model.cpu import Basis, CpuNeed, Use
+from gpuprobe.model.cpu import Basis, CpuNeed
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.host import Cpu
+from gpuprobe.model.importance import Importance
 
 
 def lacking_features(
@@ -85,7 +86,7 @@ def _why(need: CpuNeed) -> str:
     if need.basis is Basis.DECLARED:
         return f"{name} declares that level, and the loader refuses it on a lower CPU"
     if need.basis is Basis.SHARE:
-        figures = "" if need.use is Use.VARIANT else f" (in {need.remark} with such code)"
+        figures = "" if need.use is Importance.VARIANT else f" (in {need.remark} with such code)"
         return f"{name} is compiled for {feature} throughout{figures}"
     runs = "always runs" if need.basis is Basis.MUST else "can reach"
     runs = "either fails or runs" if need.raises else runs
@@ -93,11 +94,11 @@ def _why(need: CpuNeed) -> str:
 
 
 def _excuse(need: CpuNeed) -> str:
-    if need.use is Use.VARIANT:
+    if need.use is Importance.VARIANT:
         return f"the package has to pick {need.remark or 'another build'} on this CPU"
-    if need.use is Use.UNUSED:
+    if need.use is Importance.UNUSED:
         return "it fails if it is ever loaded, though nothing was found to load it"
-    if need.use is Use.OPTIONAL:
+    if need.use is Importance.OPTIONAL:
         return "it fails only if that optional part is loaded"
     return ""
 
@@ -108,7 +109,7 @@ def _fix(need: CpuNeed, package: str, subject: str, cpu: Cpu) -> str:
         machine += f' (in Nix, requiredSystemFeatures = [ "gccarch-{subject}" ])'
     if need.basis is Basis.FLOOR:
         return f"build and run it on {machine}"
-    if need.use is Use.VARIANT:
+    if need.use is Importance.VARIANT:
         return "none, as long as the package picks by the CPU"
     rebuild = f"rebuild {package} with -march={levels.level_name(cpu.level)}"
     if (gcc := FEATURES[need.unmet(cpu.features)[0]].gcc) and need.basis is not Basis.DECLARED:

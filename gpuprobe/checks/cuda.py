@@ -56,3 +56,18 @@ def _too_old(outcome: Outcome) -> bool:
     if not isinstance(outcome, Finding):
         return False
     return (outcome.rule, outcome.severity) == (Rule.DRIVER_TOO_OLD, Severity.ERROR)
+
+
+def defects(facts: CudaFacts) -> list[Outcome]:
+    """What is wrong with the build's toolkits on any host."""
+    from gpuprobe.checks.components import judge_components
+    from gpuprobe.checks.mixes import judge_mixes
+
+    return [*judge_mixes(facts.mixes), *judge_components(facts)]
+
+
+def search_findings(facts: CudaFacts, host: Host) -> list[Finding]:
+    """Where the searches for the driver end badly on this host."""
+    from gpuprobe.checks.driver_search import judge_searches
+
+    return list(judge_searches(facts, host))

@@ -9,9 +9,9 @@ from dataclasses import replace
 from gpuprobe.checks.driver_mismatch import incompatibility
 from gpuprobe.cuda.records import DriverSearch, Reached
 from gpuprobe.loader.records import Via
-from gpuprobe.model.cuda import Standing
 from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity
 from gpuprobe.model.host import Driver, Host
+from gpuprobe.model.importance import Importance
 
 _WSL = "/usr/lib/wsl/"
 
@@ -69,7 +69,7 @@ def _finding(search: DriverSearch, severity: Severity, reason: str) -> Finding:
         fix = f"never ship the driver: remove that copy, or {folder} from the {search.via}"
     return Finding(
         Rule.DRIVER_MISMATCH,
-        Severity.NOTE if seeker.standing is Standing.SECONDARY else severity,
+        Severity.NOTE if seeker.standing is Importance.SECONDARY else severity,
         search.path,
         search.name,
         f"{search.via} leads to {search.path} ahead of the host's driver, and it {reason}",

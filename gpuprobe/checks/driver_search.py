@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gpuprobe.cuda.records import CudaFacts, DriverSearch, Reached, Seeker
+from gpuprobe.cuda.records import CudaFacts, DriverConsumer, DriverSearch, Reached
 from gpuprobe.loader.records import Via
-from gpuprobe.model.cuda import Standing
 from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host
+from gpuprobe.model.importance import Importance
 
 _ADD_DRIVER_RUNPATH = (
     f"add {NIXOS_DRIVER_FOLDER} to its RUNPATH: put autoAddDriverRunpath in nativeBuildInputs"
@@ -32,7 +32,7 @@ def judge_searches(facts: CudaFacts, host: Host) -> Iterator[Finding]:
 
 def _severity(search: DriverSearch, driver: Driver | None) -> Severity:
     seeker = search.seekers[0]
-    if seeker.standing is Standing.SECONDARY:
+    if seeker.standing is Importance.SECONDARY:
         return Severity.NOTE
     if driver is None:
         return Severity.WARNING if search.built_in else Severity.NOTE
@@ -118,12 +118,12 @@ def _unreachable(search: DriverSearch, driver: Driver) -> Finding:
     )
 
 
-def _without_driver_path(seekers: Sequence[Seeker]) -> Finding:
+def _without_driver_path(seekers: Sequence[DriverConsumer]) -> Finding:
     seeker = seekers[0]
     cause = f"its search path lacks {NIXOS_DRIVER_FOLDER}, so on NixOS it will not find the driver"
     return Finding(
         Rule.DRIVER_UNREACHABLE,
-        Severity.NOTE if seeker.standing is Standing.SECONDARY else Severity.WARNING,
+        Severity.NOTE if seeker.standing is Importance.SECONDARY else Severity.WARNING,
         seeker.file,
         LIBCUDA,
         f"{_asks(seeker, 'the driver')}, but {cause}",
@@ -132,7 +132,7 @@ def _without_driver_path(seekers: Sequence[Seeker]) -> Finding:
     )
 
 
-def _asks(seeker: Seeker, name: str) -> str:
+def _asks(seeker: DriverConsumer, name: str) -> str:
     file = os.path.basename(seeker.file)
     return f"{file} opens {name} by name" if seeker.by_name else f"{file} needs {name}"
 

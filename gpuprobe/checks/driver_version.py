@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from gpuprobe.cuda import drivers, libraries, toolkits
 from gpuprobe.cuda.capabilities import capability
-from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed, Standing
+from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed
 from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity, Topic
 from gpuprobe.model.host import Driver, Host
+from gpuprobe.model.importance import Importance
 
 
 def judge_version(needs: CudaNeeds, host: Host) -> Iterator[Outcome]:
@@ -34,7 +35,7 @@ def judge_version(needs: CudaNeeds, host: Host) -> Iterator[Outcome]:
     if failing:
         broken = {need.file for need in failing}
         working = [
-            n for n in wanted if n.file not in broken and n.standing is not Standing.SECONDARY
+            n for n in wanted if n.file not in broken and n.standing is not Importance.SECONDARY
         ]
         yield _too_old(failing, working, driver)
     else:
@@ -49,9 +50,9 @@ def _why_unknown(need: DriverNeed) -> str:
 
 
 def _severity(need: DriverNeed, working: list[DriverNeed]) -> Severity:
-    if need.standing is Standing.SECONDARY:
+    if need.standing is Importance.SECONDARY:
         return Severity.NOTE
-    if need.standing is Standing.REQUIRED or not working:
+    if need.standing is Importance.REQUIRED or not working:
         return Severity.ERROR
     # A package with a file for each CUDA chooses one that works.
     variant = any(each.package == need.package for each in working)

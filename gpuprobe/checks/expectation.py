@@ -8,8 +8,9 @@ from typing import Any
 
 from gpuprobe.cuda.expectation import Expectation, parse_expectation
 from gpuprobe.cuda.libraries import knows_minor
-from gpuprobe.model.cuda import Arch, CudaNeeds, Flavour, GpuCode, Platform, Standing, arch_names
+from gpuprobe.model.cuda import Arch, CudaNeeds, Flavour, GpuCode, Platform, arch_names
 from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity
+from gpuprobe.model.importance import Importance
 from gpuprobe.model.options import Options
 
 _SWITCHES = {
@@ -83,8 +84,8 @@ def _architectures(wanted: frozenset[Arch], needs: CudaNeeds, lead: Platform) ->
     codes = [each for each in needs.code if each.inherited == lead.inherited]
     # Of each package, what it cannot do without, or else the file with the most code.
     first = {each.package: each for each in sorted(codes, key=lambda c: c.standing.rank)[::-1]}
-    judged = [c for c in codes if c.standing is Standing.REQUIRED or c is first[c.package]]
-    judged = [c for c in judged if c.standing is not Standing.SECONDARY] or judged[:1]
+    judged = [c for c in codes if c.standing is Importance.REQUIRED or c is first[c.package]]
+    judged = [c for c in judged if c.standing is not Importance.SECONDARY] or judged[:1]
     if not judged and not needs.unread:
         names = " ".join(arch_names(wanted))
         yield _finding(

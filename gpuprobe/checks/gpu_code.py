@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from gpuprobe.cuda import drivers, toolkits
 from gpuprobe.cuda.capabilities import capability, runs_on
 from gpuprobe.cuda.cover import Cover, cover
-from gpuprobe.model.cuda import CudaNeeds, GpuCode, Standing, arch_names
+from gpuprobe.model.cuda import CudaNeeds, GpuCode, arch_names
 from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity, Topic
 from gpuprobe.model.host import Driver, Host
+from gpuprobe.model.importance import Importance
 
 
 class _Device(NamedTuple):
@@ -106,16 +107,16 @@ def _on_gpu(
 
 
 def _severity(code: GpuCode, covered: _Covered) -> Severity:
-    if code.standing is Standing.SECONDARY:
+    if code.standing is Importance.SECONDARY:
         return Severity.NOTE
     running = [
         other
         for other, fit in covered
         if fit.running
         and other.package == code.package
-        and other.standing is not Standing.SECONDARY
+        and other.standing is not Importance.SECONDARY
     ]
-    if code.standing is Standing.REQUIRED or not running:
+    if code.standing is Importance.REQUIRED or not running:
         return Severity.ERROR
     # Packages keep kernels for single generations in modules that they can do without, and
     # some choose among builds of one library: libk_cuda126.so, libk_cuda130.so.

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gpuprobe.checks.imports_causes import explains, missing_libraries
 from gpuprobe.checks.imports_failed import account_of, import_failed
-from gpuprobe.imports.records import Attempt, Fault, Signalled
+from gpuprobe.import_run.records import Attempt, Fault, Signalled
 from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.model.crash import CrashSite
 from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity

@@ -7,7 +7,7 @@ import re
 import signal
 from collections.abc import Iterator, Mapping
 
-from gpuprobe.imports.records import Attempt, Exited, Raised, Signalled
+from gpuprobe.import_run.records import Attempt, Exited, Raised, Signalled
 from gpuprobe.model.finding import Finding, Rule, Severity
 
 # glibc's words, from elf/dl-load.c, dl-lookup.c and dl-version.c.

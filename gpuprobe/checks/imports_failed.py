@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from gpuprobe.checks.imports_causes import missing_libraries, missing_symbols
 from gpuprobe.elf.demangle import demangle
-from gpuprobe.imports.records import Attempt, Exited, Hung, Raised, Signalled
+from gpuprobe.import_run.records import Attempt, Exited, Hung, Raised, Signalled
 from gpuprobe.model.crash import CrashSite
 from gpuprobe.model.finding import Finding, Rule, Severity
 

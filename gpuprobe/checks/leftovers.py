@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from gpuprobe.checks.wording import name_of
 from gpuprobe.model.finding import Finding, Rule, Severity
+from gpuprobe.model.nix_store import without_hash
 from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import KeptAlive, UnusedFailures
-from gpuprobe.model.store import without_hash
 
 _SHOWN = 3
 

@@ -8,9 +8,9 @@ import shlex
 from gpuprobe.checks import remedies
 from gpuprobe.checks.wording import Evidence, by_need, loaded, name_of, use_details, with_origin
 from gpuprobe.model.finding import Finding, Rule
+from gpuprobe.model.nix_store import store_path
 from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import MissingLibrary
-from gpuprobe.model.store import store_path
 
 
 def missing_library(problem: MissingLibrary, require_gpu: bool) -> Finding:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from gpuprobe.model.cuda import Flavour
-from gpuprobe.model.store import store_path, without_hash
+from gpuprobe.model.nix_store import store_path, without_hash
 from gpuprobe.model.version import Version
 
 _RELEASE = r"([0-9]{1,2}\.[0-9]{1,2})"

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from gpuprobe.loader.records import Place, Via
 from gpuprobe.model.build import Origin
-from gpuprobe.model.cuda import CudaNeeds, Flavour, Standing
+from gpuprobe.model.cuda import CudaNeeds, Flavour
+from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version
 
 
@@ -32,12 +33,12 @@ class Reached(Enum):
     NOTHING = auto()
 
 
-class Seeker(NamedTuple):
+class DriverConsumer(NamedTuple):
     """A file that needs a library of the driver, or opens it by name."""
 
     file: str
     by_name: bool
-    standing: Standing = Standing.REQUIRED
+    standing: Importance = Importance.REQUIRED
     chain: tuple[str, ...] = ()
     nix: bool = False
     helped: bool = False
@@ -47,7 +48,7 @@ class Seeker(NamedTuple):
 class DriverSearch(NamedTuple):
     name: str
     reached: Reached
-    seekers: tuple[Seeker, ...]
+    seekers: tuple[DriverConsumer, ...]
     """The one that matters most first."""
     path: str = ""
     via: Via | None = None
@@ -96,7 +97,7 @@ class Disagreement(NamedTuple):
 class CudaFacts(NamedTuple):
     needs: CudaNeeds
     searches: tuple[DriverSearch, ...] = ()
-    without_driver_path: tuple[Seeker, ...] = ()
+    without_driver_path: tuple[DriverConsumer, ...] = ()
     """Files of a Nix output that would not find the driver on NixOS."""
     mixes: tuple[Mix, ...] = ()
     cudnn_parts: tuple[Disagreement, ...] = ()

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterator
 from functools import cached_property
 
+from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile, read_elf
 from gpuprobe.elf.header import Architecture
 from gpuprobe.elf.root import Root
-from gpuprobe.elf.store import ElfStore
 from gpuprobe.elf.versions import read_definitions
 from gpuprobe.host.system import System
 from gpuprobe.loader.cache import LoaderCache, read_cache
@@ -35,7 +35,7 @@ class SystemLibraries:
 
     @cached_property
     def _default_folders(self) -> tuple[str, ...]:
-        view = LoaderView(ElfStore(), Host(live=True), Root(self._system.root))
+        view = LoaderView(ElfCache(), Host(live=True), Root(self._system.root))
         return find_runtime(view, self._architecture, None).default_folders
 
     def candidates(self, soname: str) -> Iterator[str]:

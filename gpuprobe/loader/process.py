@@ -27,7 +27,7 @@ from gpuprobe.loader.records import (
     WrongArchitecture,
 )
 from gpuprobe.loader.refusal import refusal
-from gpuprobe.loader.runtime import Runtime
+from gpuprobe.loader.runtime import DynamicLinker
 from gpuprobe.loader.search import Search
 from gpuprobe.loader.system import System
 from gpuprobe.loader.verify import Verifier
@@ -42,7 +42,7 @@ class Process:
     """
 
     def __init__(
-        self, system: System, runtime: Runtime, environment: Mapping[str, str], binder: Binder
+        self, system: System, runtime: DynamicLinker, environment: Mapping[str, str], binder: Binder
     ) -> None:
         self.search = Search(system, runtime, environment)
         self.program: Loaded | None = None

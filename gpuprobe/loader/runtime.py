@@ -10,7 +10,7 @@ from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import Architecture
 from gpuprobe.loader.system import System
-from gpuprobe.model.store import store_name, store_path
+from gpuprobe.model.nix_store import store_name, store_path
 from gpuprobe.model.version import Version, split_node
 
 # Each architecture's loader (glibc's ABI list) and multiarch folder (Debian's list of tuples).
@@ -31,7 +31,7 @@ _DEFAULT_FOLDERS = re.compile(rb"(?:/[!-~]{2,200}/\0)+")
 _LARGEST_LOADER = 4 << 20
 
 
-class Runtime(NamedTuple):
+class DynamicLinker(NamedTuple):
     architecture: Architecture
     path: str
     """As programs name it."""
@@ -72,7 +72,7 @@ def loader_of_library(system: System, library: ElfFile) -> str | None:
     return None
 
 
-def find_runtime(system: System, architecture: Architecture, path: str | None) -> Runtime:
+def find_runtime(system: System, architecture: Architecture, path: str | None) -> DynamicLinker:
     """The loader at `path`, or else the system's usual one."""
     path = path or usual_loader(architecture)
     here = system.locate(path)
@@ -80,7 +80,7 @@ def find_runtime(system: System, architecture: Architecture, path: str | None) -
     lib = f"lib/{multiarch(architecture)}"
     wide = ("/lib64", "/usr/lib64") if architecture.bits == 64 else ()
     libc = system.host.libc
-    runtime = Runtime(
+    runtime = DynamicLinker(
         architecture,
         path,
         None,
@@ -99,7 +99,7 @@ def find_runtime(system: System, architecture: Architecture, path: str | None) -
     return _as_nix_patches(runtime) if _is_store_glibc(path) else runtime
 
 
-def _as_compiled(runtime: Runtime, elf: ElfFile, system: System, here: str) -> Runtime:
+def _as_compiled(runtime: DynamicLinker, elf: ElfFile, system: System, here: str) -> DynamicLinker:
     data = elf.source.read_up_to(0, _LARGEST_LOADER)
     runtime = runtime._replace(hwcaps=b"glibc-hwcaps" in data)
     runs = (found[0] for found in _DEFAULT_FOLDERS.finditer(data) if b"/lib" in found[0])
@@ -125,7 +125,7 @@ def _is_store_glibc(path: str) -> bool:
     return store is not None and "glibc" in store_name(store)[0]
 
 
-def _as_nix_patches(runtime: Runtime) -> Runtime:
+def _as_nix_patches(runtime: DynamicLinker) -> DynamicLinker:
     """nixpkgs' glibc looks at nothing of the host's but its own preload file."""
     store = store_path(runtime.path)
     trusted = filter(store_path, runtime.default_folders)

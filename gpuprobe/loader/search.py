@@ -15,7 +15,7 @@ from gpuprobe.folders import names_in
 from gpuprobe.loader.cache import LoaderCache
 from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, Place, Refused, Via
-from gpuprobe.loader.runtime import Runtime
+from gpuprobe.loader.runtime import DynamicLinker
 from gpuprobe.loader.system import System, is_system_path
 from gpuprobe.model.version import Version
 
@@ -29,7 +29,9 @@ _Stop = tuple[Place, str | None]
 
 
 class Search:
-    def __init__(self, system: System, runtime: Runtime, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, system: System, runtime: DynamicLinker, environment: Mapping[str, str]
+    ) -> None:
         self.system = system
         self.runtime = runtime
         self.environment = environment

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
+from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.root import Root
-from gpuprobe.elf.store import ElfStore
 from gpuprobe.loader.cache import LoaderCache, read_cache
 from gpuprobe.model.host import Host
 
@@ -25,7 +25,7 @@ class System:
     """`own` are the folders that travel with the build, and so are the same on every host."""
 
     def __init__(
-        self, store: ElfStore, host: Host, root: Root | None = None, own: tuple[str, ...] = ()
+        self, store: ElfCache, host: Host, root: Root | None = None, own: tuple[str, ...] = ()
     ) -> None:
         self.store = store
         self.host = host
@@ -42,6 +42,9 @@ class System:
             return path
         if self.described:
             return None if is_system_path(path) else path
+        return self.root.enter(path)
+
+    def enter(self, path: str) -> str:
         return self.root.enter(path)
 
     def open(self, path: str) -> ElfFile | BadElfError | None:

@@ -87,7 +87,7 @@ class NativeFile(NamedTuple):
         return (top.removesuffix(".libs") if folder else top.partition(".")[0]) or top
 
 
-class Oddity(NamedTuple):
+class UnreadablePath(NamedTuple):
     """A path that could not be read as a file or a folder."""
 
     path: str
@@ -96,7 +96,7 @@ class Oddity(NamedTuple):
     """Whether native code may lie behind it, as none does behind a broken link."""
 
 
-class Build(NamedTuple):
+class Inventory(NamedTuple):
     path: str
     """As the user gave it."""
     root: str
@@ -116,7 +116,7 @@ class Build(NamedTuple):
     interpreter: Interpreter | None = None
     wrapped: Mapping[str, Mapping[str, str]] = MappingProxyType({})
     """For a program behind a wrapper, the variables that the wrapper sets."""
-    oddities: tuple[Oddity, ...] = ()
+    oddities: tuple[UnreadablePath, ...] = ()
 
     @property
     def inside(self) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpuprobe.model.build import Installer
 from gpuprobe.model.finding import NotChecked
+from gpuprobe.model.importance import Importance
 
 
 class Basis(StrEnum):
@@ -29,23 +30,12 @@ class Basis(StrEnum):
         return self not in (Basis.SHARE, Basis.MAY)
 
 
-class Use(StrEnum):
-    """How much the file matters to its package, the most first."""
-
-    REQUIRED = "required"
-    ATTEMPTED = "attempted"
-    """The import tries it, and survives an exception but not a signal."""
-    OPTIONAL = "optional"
-    VARIANT = "variant"
-    UNUSED = "unused"
-
-
 class CpuNeed(NamedTuple):
     basis: Basis
     features: tuple[str, ...]
     """All are needed; but one is enough under MUST, where each blocks another path."""
     file: str
-    use: Use = Use.REQUIRED
+    use: Importance = Importance.REQUIRED
     package: str = ""
     """What brings the file, with its version: "numpy 2.4.6"."""
     installer: Installer = Installer.UNKNOWN

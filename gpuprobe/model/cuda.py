@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
+from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version
 
 CUDNN, NCCL = "cuDNN", "NCCL"
@@ -61,28 +62,12 @@ class Containers(NamedTuple):
     number: int
 
 
-class Standing(StrEnum):
-    """How much the build depends on a file."""
-
-    REQUIRED = "required"
-    """Or optional, where no verdict depends on which."""
-    OPTIONAL = "optional"
-    """An entry point, or its main library, that the package can do without."""
-    SECONDARY = "secondary"
-    """A supporting library or a plugin."""
-
-    @property
-    def rank(self) -> int:
-        """0 for what matters most."""
-        return list(Standing).index(self)
-
-
 class GpuCode(NamedTuple):
     """The kernels of one file that is not NVIDIA's."""
 
     file: str
     package: str
-    standing: Standing
+    standing: Importance
     containers: tuple[Containers, ...]
     """Without those that hold no kernel."""
     toolkit: Version | None = None
@@ -122,7 +107,7 @@ class Cause(StrEnum):
 class DriverNeed(NamedTuple):
     file: str
     package: str
-    standing: Standing
+    standing: Importance
     cause: Cause
     cuda: Version
     """Spelled "12" where only the major is known."""
@@ -200,13 +185,13 @@ class CudaNeeds(NamedTuple):
     @property
     def main_code(self) -> tuple[GpuCode, ...]:
         """That of the main libraries and the extensions."""
-        return tuple(each for each in self.code if each.standing is not Standing.SECONDARY)
+        return tuple(each for each in self.code if each.standing is not Importance.SECONDARY)
 
     @property
     def driver(self) -> DriverNeed | None:
         """The need that sets the oldest driver on which the build works."""
         known = [each for each in self.drivers if each.minimum]
-        if required := [each for each in known if each.standing is Standing.REQUIRED]:
+        if required := [each for each in known if each.standing is Importance.REQUIRED]:
             return max(required, key=lambda each: each.minimum or ())
         # Any one of the optional files will do, with all that it needs.
         by_file = {each.file: each for each in sorted(known, key=lambda each: each.minimum or ())}

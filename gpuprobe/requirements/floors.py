@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpuprobe.cpu import levels
-from gpuprobe.model.cpu import Basis, CpuNeed, Use
-from gpuprobe.model.cuda import Flavour, Standing
+from gpuprobe.model.cpu import Basis, CpuNeed
+from gpuprobe.model.cuda import Flavour
 from gpuprobe.model.errors import InputError
+from gpuprobe.model.importance import Importance
 from gpuprobe.model.requirements import (
     BuildNeeds,
     Floor,
@@ -79,7 +80,7 @@ def _cpu(needs: Sequence[CpuNeed]) -> tuple[Floor | None, tuple[Floor, ...], Flo
     doubtful: list[Floor] = []
     apart: dict[str, Floor] = {}
     for need in needs:
-        if need.use in (Use.VARIANT, Use.UNUSED) or need.basis is Basis.MAY:
+        if need.use in (Importance.VARIANT, Importance.UNUSED) or need.basis is Basis.MAY:
             continue
         found = [level for each in need.features if (level := levels.level_with([each]))]
         # Under MUST each feature opens another path, so that the commonest will do.
@@ -98,7 +99,7 @@ def _cpu(needs: Sequence[CpuNeed]) -> tuple[Floor | None, tuple[Floor, ...], Flo
 def _is_firm(need: CpuNeed) -> bool:
     """The import fails without it, or a library that it loads is compiled for it throughout."""
     signals = need.basis is Basis.MUST and not need.raises
-    return need.use is Use.REQUIRED or (need.use is Use.ATTEMPTED and signals)
+    return need.use is Importance.REQUIRED or (need.use is Importance.ATTEMPTED and signals)
 
 
 def _glibc(needs: Iterable[LibraryNeed]) -> Floor | None:
@@ -122,7 +123,7 @@ def _gpu_architectures(build: BuildNeeds) -> Iterator[GpuArchitectures]:
     for code in build.cuda.main_code:
         names = tuple(code.architectures())
         if (code.package, names) not in told and (
-            code.standing is Standing.REQUIRED or all(p != code.package for p, _ in told)
+            code.standing is Importance.REQUIRED or all(p != code.package for p, _ in told)
         ):
             told.add((code.package, names))
             yield GpuArchitectures(code.package, names, code.file)

@@ -9,12 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from gpuprobe.cpu.features import FEATURES
-from gpuprobe.model import cpu, cuda, problems, requirements
-from gpuprobe.model.build import Installer, Origin
-from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity
-from gpuprobe.model.version import Version
-from gpuprobe.requirements import KIND, SCHEMA
-from gpuprobe.requirements.shapes import (
+from gpuprobe.formats.shapes import (
     COUNT,
     FLAG,
     TEXT,
@@ -27,6 +22,12 @@ from gpuprobe.requirements.shapes import (
     record,
     spelled,
 )
+from gpuprobe.model import cpu, cuda, problems, requirements
+from gpuprobe.model.build import Installer, Origin
+from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity
+from gpuprobe.model.importance import Importance
+from gpuprobe.model.version import Version
+from gpuprobe.requirements import KIND, SCHEMA
 
 
 def _arch(name: str) -> cuda.Arch:
@@ -42,7 +43,7 @@ _ARCH = spelled("(?:sm|compute)_[0-9]{1,10}[af]?", "an architecture, such as sm_
 _LEVEL = spelled("x86-64(?:-v[2-4])?", "a level, such as x86-64-v2")
 _FEATURE = spelled("|".join(FEATURES), "a CPU feature that this gpuprobe knows")
 _SUFFIX = spelled(r"\.[^./]+\.so", "an extension module's suffix")
-_STANDING = one_of(cuda.Standing)
+_STANDING = one_of(Importance, Importance.REQUIRED, Importance.OPTIONAL, Importance.SECONDARY)
 _GAPS = list_of(record(NotChecked, what=TEXT, why=TEXT))
 
 _USE = record(
@@ -63,7 +64,7 @@ _CPU_NEED = record(
     basis=one_of(cpu.Basis),
     features=list_of(_FEATURE),
     file=TEXT,
-    use=one_of(cpu.Use),
+    use=one_of(Importance, *(each for each in Importance if each is not Importance.SECONDARY)),
     package=TEXT,
     installer=one_of(Installer),
     chain=_TEXTS,

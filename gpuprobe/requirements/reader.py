@@ -6,15 +6,15 @@ import json
 from dataclasses import fields
 from typing import Any
 
+from gpuprobe.formats.shapes import ShapeError
 from gpuprobe.host.profile import values
+from gpuprobe.inventory.text import read_bytes
 from gpuprobe.model import limits
 from gpuprobe.model.errors import InputError, LimitError
 from gpuprobe.model.requirements import Requirements
 from gpuprobe.requirements import KIND, SCHEMA
 from gpuprobe.requirements.floors import requirements_of
 from gpuprobe.requirements.format import REQUIREMENTS
-from gpuprobe.requirements.shapes import ShapeError
-from gpuprobe.scan.text import read_bytes
 
 _SAVE = "save one with `gpuprobe requires --format json`"
 

@@ -3,14 +3,12 @@
 import pytest
 
 from gpuprobe import check
-from gpuprobe.analysis.cuda.facts import gather_cuda
-from gpuprobe.analysis.loading import Loading
-from gpuprobe.analysis.session import Session
 from gpuprobe.host.select import hosts_for
 from gpuprobe.model.options import Options
-from gpuprobe.scan.build import scan
+from gpuprobe.resolve.gpu.facts import gather_cuda
 from tests.support import cuda
 from tests.support.cuda import judged, profile, unchecked
+from tests.support.resolving import resolved
 
 TOO_OLD, MISSING, MISMATCH = "driver-too-old", "driver-missing", "driver-mismatch"
 
@@ -181,9 +179,7 @@ def test_imports_are_not_followed_where_no_verdict_depends_on_them(build, driver
     """Following torch's takes seconds."""
     cuda.package(build, "sm_80", cudart=cuda.runtime(build, "12.8"))
     options = Options(driver=driver, gpus=["H100"], expect="cuda=12.8", expect_arch="8.0")
-    session = Session()
-    scanned = scan(str(build.root / "site"), store=session.store)
-    loading = Loading(session, scanned, hosts_for(options)[0], options)
+    loading = resolved(build.root / "site", hosts_for(options)[0], options)
 
     assert gather_cuda(loading, complete=True).needs.uses_cuda
     assert not loading.entry_points.followed

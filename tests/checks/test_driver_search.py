@@ -6,19 +6,17 @@ import shutil
 import pytest
 
 from gpuprobe import check
-from gpuprobe.analysis.cuda.facts import gather_cuda
-from gpuprobe.analysis.loading import Loading
-from gpuprobe.analysis.session import Session
 from gpuprobe.checks.cuda import judge_cuda
 from gpuprobe.model.finding import Finding
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER as NIXOS
 from gpuprobe.model.host import Driver, Host
 from gpuprobe.model.options import Options
 from gpuprobe.model.version import Version
-from gpuprobe.scan.build import scan
+from gpuprobe.resolve.gpu.facts import gather_cuda
 from tests.support import cuda
 from tests.support.cuda import judged, profile
 from tests.support.oracles import run_error
+from tests.support.resolving import resolved
 
 STUB, UNREACHABLE, MISMATCH = "stub-driver", "driver-unreachable", "driver-mismatch"
 LIBCUDA = "libcuda.so.1"
@@ -210,8 +208,8 @@ def test_a_name_that_this_machines_driver_lacks(build, name, rules):
     cuda.package(build, cudart=None, needs=[stub(build, name=name)], runpath="")
     folder = str(real(build, "580.65.06", "driver").parent)
     driver = Driver(Version("580.65.06"), folder=folder)
-    host, options, session = Host(live=True, driver=driver, driver_known=True), Options(), Session()
-    loading = Loading(session, scan(str(build.root / "site"), store=session.store), host, options)
+    host, options = Host(live=True, driver=driver, driver_known=True), Options()
+    loading = resolved(build.root / "site", host)
 
     outcomes = judge_cuda(gather_cuda(loading), host, options)
 

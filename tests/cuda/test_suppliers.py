@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpuprobe.analysis.causes.suppliers import supplier_of
-from gpuprobe.analysis.supplier_table import supplier_row
+from gpuprobe.checks.causes.suppliers import supplier_of
+from gpuprobe.resolve.supplier_table import supplier_row
 from gpuprobe.tables import table
 
 

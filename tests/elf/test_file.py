@@ -5,9 +5,9 @@ import platform
 
 import pytest
 
+from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.file import read_elf
 from gpuprobe.elf.notes import declared_level, dlopen_notes
-from gpuprobe.elf.store import ElfStore
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_the_store_has_one_file_for_each_inode(build):
     (build.root / "soft.so").symlink_to(library)
     (build.root / "hard.so").hardlink_to(library)
     copy = build.write("copy.so", library.read_bytes())
-    store = ElfStore()
+    store = ElfCache()
 
     assert store.open(str(library)) is store.open(f"{build.root}/soft.so")
     assert store.open(str(library)) is store.open(f"{build.root}/hard.so")

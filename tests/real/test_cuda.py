@@ -5,21 +5,17 @@ import shutil
 import pytest
 
 from gpuprobe import check
-from gpuprobe.analysis.cuda.facts import gather_cuda
-from gpuprobe.analysis.loading import Loading
-from gpuprobe.analysis.session import Session
 from gpuprobe.cuda import stubs
 from gpuprobe.cuda.fatbin import read_containers
 from gpuprobe.cuda.runtime import stored_version
 from gpuprobe.elf.file import read_elf
-from gpuprobe.model.host import Host
-from gpuprobe.model.options import Options
 from gpuprobe.model.version import Version
-from gpuprobe.scan.build import scan
+from gpuprobe.resolve.gpu.facts import gather_cuda
 from tests.support import cuda
 from tests.support.environments import environment, python_of, site_packages
 from tests.support.findings import errors, warnings
 from tests.support.oracles import run_error
+from tests.support.resolving import resolved
 
 pytestmark = pytest.mark.real
 
@@ -68,9 +64,7 @@ def test_expectations_of_real_builds():
 
 
 def _components(name):
-    session = Session()
-    build = scan(str(environment(name)), store=session.store)
-    facts = gather_cuda(Loading(session, build, Host(live=True), Options()), complete=True)
+    facts = gather_cuda(resolved(environment(name)), complete=True)
     known = (each for each in facts.needs.components if each.built)
     return {each.name: (str(each.built), str(each.loaded), each.static) for each in known}
 

@@ -1,0 +1,71 @@
+"""Libraries whose initial-exec thread-local data may not fit the room that glibc reserves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gpuprobe.checks.causes.cases import Case, use_of
+from gpuprobe.elf.errors import BadElfError
+from gpuprobe.elf.file import ElfFile
+from gpuprobe.elf.header import PT_TLS
+from gpuprobe.elf.relocations import data_relocations
+from gpuprobe.model.importance import Importance
+from gpuprobe.resolve.resolution import Resolution
+
+if TYPE_CHECKING:
+    from gpuprobe.model.problems import StaticTls
+
+# elf/dl-tls.c with the default tunables; alignment leaves a few dozen bytes more.
+_ROOM = 1664 + 48
+# R_*_TPOFF by machine, from each psABI.
+_THREAD_OFFSET = {3: 14, 21: 73, 22: 56, 40: 19, 62: 18, 183: 1030, 243: 11}
+
+
+def static_tls(resolution: Resolution) -> Iterator[StaticTls]:
+    if "optional_static_tls" in resolution.host.environment.get("GLIBC_TUNABLES", ""):
+        return
+    sizes = {elf: size for elf in resolution.files if (size := _static_size(elf))}
+    if sum(sizes.values()) <= _ROOM:
+        return
+    from gpuprobe.model.problems import StaticTls
+
+    reported: set[ElfFile] = set()
+    for entry in resolution.entries:
+        if entry.before is None:
+            continue
+        start = resolution.processes.python if entry.site else entry.before
+        users = [
+            each for each in entry.load.link_map if each.elf in sizes and not start.holds(each)
+        ]
+        users.sort(key=lambda each: -sizes[each.elf])  # type: ignore[index]
+        listed = tuple((each.path, sizes[each.elf]) for each in users if each.elf)
+        if sum(size for _, size in listed) > _ROOM and users[0].elf not in reported:
+            need = resolution.importance(entry).level
+            if (
+                need > Importance.VARIANT
+                and users[0].elf
+                and (entry.site or need is Importance.REQUIRED)
+            ):
+                reported.add(users[0].elf)
+                yield StaticTls(
+                    use_of(resolution, [Case(entry, None, users[0], need)]), listed, _ROOM
+                )
+
+
+def _static_size(elf: ElfFile) -> int:
+    """A file may use that model only for other files' variables, which costs it nothing."""
+    segment, kind = elf.segment(PT_TLS), _THREAD_OFFSET.get(elf.architecture.machine)
+    # AArch64's linker does not set the flag.
+    if segment is None or not (elf.static_tls or elf.architecture.machine == 183):
+        return 0
+    if segment.memory_size <= 256 and elf.static_tls:
+        return segment.memory_size
+    try:
+        own = (
+            r.kind == kind and (not r.symbol or elf.symbols[r.symbol].section)
+            for r in data_relocations(elf)
+        )
+        return segment.memory_size if any(own) else 0
+    except BadElfError:
+        return 0

@@ -1,0 +1,62 @@
+"""Which package would bring a library that is missing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from gpuprobe.checks.causes.copies import stem_of
+from gpuprobe.model.problems import Supplier
+from gpuprobe.packages.metadata import normal_name, required_name
+from gpuprobe.resolve.resolution import Resolution
+from gpuprobe.resolve.supplier_table import supplier_row
+from gpuprobe.tables import table
+
+_LAST_SUFFIXED_CUDA = 12
+
+
+def supplier_of(name: str, neighbours: Iterable[str]) -> Supplier | None:
+    """`neighbours` are other library names of the same load, which may tell the CUDA release."""
+    row = supplier_row(name)
+    if row is None:
+        return None
+    cuda = next(filter(None, map(_cuda_major, (name, *neighbours))), None)
+    major = re.search(r"\.so\.(\d+)", name)
+    if major and int(major[1]) < row.get("oldest", 0):
+        pip = ""
+    elif cuda is None:
+        pip = f"{row['pip']}-cu12"
+    else:
+        pip = (
+            f"{row['pip']}-cu{cuda}"
+            if cuda <= _LAST_SUFFIXED_CUDA or row.get("suffixed")
+            else row["pip"]
+        )
+    if major and int(major[1]) in row.get("replaced", ()):
+        return Supplier(f"{pip}=={major[1]}.*", f"{row['conda']}={major[1]}", row["nix"])
+    return Supplier(row.get("only", pip), row["conda"], row["nix"])
+
+
+def unmet_requirement(resolution: Resolution, file: str, name: str) -> str | None:
+    """A requirement of the file's distribution that is named like the library, and is absent."""
+    distribution = resolution.distribution(file)
+    row = supplier_row(name)
+    words = {row["pip"] if row else normal_name(stem_of(name).removeprefix("lib"))}
+    words.update(
+        f
+        for f, entry in table("resolve/flavours.toml").items()
+        if name in entry["core"] or stem_of(name).startswith(f"lib{f}")
+    )
+    for line in resolution.origins.requirements(distribution) if distribution else ():
+        requirement, _, marker = line.partition(";")
+        project = required_name(requirement)
+        named = re.sub(r"-cu\d+$", "", project) in words
+        installed = (each.name for each in resolution.distributions)
+        if named and project not in installed and "extra" not in marker:
+            return re.sub(r"[() ]", "", requirement)
+    return None
+
+
+def _cuda_major(name: str) -> int | None:
+    row, major = supplier_row(name), re.search(r"\.so\.(\d+)", name)
+    return row.get("majors", {}).get(major[1]) if row and major else None

@@ -1,0 +1,58 @@
+"""All that is known of one build on one host."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpuprobe.checks.causes.diagnosis import diagnose
+from gpuprobe.model.build import Layout
+from gpuprobe.model.cpu import CpuFacts
+from gpuprobe.model.finding import NotChecked
+from gpuprobe.resolve.cpu import gather_cpu
+from gpuprobe.resolve.gaps import loading_gaps
+from gpuprobe.resolve.gpu.facts import concerns_gpus, gather_cuda
+from gpuprobe.resolve.resolution import Resolution
+
+if TYPE_CHECKING:
+    from gpuprobe.cuda.records import CudaFacts
+    from gpuprobe.model.problems import Problem
+
+
+class Facts(NamedTuple):
+    files: int
+    problems: list[Problem]
+    gaps: list[NotChecked]
+    cpu: CpuFacts
+    cuda: CudaFacts | None
+
+
+def gather(resolution: Resolution) -> Facts:
+    problems, gaps = excused(
+        resolution, diagnose(resolution), resolution.build.layout is Layout.WHEEL
+    )
+    return Facts(
+        count_files(resolution),
+        problems,
+        [*gaps, *loading_gaps(resolution)],
+        gather_cpu(resolution),
+        gather_cuda(resolution) if concerns_gpus(resolution) else None,
+    )
+
+
+def excused(
+    resolution: Resolution, problems: list[Problem], uninstalled: bool
+) -> tuple[list[Problem], list[NotChecked]]:
+    """A build that is `uninstalled` is not to blame for what its requirements would bring."""
+    if not (problems and uninstalled):
+        return problems, []
+    from gpuprobe.checks.causes.uninstalled import set_aside
+
+    return set_aside(resolution, problems)
+
+
+def count_files(resolution: Resolution) -> int:
+    """The build's own native files that were judged."""
+    judged = {elf for elf, users in resolution.files.items() if resolution.owns(users[0][1].path)}
+    python = resolution.processes.interpreter if resolution.build.interpreter else None
+    judged -= {each.elf for each in python.link_map} if python else set()
+    return len(judged | {resolution.system.open(e.path) or e.path for e in resolution.entries})

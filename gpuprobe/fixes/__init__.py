@@ -1,0 +1,1 @@
+"""What mends a finding, as typed actions."""

@@ -1,0 +1,1 @@
+"""The files that users store: profiles, requirements and baselines, with one validator."""

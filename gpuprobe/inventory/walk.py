@@ -1,0 +1,147 @@
+"""The native files under a folder."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections import deque
+from collections.abc import Collection
+from itertools import islice
+
+from gpuprobe.elf.cache import ElfCache
+from gpuprobe.elf.errors import BadElfError, Defect
+from gpuprobe.elf.file import ElfFile
+from gpuprobe.elf.header import ET_DYN, ET_EXEC, MAGIC
+from gpuprobe.elf.root import Root
+from gpuprobe.inventory.text import read_bytes
+from gpuprobe.model import limits
+from gpuprobe.model.build import UnreadablePath
+from gpuprobe.model.errors import LimitError
+from gpuprobe.model.nix_store import store_path
+from gpuprobe.packages.metadata import is_library_name
+
+_SKIPPED = frozenset({"__pycache__", ".git", "conda-meta", ".build-id"})
+_ENDINGS = """a bc c cc cmake cpp css csv cu cubin cuh debug gz h hpp html inc inl jinja js json md
+mo npy npz o pc png pxd py pyc pyi pyx rst svg tcl toml txt typed xml yaml yml"""
+_SOURCES_AND_DATA = frozenset(_ENDINGS.split())
+_FOREIGN = frozenset({"dll", "dylib", "exe", "pyd"})
+_GPU_MACHINES = frozenset({190, 205, 224})
+
+
+class Walk:
+    """Gathers over several folders. A folder that links lead to is read only once."""
+
+    def __init__(self, store: ElfCache, root: Root) -> None:
+        self._store, self._root = store, root
+        self._visited: set[tuple[int, int]] = set()
+        self.native: list[str] = []
+        self.oddities: list[UnreadablePath] = []
+        self.foreign = 0
+        """Mach-O and PE files."""
+        self.launchers = 0
+        """The `.exe` files among them, which pure-Python packages such as pip ship."""
+        self.entries = 0
+        self.files = 0
+        self.python_folders: set[str] = set()
+        """Those that hold a Python source."""
+
+    def add(self, top: str, skip: Collection[str] = ()) -> None:
+        # Real folders go first, so that a file is known by its own path and not by `lib64/`.
+        pending = deque([(top, 0)])
+        while pending:
+            folder, depth = pending.popleft()
+            if depth > limits.FOLDER_DEPTH:
+                raise LimitError(
+                    f"{top}: folders nest deeper than the limit, {limits.FOLDER_DEPTH}"
+                )
+            entries = self._list(folder)
+            self.entries += len(entries)
+            self.files += len(entries)
+            if self.entries > limits.FILES:
+                raise LimitError(f"{top} holds more files than the limit, {limits.FILES:,}")
+            for entry in entries:
+                name = entry.name
+                _, dot, ending = name.rpartition(".")
+                if dot and ending in _SOURCES_AND_DATA and not entry.is_dir(follow_symlinks=False):
+                    if ending == "py":
+                        self.python_folders.add(folder)
+                    continue
+                path = f"{folder}/{name}"
+                if name in _SKIPPED or path in skip:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    self.files -= 1
+                    pending.appendleft((path, depth + 1))
+                elif dot and ending in _FOREIGN:
+                    self.foreign += 1
+                    self.launchers += ending == "exe"
+                elif self._look_at(path, name) and self._follows(path, top):
+                    pending.append((path, depth + 1))
+
+    def _list(self, folder: str) -> list[os.DirEntry[str]]:
+        try:
+            here = self._root.follow(folder) or "/"
+            status = os.stat(here)
+            if (status.st_dev, status.st_ino) in self._visited:
+                return []
+            self._visited.add((status.st_dev, status.st_ino))
+            with os.scandir(here) as entries:
+                return sorted(islice(entries, limits.FILES + 1), key=lambda entry: entry.name)
+        except OSError as error:
+            self.oddities.append(
+                UnreadablePath(folder, f"a folder that cannot be read ({error.strerror})")
+            )
+            return []
+
+    def _look_at(self, path: str, name: str) -> bool:
+        """Keep it if it is native. True where it is a link to a folder."""
+        library = is_library_name(name)
+        here = self._root.follow(path)
+        try:
+            mode = os.stat(here).st_mode
+        except FileNotFoundError:
+            if library or (path.endswith(f"/bin/{name}") and store_path(os.path.realpath(path))):
+                self.native.append(path)
+            return False
+        except OSError as error:
+            if library:
+                self.native.append(path)
+            else:
+                self.oddities.append(
+                    UnreadablePath(
+                        path, f"a link that cannot be followed ({error.strerror})", False
+                    )
+                )
+            return False
+        if stat.S_ISDIR(mode):
+            return True
+        if library:
+            self._keep(path, here)
+        elif stat.S_ISREG(mode) and (mode & 0o111 or path.endswith(f"/bin/{name}")):
+            head = read_bytes(here, 4)
+            if head == MAGIC:
+                self._keep(path, here)
+            elif head is None:
+                self.oddities.append(UnreadablePath(path, "a file that cannot be read"))
+            elif head in (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0"):
+                self.foreign += 1
+        return False
+
+    def _keep(self, path: str, here: str) -> None:
+        content = self._store.open(here)
+        if isinstance(content, BadElfError) and content.defect is Defect.FOREIGN:
+            self.foreign += 1
+        if isinstance(content, ElfFile):
+            loadable = content.header.kind in (ET_EXEC, ET_DYN) or ".so" in path
+            if not loadable or content.architecture.machine in _GPU_MACHINES:
+                return
+        self.native.append(path)
+
+    def _follows(self, link: str, top: str) -> bool:
+        """A link to a folder belongs to the build, unless it leads back above it or to the host."""
+        target = self._root.real(link)
+        if f"{self._root.real(top)}/".startswith(target.rstrip("/") + "/"):
+            return False
+        inside = target[len(self._root.folder) :] if self._root.holds(target) else target
+        hosts = ("/dev/", "/etc/", "/lib/", "/lib64/", "/proc/", "/run/", "/sys/", "/usr/", "/var/")
+        return "-packages/" in link or not f"{inside}/".startswith(hosts)

@@ -1,0 +1,59 @@
+"""How much a file matters to its build."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Importance(StrEnum):
+    """Ordered by weight, not by spelling: the greater matters more."""
+
+    REQUIRED = "required"
+    ATTEMPTED = "attempted"
+    """The import tries it, and survives an exception but not a signal."""
+    OPTIONAL = "optional"
+    VARIANT = "variant"
+    """One of several builds of a thing, of which another loads."""
+    SECONDARY = "secondary"
+    """GPU code in a supporting library or a plugin, which decides no verdict."""
+    UNUSED = "unused"
+    """No entry point loads it: a plugin or a test program."""
+
+    @property
+    def rank(self) -> int:
+        """0 for what matters most."""
+        return _RANKS[self]
+
+    def __lt__(self, other: str) -> bool:
+        return _RANKS[self] > _RANKS[other]
+
+    def __le__(self, other: str) -> bool:
+        return _RANKS[self] >= _RANKS[other]
+
+    def __gt__(self, other: str) -> bool:
+        return _RANKS[self] < _RANKS[other]
+
+    def __ge__(self, other: str) -> bool:
+        return _RANKS[self] <= _RANKS[other]
+
+
+_RANKS: dict[str, int] = {each: rank for rank, each in enumerate(Importance)}
+
+
+class Caveat(NamedTuple):
+    """Something that was not read or followed on the way to an answer."""
+
+    path: str
+    """The source or folder; empty where it holds for the whole import."""
+    reason: str
+
+
+class Answer(NamedTuple):
+    """How much an entry point matters, with the grounds and the limits of saying so."""
+
+    level: Importance
+    chain: tuple[str, ...] = ()
+    """What leads to the file: ("import torchvision", "import torch")."""
+    lazy: bool = False
+    caveats: tuple[Caveat, ...] = ()

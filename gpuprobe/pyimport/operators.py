@@ -1,0 +1,156 @@
+"""Operators and methods of built-in types, on values that may be unknown."""
+
+from __future__ import annotations
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+from gpuprobe.pyimport.values import (
+    LONGEST_TEXT,
+    MOST_ITEMS,
+    UNKNOWN,
+    Class,
+    Function,
+    Instance,
+    Items,
+    Module,
+    Value,
+    is_constant,
+    joined,
+    made_from,
+)
+
+_COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Is: operator.eq,
+    ast.IsNot: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.In: lambda item, whole: item in whole,
+    ast.NotIn: lambda item, whole: item not in whole,
+}
+_ARITHMETIC: dict[type, Callable[[int, int], int]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.BitOr: operator.or_,
+    ast.BitAnd: operator.and_,
+}
+_TEXT_METHODS = frozenset(
+    {"endswith", "find", "lower", "lstrip", "partition", "removeprefix", "removesuffix"}
+    | {"rpartition", "rsplit", "rstrip", "split", "startswith", "strip", "upper"}
+)
+_OBJECTS = (Module, Function, Class, Instance, Items, dict, tuple)
+
+
+def compare(kind: type, left: Value, right: Value) -> Value:
+    if kind in (ast.Is, ast.IsNot) and right is None and type(left) in _OBJECTS:
+        return kind is ast.IsNot
+    if type(right) is Items and right.exact and kind in (ast.In, ast.NotIn):
+        right = tuple(right.values)
+    if not is_constant(left) or not is_constant(right):
+        return UNKNOWN
+    try:
+        return _COMPARISONS[kind](left, right)
+    except TypeError:
+        return UNKNOWN
+
+
+def binary(kind: type, left: Value, right: Value) -> Value:
+    if type(left) in (int, bool) and type(right) in (int, bool):
+        result = _ARITHMETIC[kind](left, right) if kind in _ARITHMETIC else None
+        return result if result is not None and abs(result) < 1 << 64 else UNKNOWN
+    if kind is ast.Add and Items in (type(left), type(right)):
+        both = [each if type(each) is Items else Items([each], False) for each in (left, right)]
+        return Items(both[0].values + both[1].values, both[0].exact and both[1].exact)
+    if kind is ast.Add and type(left) is tuple and type(right) is tuple:
+        return left + right if len(left) + len(right) < MOST_ITEMS else made_from((left, right))
+    if kind is ast.Add:
+        return joined((left, right))
+    if kind is ast.Div:
+        return join_path([left, right])
+    if kind is ast.Mod and type(left) is str:
+        return _filled(left, r"%[sd]", list(right) if type(right) is tuple else [right])
+    return made_from((left, right))
+
+
+def subscript(whole: Value, index: Value) -> Value:
+    sequence = whole.values if type(whole) is Items and whole.exact else whole
+    if type(sequence) in (str, tuple, list) and type(index) in (int, slice):
+        try:
+            part = sequence[index]
+        except (IndexError, ValueError):
+            return made_from((whole,))
+        return Items(part) if type(part) is list else part
+    if type(whole) is dict and is_constant(index) and index in whole:
+        return whole[index]
+    return made_from((whole,))
+
+
+def join_path(parts: list[Value]) -> Value:
+    absolute = [at for at, part in enumerate(parts) if type(part) is str and part.startswith("/")]
+    parts = [part for part in parts[absolute[-1] if absolute else 0 :] if part != ""]
+    return joined(
+        piece for at, part in enumerate(parts) for piece in (("/", part) if at else (part,))
+    )
+
+
+def text_method(text: str, name: str, arguments: list[Value]) -> Value:
+    if name == "format":
+        return _filled(text, r"\{\d*\}|\{\w+\}", arguments)
+    if name in _TEXT_METHODS and all(map(is_constant, arguments)):
+        try:
+            result = getattr(text, name)(*arguments)
+        except (TypeError, ValueError, OverflowError):
+            return UNKNOWN
+        return Items(result) if type(result) is list else result
+    if name == "replace" and [type(each) for each in arguments] == [str, str] and arguments[0]:
+        return text.replace(arguments[0], arguments[1][:256])[:LONGEST_TEXT]
+    return text if name in ("encode", "decode") else made_from((text, *arguments))
+
+
+def collection_method(
+    whole: Items | dict[Value, Value], name: str, arguments: list[Value], sure: bool
+) -> Value:
+    if isinstance(whole, dict):
+        views: dict[str, Callable[[], Any]] = {
+            "items": whole.items,
+            "values": whole.values,
+            "keys": whole.keys,
+        }
+        if name in views:
+            return Items(views[name](), exact=False)
+        if name in ("clear", "pop", "popitem", "setdefault", "update"):
+            whole.update({key: made_from((old, *arguments)) for key, old in whole.items()})
+        hit = name == "get" and arguments and is_constant(arguments[0]) and arguments[0] in whole
+        return whole[arguments[0]] if hit else made_from((whole, *arguments[1:]))
+    added = arguments[-1:] if name in ("append", "add", "insert") else None
+    if name == "extend" and arguments:
+        added = items_of(arguments[0]).values
+        sure = sure and items_of(arguments[0]).exact
+    if name not in ("copy", "count", "index", "sort"):
+        whole.exact = whole.exact and sure and added is not None and len(whole.values) < MOST_ITEMS
+    if added and len(whole.values) < MOST_ITEMS:
+        at = 0 if name == "insert" else len(whole.values)
+        whole.values[at:at] = added
+    return made_from((whole,))
+
+
+def items_of(value: Value) -> Items:
+    """What a loop over it sees."""
+    if type(value) is Items:
+        return value
+    if type(value) in (tuple, dict):
+        return Items(value, exact=type(value) is tuple)
+    return Items([made_from((value,))], exact=False)
+
+
+def _filled(template: str, hole: str, values: list[Value]) -> Value:
+    first, *rest = re.split(hole, template, maxsplit=16)
+    values = values if len(values) == len(rest) else [made_from(values)] * len(rest)
+    return joined((first, *(part for pair in zip(values, rest, strict=True) for part in pair)))

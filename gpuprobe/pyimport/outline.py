@@ -1,0 +1,173 @@
+"""A source file's statements, with each top-level function and class parsed only if it is used.
+
+Those bodies are nine tenths of a package's text, and an import runs few of them.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+
+from gpuprobe.model import limits
+from gpuprobe.pyimport.salvage import LOADING_WORDS, salvage
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+_TRIPLE_QUOTE = re.compile(r"\"\"\"|'''")
+# A line up to its comment or its first long string.
+_CODE = re.compile(
+    r"""(?:[^'"#\n]++|"(?!"")(?:[^"\\\n]++|\\.)*+"|'(?!'')(?:[^'\\\n]++|\\.)*+')*+"""
+)
+_STRING_ENDS = {
+    3 * q: re.compile(rf"(?s)(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+{q}{q}{q}") for q in "\"'"
+}
+_MARGIN = re.compile(r"\n(?=[^\s#)\]}])")
+_DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
+_CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
+_RUNS_IN_CLASS = re.compile(r"\n(?: {2}| {4}|\t)(?:import |from \S+ import |try:|\w+ = \S*CDLL)")
+_SHORT = 600
+_MOST_PIECES = 50_000
+
+
+class Outline:
+    def __init__(self, text: str) -> None:
+        text = text.replace("\r\n", "\n")
+        self.loads = any(word in text for word in LOADING_WORDS)
+        """Whether it speaks of loading native code at all."""
+        self._texts: dict[ast.stmt, str] = {}
+        self._parsed: dict[ast.stmt, Definition | None] = {}
+        self._generators: dict[ast.stmt, bool] = {}
+        self._room = limits.PARSED_BYTES
+        self.doubt = ""
+        """Why a part of it was only searched for words. It completes "the source ..."."""
+        pieces, certain = _pieces(text)
+        body = self._without_bodies(pieces) if certain else None
+        if body is None:
+            body = self._parse(text)
+        if body is None:
+            body = [
+                each
+                for piece in _statements(pieces)
+                for each in self._parse(piece) or self._salvage(piece)
+            ]
+        self.body = body
+
+    def whole(self, node: Definition) -> Definition | None:
+        """The definition with its body."""
+        if node not in self._texts:
+            return node
+        if node not in self._parsed:
+            text = self._texts[node]
+            parsed = self._parse(text)
+            if parsed is None and isinstance(node, ast.FunctionDef):
+                parsed = [function_of(node.name, node.args, self._salvage(text))]
+            first = parsed[0] if parsed else None
+            self._parsed[node] = first if isinstance(first, Definition) else None
+        return self._parsed[node]
+
+    def mentions(self, node: Definition, word: str) -> bool:
+        if node in self._texts:
+            return word in self._texts[node]
+        return node in self.body and word in ast.dump(node)
+
+    def may_matter(self, node: Definition) -> bool:
+        """Whether a function may import something, or is short enough to be a test or a wrapper."""
+        text = self._texts.get(node, "")
+        return len(text) < _SHORT or "import " in text
+
+    def is_generator(self, node: ast.FunctionDef) -> bool:
+        if node not in self._generators:
+            whole = self.whole(node) if "yield" in self._texts.get(node, "yield") else None
+            self._generators[node] = whole is not None and _yields(whole)
+        return self._generators[node]
+
+    def imports_to_construct(self, node: ast.ClassDef) -> bool:
+        """Whether the `__init__` of a class has an import."""
+        text = self._texts.get(node, "").partition("def __init__(")[2]
+        return "import " in text.partition(" def ")[0]
+
+    def runs_code(self, node: ast.ClassDef) -> bool:
+        """Whether defining the class may import or load something."""
+        return node not in self._texts or _RUNS_IN_CLASS.search(self._texts[node]) is not None
+
+    def _without_bodies(self, pieces: list[str]) -> list[ast.stmt] | None:
+        kept, texts = [], []
+        for piece in pieces:
+            if header := _DEFINITION.match(piece):
+                kept.append(f"{header[1]} {header[2]}(): 0\n")
+                texts.append(piece)
+            else:
+                kept.append(piece)
+        body = self._parse("".join(kept))
+        stubs = [each for each in body or () if isinstance(each, Definition)]
+        if body is None or len(stubs) != len(texts):
+            return None
+        self._texts = dict(zip(stubs, texts, strict=True))
+        return body
+
+    def _parse(self, text: str) -> list[ast.stmt] | None:
+        body = _parse(text) if self._fits(text) else None
+        self._room -= len(text) if body else 0
+        return body
+
+    def _salvage(self, text: str) -> list[ast.stmt]:
+        if not self._fits(text):
+            self.doubt = "is too large to parse"
+        elif not self.doubt and _parse(text) is None:
+            self.doubt = "is not all in a syntax that gpuprobe reads"
+        return salvage(text)
+
+    def _fits(self, text: str) -> bool:
+        return len(text) <= min(self._room, limits.PARSED_BYTES // 2)
+
+
+def function_of(name: str, parameters: ast.arguments, body: list[ast.stmt]) -> ast.FunctionDef:
+    return ast.FunctionDef(name, parameters, body, [])  # type: ignore[call-overload,call-arg,no-any-return,unused-ignore]
+
+
+def _yields(node: ast.AST) -> bool:
+    inner = (e for e in ast.iter_child_nodes(node) if not isinstance(e, Definition | ast.Lambda))
+    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, inner))
+
+
+def _pieces(text: str) -> tuple[list[str], bool]:
+    """Cut at each line that starts at the margin, and say whether the cuts can be trusted."""
+    cuts, at, certain = [0], 0, True
+    while quote := _TRIPLE_QUOTE.search(text, at):
+        line = max(at, text.rfind("\n", at, quote.start()) + 1)
+        start = _CODE.match(text, line).end()  # type: ignore[union-attr]
+        mark = text[start : start + 3]
+        if mark in _STRING_ENDS:
+            end = _STRING_ENDS[mark].match(text, start + 3)
+            after = end.end() if end else len(text)
+            certain = certain and end is not None
+        else:  # The quotes are in a comment or a short string.
+            certain = certain and mark[:1] in "#\n"
+            after = text.find("\n", quote.end()) % (len(text) + 1)
+        cuts += [found.end() for found in _MARGIN.finditer(text, at, line + 1)]
+        at = after
+    cuts += [found.end() for found in _MARGIN.finditer(text, at)]
+    if len(cuts) > _MOST_PIECES:
+        cuts, certain = cuts[:_MOST_PIECES], False
+    return [text[start:end] for start, end in zip(cuts, [*cuts[1:], None], strict=True)], certain
+
+
+def _statements(pieces: list[str]) -> Iterator[str]:
+    statement: list[str] = []
+    for piece in pieces:
+        if statement and not _CONTINUES.match(piece) and not statement[-1].startswith("@"):
+            yield "".join(statement)
+            statement = []
+        statement.append(piece)
+    yield "".join(statement)
+
+
+def _parse(text: str) -> list[ast.stmt] | None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(text).body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None

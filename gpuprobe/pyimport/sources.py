@@ -1,0 +1,218 @@
+"""A package's files, read on demand and once in a run."""
+
+from __future__ import annotations
+
+import fnmatch
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpuprobe.elf.errors import BadElfError
+from gpuprobe.elf.source import Source
+from gpuprobe.fs.base import FileSystem
+from gpuprobe.model import limits
+
+if TYPE_CHECKING:
+    from gpuprobe.pyimport.outline import Outline
+
+_NOT_THE_PRODUCT = (
+    r"(?:^|/)(?:_?tests?|testing|examples?|benchmarks?)/"
+    r"|(?:^|/)(?:test_[^/]*|[^/]*_test|conftest|setup)\.py$"
+)
+_IMPORTED = rb"(?:\b(?:from|import) +|, |import_module\([\"'])([A-Za-z_]\w*)(?=[. ,\"'\r\n]|$)"
+_MOST_KEPT = 64 << 20
+
+
+class Contents(NamedTuple):
+    sources: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+
+def is_test(path: str, site: str) -> bool:
+    return (
+        re.search(_NOT_THE_PRODUCT, path[len(site) + 1 :].partition("/")[2] or path[len(site) :])
+        is not None
+    )
+
+
+class Sources:
+    def __init__(self, fs: FileSystem) -> None:
+        self._fs = fs
+        self._contents: dict[tuple[str, str], Contents] = {}
+        self._searches: dict[tuple[str, str, bytes], list[str]] = {}
+        self._last: tuple[str, str] | None = None
+        self._kept: list[tuple[str, bytes]] | None = None
+        self._strings: dict[tuple[str, str], frozenset[str]] = {}
+        self._dotted: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+        self._outlines: dict[str, Outline] = {}
+        self._unread: dict[str, str] = {}
+
+    @property
+    def doubts(self) -> dict[str, str]:
+        """The sources that were wanted and not wholly understood, each with the reason."""
+        unparsed = {path: each.doubt for path, each in self._outlines.items() if each.doubt}
+        return unparsed | self._unread
+
+    def outline(self, path: str) -> Outline:
+        from gpuprobe.pyimport.outline import Outline
+
+        if path not in self._outlines:
+            self._outlines[path] = Outline(self._read(path).decode("utf-8-sig", "replace"))
+        return self._outlines[path]
+
+    def contents(self, site: str, package: str) -> Contents:
+        """Of a top-level package. What lies in `site` itself counts as one package."""
+        if (site, package) not in self._contents:
+            top = f"{site}/{package}"
+            paths = list(_files(top, True) if os.path.isdir(top) else _files(site, False))
+            sources = (path for path in paths if path.endswith(".py"))
+            libraries = (path for path in paths if ".so" in path.rpartition("/")[2])
+            self._contents[site, package] = Contents(tuple(sources), tuple(libraries))
+        return self._contents[site, package]
+
+    def library_strings(self, site: str, package: str) -> frozenset[str]:
+        """The library names that a package's `__init__.py`, or a lone module, spells out."""
+        if (site, package) not in self._strings:
+            text = self._read(f"{site}/{package}/__init__.py") or self._read(f"{site}/{package}.py")
+            ends = re.finditer(rb"\.so[.\d]*(?=[\"'])", text)
+            lines = (text[max(end.start() - 255, 0) : end.end()] for end in ends)
+            names = (re.split(rb"[\"'/]", line)[-1] for line in lines)
+            self._strings[site, package] = frozenset(map(os.fsdecode, names))
+        return self._strings[site, package]
+
+    def is_named(self, site: str, package: str, library: str) -> bool:
+        return bool(self.naming(site, package, library))
+
+    def naming(self, site: str, package: str, library: str) -> list[str]:
+        """The sources, tests apart, in which a library's file name or stem is a string."""
+        stem = os.fsencode(os.path.basename(library).partition(".")[0])
+        # Or the start of one, as in f"libbitsandbytes_cuda{version}.so".
+        family = re.sub(rb"\d.*", b"", stem)
+        family = family if len(family) > 6 else stem
+        starts = [family[: at.end()] for at in re.finditer(rb"_", family) if at.end() > 6][:4]
+        whole = rb"%b(?:[\"']|\.so|[{%%.]\S{0,200}[\"'])" % re.escape(stem)
+        forms = [whole, re.escape(family) + rb"[{%\"'*]", *(re.escape(s) + b"[{%]" for s in starts)]
+        string = rb"[\"'/](?:%b)" % b"|".join(forms)
+        return self._searching(site, package, min([family, *starts], key=len), string)
+
+    def importing(
+        self, site: str, package: str, extension: str, by_string: bool = True
+    ) -> list[str]:
+        """The sources, tests apart, that may import an extension module."""
+        stem = os.fsencode(os.path.basename(extension).partition(".")[0])
+        name = rb"(?<![\w])%b(?![\w])" % re.escape(stem)
+        statement = rb"(?m)^[ \t]*(?:(?:from|import) [^\n]*%b|%b[ \w]*,?$)" % (name, name)
+        string = rb"|[\"'.]%b[\"']" % name if by_string else b""
+        return self._searching(site, package, stem, statement + string)
+
+    def may_import_from(self, sites: Sequence[str], own: tuple[str, ...], module: str) -> bool:
+        """Whether a module's package has an import of any name that lies outside `own`."""
+        top = module.partition(".")[0]
+        inside = [site for site in sites if f"{site}/".startswith(own)]
+        if not inside:
+            return True
+        imported = {
+            os.fsdecode(name)
+            for site in inside
+            for _, text in self._texts(site, top)
+            for name in re.findall(_IMPORTED, text)
+        }
+        names = imported - sys.stdlib_module_names - {top}
+        outside = (f"{site}/{name}" for site in sites if site not in inside for name in names)
+        return any(os.path.isdir(path) or glob.glob(glob.escape(path) + ".*") for path in outside)
+
+    def matching(
+        self, words: Iterable[str], site: str, package: str, gone: Iterable[str] = ()
+    ) -> list[str]:
+        """The package's libraries that these strings may name, by file name, stem or pattern."""
+        libraries = [*self.contents(site, package).libraries]
+        libraries += [path for path in gone if path.startswith(f"{site}/{package}/")]
+        found: dict[str, None] = {}
+        for word in words:
+            pattern = word.rpartition("/")[2]
+            if len(re.sub(r"^lib|\.so.*|[*.]", "", pattern)) < 2 and not pattern.endswith("*.so"):
+                continue
+            for path in libraries:
+                name = path.rpartition("/")[2]
+                if any(
+                    fnmatch.fnmatchcase(each, pattern) for each in (name, name.partition(".")[0])
+                ):
+                    found[path] = None
+        return list(found)
+
+    def dotted_names(self, path: str, packages: Iterable[str]) -> list[str]:
+        """The strings in a native file that may name a module of these packages."""
+        key = (path, tuple(packages))
+        if key not in self._dotted:
+            try:
+                data = Source(path).read_up_to(0, limits.TEXT_BYTES)
+            except BadElfError:
+                data = b""
+            patterns = (re.escape(os.fsencode(each)) + rb"\.[\w.]{1,200}(?=\0)" for each in key[1])
+            found = (name for pattern in patterns for name in re.findall(pattern, data))
+            self._dotted[key] = list(dict.fromkeys(map(os.fsdecode, found)))
+        return self._dotted[key]
+
+    def _searching(self, site: str, package: str, word: bytes, pattern: bytes) -> list[str]:
+        """The sources that match `pattern`, which holds `word`."""
+        key = (site, package, pattern)
+        if key not in self._searches:
+            texts = self._texts(site, package)
+            self._searches[key] = [p for p, t in texts if word in t and re.search(pattern, t)]
+        return list(self._searches[key])
+
+    def _texts(self, site: str, package: str) -> Iterable[tuple[str, bytes]]:
+        """The last package that is asked for a second time is kept, up to a size."""
+        if self._last != (site, package):
+            self._last, self._kept = (site, package), None
+            return self._read_texts(site, package)
+        if self._kept is None:
+            self._kept, room = [], _MOST_KEPT
+            for path, text in self._read_texts(site, package):
+                if (room := room - len(text)) < 0:
+                    self._last = None
+                    return self._read_texts(site, package)
+                self._kept.append((path, text))
+        return self._kept
+
+    def _read_texts(self, site: str, package: str) -> Iterator[tuple[str, bytes]]:
+        for path in self.contents(site, package).sources:
+            if not is_test(path, site):
+                yield path, self._read(path)
+
+    def _read(self, path: str) -> bytes:
+        try:
+            source = Source(path)
+            if source.size > limits.SOURCE_BYTES:
+                self._unread[path] = f"is larger than the limit, {limits.SOURCE_BYTES >> 20} MiB"
+            return source.read_up_to(0, limits.SOURCE_BYTES)
+        except BadElfError as error:
+            if os.path.lexists(path):
+                self._unread[path] = error.reason
+            return b""
+
+
+def _files(top: str, deep: bool) -> Iterator[str]:
+    pending = [top]
+    seen: set[tuple[int, int]] = set()
+    while pending and len(seen) < limits.FILES:
+        folder = pending.pop()
+        try:
+            status = os.stat(folder)
+            if (status.st_dev, status.st_ino) in seen:
+                continue
+            seen.add((status.st_dev, status.st_ino))
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError:
+            continue
+        for entry in entries:
+            if entry.name.endswith(".py") or ".so" in entry.name:
+                yield entry.path
+            elif (
+                deep and entry.name not in ("__pycache__", "include") and os.path.isdir(entry.path)
+            ):
+                pending.append(entry.path)

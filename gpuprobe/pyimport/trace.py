@@ -1,0 +1,60 @@
+"""What following an import found: each attempt to load native code, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from gpuprobe.loader.process import Process
+from gpuprobe.loader.records import Load
+from gpuprobe.model.importance import Answer, Importance
+from gpuprobe.pyimport.values import Module
+
+
+@dataclass(eq=False)
+class Attempt:
+    path: str
+    """The file, or the bare name where no file was found."""
+    load: Load
+    before: Process
+    module: Module
+    """The one being imported."""
+    importer: Module
+    """The one whose statement it is: `module`, unless that is the extension module itself."""
+    chain: tuple[str, ...]
+    imported: bool
+    """By `import`, not by `ctypes`."""
+    sure: bool
+    """Whether `module` surely makes it."""
+    direct: bool
+    """Whether it is outside any function and `try` of `importer`."""
+    fatal: bool
+    """Whether no `try` swallows its failure."""
+
+
+@dataclass
+class Trace:
+    root: Module
+    process: Process
+    attempts: list[Attempt] = field(default_factory=list)
+    absent: set[str] = field(default_factory=set)
+    """Top-level packages that are imported, surely and outside any `try`, and are not there."""
+    stopped: bool = False
+    """It was ended early, as soon as it had shown what was asked."""
+    exhausted: bool = False
+    """There was too much source to follow."""
+
+    def roles(self, attempts: Iterable[Attempt]) -> dict[Attempt, Answer]:
+        reached, pending = {self.root}, [self.root]
+        while pending:
+            for module, surely in pending.pop().imports.items():
+                if surely and module not in reached:
+                    reached.add(module)
+                    pending.append(module)
+
+        def need(attempt: Attempt) -> Importance:
+            if not attempt.sure or attempt.module not in reached:
+                return Importance.OPTIONAL
+            return Importance.REQUIRED if attempt.fatal else Importance.ATTEMPTED
+
+        return {each: Answer(need(each), each.chain, each.load.lazy) for each in attempts}

@@ -1,0 +1,195 @@
+"""What an expression is known to be when source is followed without being run.
+
+Strings, numbers, None and tuples stand for themselves, and paths are strings.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpuprobe.pyimport.outline import Outline
+
+Value = Any
+LONGEST_TEXT = 4096
+MOST_ITEMS = 256
+_MOST_WORDS, _MOST_PARTS = 48, 1024
+
+
+class Unknown:
+    """Not known, but for the strings that went into it, in which `*` is an unknown part."""
+
+    __slots__ = ("truth", "words")
+
+    def __init__(self, words: Iterable[str] = (), truth: bool | None = None) -> None:
+        self.truth = truth
+        """Known for `unknown or "text"`."""
+        self.words = tuple(islice(dict.fromkeys(words), _MOST_WORDS))
+
+
+UNKNOWN = Unknown()
+
+
+class Outside:
+    """Something of the standard library, or of a package that is absent, by its dotted name."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name[:LONGEST_TEXT]
+
+
+class Items:
+    """A list or a set. It is `exact` while nothing unseen can have changed it."""
+
+    __slots__ = ("exact", "values")
+
+    def __init__(self, values: Iterable[Value], exact: bool = True) -> None:
+        self.values = list(islice(values, MOST_ITEMS))
+        self.exact = exact and len(self.values) < MOST_ITEMS
+
+
+_COLLECTIONS = (tuple, Items, dict)
+
+
+class Module:
+    def __init__(self, name: str, path: str, folders: list[str], outline: Outline | None) -> None:
+        self.name, self.path, self.folders, self.outline = name, path, folders, outline
+        self.top = name.partition(".")[0]
+        self.root = self.top
+        """What a user imports first: the outermost package above it that is not a namespace."""
+        self.loads = bool(outline and outline.loads)
+        """Whether its source speaks of loading native code."""
+        self.package = name if folders else name.rpartition(".")[0]
+        self.names: dict[str, Value] = {
+            "__name__": name,
+            "__file__": path,
+            "__package__": self.package,
+            "__path__": Items(folders),
+        }
+        self.imports: dict[Module, bool] = {}
+        """What it imports, and whether surely."""
+        self.shared = False
+        """Several traces use it, so that none may change it."""
+
+
+class Frame:
+    __slots__ = ("globals", "module", "names", "parent", "results", "undecided")
+
+    def __init__(self, module: Module, parent: Frame | None, names: dict[str, Value]) -> None:
+        self.module, self.parent, self.names = module, parent, names
+        self.globals: tuple[str, ...] = ()
+        self.results: list[Value] = []
+        self.undecided = 0
+        """How many undecided conditions it is inside."""
+
+
+class Function:
+    __slots__ = ("certain", "frame", "node", "owner")
+
+    def __init__(
+        self, node: ast.FunctionDef, frame: Frame, owner: Value = None, certain: bool = True
+    ) -> None:
+        self.node, self.frame, self.owner = node, frame, owner
+        self.certain = certain
+        """False where its name may stand for something else."""
+
+
+class Partial:
+    """What `functools.partial` returns."""
+
+    __slots__ = ("arguments", "callee", "named")
+
+    def __init__(self, callee: Value, arguments: list[Value], named: dict[str, Value]) -> None:
+        self.callee, self.arguments, self.named = callee, arguments, named
+
+
+class Class:
+    __slots__ = ("frame", "members", "node")
+
+    def __init__(self, node: ast.ClassDef, frame: Frame) -> None:
+        self.node, self.frame = node, frame
+        self.members: dict[str, Value] | None = None
+
+
+class Instance:
+    __slots__ = ("changed", "kind", "names")
+
+    def __init__(self, kind: Class) -> None:
+        self.kind = kind
+        self.changed = False
+        """Its attributes have been set in a way that was not followed."""
+        self.names: dict[str, Value] = {}
+
+
+def is_constant(value: Value, depth: int = 2) -> bool:
+    if type(value) is tuple:
+        return depth > 0 and all(is_constant(each, depth - 1) for each in value)
+    return value is None or type(value) in (str, int, bool)
+
+
+def truth(value: Value) -> bool | None:
+    """None where it cannot be decided."""
+    kind = type(value)
+    if kind in (Module, Function, Class):
+        return True
+    if kind is Unknown:
+        return value.truth  # type: ignore[no-any-return]
+    if kind is Items:
+        return bool(value.values) if value.exact else None
+    return bool(value) if kind is tuple or is_constant(value) else None
+
+
+def words_of(value: Value) -> tuple[str, ...]:
+    kind = type(value)
+    if kind is str:
+        return (value,) if 0 < len(value) < 400 else ()
+    if kind is Unknown:
+        return value.words  # type: ignore[no-any-return]
+    if kind not in _COLLECTIONS:
+        return ()
+    parts = (each for each in islice(_parts(value, 3), _MOST_PARTS) if type(each) in (str, Unknown))
+    return tuple(islice((word for part in parts for word in words_of(part)), _MOST_WORDS))
+
+
+def _parts(whole: Value, depth: int) -> Iterator[Value]:
+    """Depth first. Collections share their parts, so a few lines of source can make billions."""
+    whole = whole.values if type(whole) is Items else whole
+    for part in chain(whole, whole.values()) if type(whole) is dict else whole:
+        yield part
+        if depth > 1 and type(part) in _COLLECTIONS:
+            yield from _parts(part, depth - 1)
+
+
+def made_from(values: Iterable[Value]) -> Unknown:
+    words = [word for value in values for word in words_of(value)]
+    return Unknown(words) if words else UNKNOWN
+
+
+def either(first: Value, second: Value) -> Value:
+    """What a name is after an assignment that may not have happened."""
+    if first is second or (is_constant(first) and is_constant(second) and first == second):
+        return first
+    callables = (Module, Outside, Function, Class)
+    if type(first) in callables or type(second) in callables:
+        if type(first) is Function and type(second) in callables:
+            return Function(first.node, first.frame, first.owner, certain=False)
+        # Which of the two it is can decide no condition, so only a pair of them is kept.
+        return first if type(first) in callables and type(second) in callables else UNKNOWN
+    return made_from((first, second))
+
+
+def joined(parts: Iterable[Value]) -> Value:
+    """Strings put end to end, with `*` for each that is unknown."""
+    texts, known = [""], True
+    for part in parts:
+        if type(part) in (str, int):
+            options: tuple[str, ...] = (str(part),)
+        else:
+            options, known = (*words_of(part)[:16], "*"), False
+        texts = [(text + option)[:LONGEST_TEXT] for text in texts for option in options]
+        texts = texts if len(texts) <= _MOST_WORDS else [*texts[: _MOST_WORDS - 1], texts[-1]]
+    return texts[0] if known else Unknown(text for text in texts if text.strip("*"))

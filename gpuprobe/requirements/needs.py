@@ -1,0 +1,183 @@
+"""What a build needs of any host: it is loaded on hosts that are made up for the purpose."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from gpuprobe.checks.causes.cases import Case, use_of
+from gpuprobe.checks.causes.copies import Copies
+from gpuprobe.checks.causes.diagnosis import diagnose
+from gpuprobe.checks.facts import count_files, excused
+from gpuprobe.cpu import levels
+from gpuprobe.cuda.records import CudaFacts, Reached
+from gpuprobe.elf.file import ElfFile
+from gpuprobe.model import problems
+from gpuprobe.model.build import Layout
+from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
+from gpuprobe.model.finding import NotChecked
+from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Cpu, Driver, Host, Libc
+from gpuprobe.model.importance import Importance
+from gpuprobe.model.options import Options
+from gpuprobe.model.requirements import (
+    HOSTS_DRIVER_FOLDER,
+    HOSTS_GLIBC,
+    BuildNeeds,
+    LibraryNeed,
+    When,
+)
+from gpuprobe.model.version import Version
+from gpuprobe.requirements.external_libraries import is_outside, library_needs
+from gpuprobe.requirements.python_tags import tagged_modules
+from gpuprobe.resolve.builds import Opened
+from gpuprobe.resolve.cpu import gather_cpu
+from gpuprobe.resolve.gaps import loading_gaps
+from gpuprobe.resolve.gpu.facts import gather_cuda
+from gpuprobe.resolve.resolution import Resolution, resolve
+from gpuprobe.resolve.target import Target
+
+NO_MACHINE = Host("any", driver=Driver(), driver_known=True)
+_DRIVERS = {
+    When.NO_DRIVER: None,
+    When.DRIVER_IN_CACHE: Driver(folder=HOSTS_DRIVER_FOLDER),
+    When.DRIVER_ON_NIXOS: Driver(folder=NIXOS_DRIVER_FOLDER, cached=False),
+    When.DRIVER_ELSEWHERE: Driver(folder=HOSTS_DRIVER_FOLDER, cached=False),
+}
+# Nearly every build needs these, so that starting with them saves a round.
+_USUAL = ("c.so.6", "dl.so.2", "gcc_s.so.1", "m.so.6", "pthread.so.0", "rt.so.1", "stdc++.so.6")
+
+
+class Needs(NamedTuple):
+    """`plain` lacks its known findings, which the checks make of the rest."""
+
+    plain: BuildNeeds
+    problems: list[tuple[When, problems.Problem]]
+    cuda: dict[When, tuple[CudaFacts, Host]]
+
+
+def gather_needs(opened: Opened, options: Options) -> Needs:
+    resolution, found, fatal = _with_all_it_asks_for(opened, options)
+    found, gaps = _standing(resolution, found)
+    gaps += loading_gaps(resolution, of_host=False)
+    missing = [p for p in found if isinstance(p, problems.MissingLibrary) and is_outside(p)]
+    cuda = gather_cuda(resolution, complete=True)
+    first = _foremost(resolution)
+    plain = BuildNeeds(
+        resolution.host.machine if first else None,
+        first,
+        count_files(resolution),
+        _cpu_needs(resolution),
+        tuple(_with_fatal(need, fatal) for need in library_needs(resolution, missing)),
+        cuda.needs._replace(components=()),
+        tuple(sorted({seeker.file for search in cuda.searches for seeker in search.seekers})),
+        any(search.reached is Reached.COPY for search in cuda.searches),
+        not_checked=tuple(gaps),
+        modules=tuple(tagged_modules(resolution)),
+    )
+    # Whether a stray file would load depends on the host, and fails nothing.
+    own = [p for p in found if p not in missing and not isinstance(p, problems.UnusedFailures)]
+    known: list[tuple[When, problems.Problem]] = [(When.ALWAYS, each) for each in own]
+    known += [(When.NO_EXECUTABLE_STACK, p) for p in _executable_stacks(resolution) if p not in own]
+    searches = {When.DRIVER_ON_PATH: (cuda, resolution.host)}
+    for when, driver in _DRIVERS.items() if cuda.searches else ():
+        host = replace(resolution.host, driver=driver)
+        searches[when] = (gather_cuda(_on(resolution, host)), host)
+    return Needs(plain, known, searches)
+
+
+def _standing(
+    resolution: Resolution, found: list[problems.Problem]
+) -> tuple[list[problems.Problem], list[NotChecked]]:
+    build = resolution.build
+    return excused(resolution, found, build.layout is Layout.WHEEL or not build.interpreter)
+
+
+def _on(resolution: Resolution, host: Host) -> Resolution:
+    return resolve(resolution.build, resolution.target.with_host(host))
+
+
+def _with_all_it_asks_for(
+    opened: Opened, options: Options
+) -> tuple[Resolution, list[problems.Problem], dict[str, problems.Use]]:
+    """On a host that has just the libraries that the build misses. One that had every library
+    would also supply those that a package loads for itself beforehand.
+
+    Also returns the libraries without which the import was seen to fail.
+    """
+    machine = _architecture(opened)
+    cpu = Cpu("any", frozenset(), 1) if machine in ("x86_64", None) else None
+    names = {f"lib{name}" for name in _USUAL}
+    fatal: dict[str, problems.Use] = {}
+    while True:
+        libraries = dict.fromkeys(sorted(names), ())
+        host = replace(NO_MACHINE, machine=machine, cpu=cpu, libraries=libraries)
+        resolution = resolve(opened.build, Target(host, options, opened.caches))
+        found, copies = diagnose(resolution), Copies(resolution)
+        standing, _ = _standing(resolution, found)
+        lost = [p for p in standing if isinstance(p, problems.MissingLibrary) and is_outside(p)]
+        fatal.update((name, p.use) for p in lost if p.use.required for name in p.names)
+        missed = {name for each in lost for name in each.names if not copies.named(name, None)}
+        if missed <= names:
+            return resolution, found, fatal
+        names |= missed
+
+
+def _with_fatal(need: LibraryNeed, fatal: dict[str, problems.Use]) -> LibraryNeed:
+    """An import that tries another way first shows how much it needs a file only as that fails."""
+    return need if need.use.required else need._replace(use=fatal.get(need.name, need.use))
+
+
+def _architecture(opened: Opened) -> str | None:
+    """That of its interpreter, else of most of its files."""
+    build, store = opened.build, opened.caches.store
+    python = build.interpreter
+    own = [python.path] if python and not python.assumed else []
+    for paths in (own, [file.path for file in build.files]):
+        files = (each for each in map(store.open, paths) if isinstance(each, ElfFile))
+        if counts := Counter(str(each.architecture) for each in files):
+            return max(sorted(counts), key=counts.__getitem__)
+    return None
+
+
+def _foremost(resolution: Resolution) -> problems.Use | None:
+    cases = []
+    for entry in (*resolution.entries, *filter(None, [resolution.interpreter])):
+        cases.append(Case(entry, None, entry.load.root, resolution.importance(entry).level))
+        if cases[-1].level is Importance.REQUIRED:
+            break
+    best = max(cases, key=lambda case: case.level, default=None)
+    return use_of(resolution, [best]) if best else None
+
+
+def _cpu_needs(resolution: Resolution) -> CpuFacts:
+    """A walk ends at the first instruction that the CPU lacks. So it is made again with what it
+    met, and for each level, until a better CPU would learn nothing new."""
+    facts = gather_cpu(resolution)
+    if resolution.host.cpu is None:
+        return facts
+    needs: dict[tuple[Basis, tuple[str, ...], str], CpuNeed] = {}
+    for level in sorted(levels.NAMES)[:-1]:
+        features = levels.features_of(level)
+        while True:
+            trial = gather_cpu(resolution, Cpu("any", features, level))
+            found = [need for need in trial.needs if _holds_beyond(need, level)]
+            needs.update(((need.basis, need.features, need.file), need) for need in found)
+            met = {each for need in found if need.basis is Basis.MUST for each in need.features}
+            if met <= features:
+                break
+            features |= met
+    return facts._replace(needs=tuple(needs.values()))
+
+
+def _holds_beyond(need: CpuNeed, level: int) -> bool:
+    """A mere suspicion of AVX-512 counts only where a CPU that lacks nothing else is given it."""
+    return need.basis is not Basis.MAY or level == 3 or (levels.level_with(need.features) or 4) < 4
+
+
+def _executable_stacks(resolution: Resolution) -> Iterator[problems.Problem]:
+    if any(elf.executable_stack is not False for elf in resolution.files):
+        host = replace(resolution.host, libc=Libc("glibc", Version(HOSTS_GLIBC)))
+        found = diagnose(_on(resolution, host))
+        yield from (each for each in found if isinstance(each, problems.ExecutableStack))

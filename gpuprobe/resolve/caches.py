@@ -1,0 +1,57 @@
+"""What one run shares among its paths and hosts. No cache may change an answer."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from gpuprobe.cuda.traits import TraitsByFile
+from gpuprobe.elf.cache import ElfCache
+from gpuprobe.fs.base import FileSystem
+from gpuprobe.fs.local import LOCAL
+from gpuprobe.loader.binding import Binder
+from gpuprobe.packages.origins import Origins, Records
+from gpuprobe.pyimport.sources import Sources
+
+if TYPE_CHECKING:
+    from gpuprobe.cpu.evidence import Walker
+    from gpuprobe.cpu.locate import Locator
+    from gpuprobe.loader.process import Process
+    from gpuprobe.loader.records import Load
+    from gpuprobe.loader.system import System
+    from gpuprobe.pyimport.importer import Dependency
+
+
+class Caches:
+    """All that has been read from one file system."""
+
+    def __init__(self, fs: FileSystem = LOCAL) -> None:
+        self.fs = fs
+        self.store = ElfCache()
+        self.binder = Binder()
+        self.sources = Sources(fs)
+        self.traits = TraitsByFile()
+        self.systems: dict[Hashable, System] = {}
+        self.steps: dict[Hashable, tuple[Load, Process]] = {}
+        """Builds that share an interpreter share its process, and so all that is known of it."""
+        self.dependencies: dict[Hashable, Dependency] = {}
+        self._records = Records()
+        self._origins: dict[tuple[str, ...], Origins] = {}
+
+    def origins(self, sites: tuple[str, ...]) -> Origins:
+        if sites not in self._origins:
+            self._origins[sites] = Origins(self.fs, sites, self._records)
+        return self._origins[sites]
+
+    @cached_property
+    def walker(self) -> Walker:
+        from gpuprobe.cpu.evidence import Walker
+
+        return Walker()
+
+    @cached_property
+    def locator(self) -> Locator:
+        from gpuprobe.cpu.locate import Locator
+
+        return Locator()

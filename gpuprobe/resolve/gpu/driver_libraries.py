@@ -1,0 +1,109 @@
+"""What the file is that a search for one of the driver's libraries ends at."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from gpuprobe.cuda import libraries, stubs
+from gpuprobe.cuda.records import DriverSearch, Reached
+from gpuprobe.elf.file import ElfFile
+from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, Refused, Via
+from gpuprobe.model.driver_stack import LIBCUDA
+from gpuprobe.model.host import NIXOS_DRIVER_FOLDER
+
+if TYPE_CHECKING:
+    from gpuprobe.resolve.resolution import Resolution
+
+
+class DriverLibraryClassifier:
+    def __init__(self, resolution: Resolution) -> None:
+        self._resolution = resolution
+        self._driver = resolution.host.driver
+
+    def judge(
+        self, requester: Loaded, name: str, answer: Found | Missing | Refused
+    ) -> DriverSearch:
+        """The search, as yet without its seekers."""
+        if isinstance(answer, Missing):
+            return DriverSearch(name, Reached.NOTHING, (), searched=answer.searched)
+        found = DriverSearch(name, Reached.DRIVER, (), answer.path, answer.via)
+        found = found._replace(built_in=self._is_built_in(answer.path, answer.via))
+        if isinstance(answer, Refused):
+            return found._replace(reached=Reached.PLACEHOLDER, reason=answer.reason)
+        if isinstance(answer.content, Assumed):
+            if self._is_absent(answer):
+                return DriverSearch(name, Reached.NOTHING, (), reason=f"has no {name}")
+            return found
+        if stubs.is_stub(answer.content):
+            return self._stub(requester, found)
+        # The host's NVML need not lie beside its libcuda, so only one that is shipped is a copy.
+        shipped = libraries.stem(name) == "libnvidia-ml" and self._is_shipped(answer.path)
+        if not shipped and (libraries.stem(name) != "libcuda" or self._is_hosts(answer)):
+            return found
+        return found._replace(
+            reached=Reached.COPY,
+            version=stubs.driver_version(answer.content),
+            compatibility=stubs.forward_compatibility(answer.content),
+        )
+
+    def _stub(self, requester: Loaded, found: DriverSearch) -> DriverSearch:
+        """Judged by what a GPU host would meet, where this one does not show it."""
+        if self._driver and self._driver.folder:
+            return found._replace(reached=Reached.STUB)
+        for folder, via in own_search_path(requester):
+            if folder == NIXOS_DRIVER_FOLDER:
+                if found.built_in:
+                    return DriverSearch(found.name, Reached.DRIVER, ())
+                break
+            # A stub on LD_LIBRARY_PATH, as a builder's tests have, hides the build's own.
+            content = self._resolution.caches.store.open(path := f"{folder}/{found.name}")
+            if self._driver is None and isinstance(content, ElfFile) and stubs.is_stub(content):
+                return found._replace(reached=Reached.STUB, path=path, via=via, built_in=True)
+        return found._replace(reached=Reached.STUB)
+
+    def _is_built_in(self, path: str, via: Via) -> bool:
+        return via in (Via.RPATH, Via.RUNPATH, Via.PATH) or os.path.dirname(path) in self.wrapped
+
+    @cached_property
+    def wrapped(self) -> set[str]:
+        """The folders that the build's wrappers put on LD_LIBRARY_PATH."""
+        paths = (
+            each.get("LD_LIBRARY_PATH", "") for each in self._resolution.build.wrapped.values()
+        )
+        return {folder.rstrip("/") for path in paths for folder in path.split(":") if folder}
+
+    def _is_absent(self, answer: Found) -> bool:
+        """Whether this machine's driver lacks the name, as WSL's does libnvidia-ml.so."""
+        driver = self._driver
+        if not (driver and driver.folder and self._resolution.host.live) or driver.compat:
+            return False
+        return os.path.isdir(driver.folder) and not os.path.exists(answer.path)
+
+    def _is_shipped(self, path: str) -> bool:
+        return path.startswith(self._resolution.build.inside)
+
+    def _is_hosts(self, answer: Found) -> bool:
+        """Whether a real library is the one that the host's driver installed, or stands for."""
+        if self._resolution.options.sysroot is not None:
+            return False
+        folder = self._driver.folder if self._driver else None
+        if folder and os.path.realpath(answer.path) == os.path.realpath(f"{folder}/{LIBCUDA}"):
+            return True
+        # With --driver, the copy that this machine has stands for the one that was named.
+        system = answer.via in (Via.CACHE, Via.DEFAULT) or NIXOS_DRIVER_FOLDER in answer.path
+        return system and self._resolution.options.driver is not None
+
+
+def own_search_path(requester: Loaded) -> Iterator[tuple[str, Via]]:
+    """The folders that the build's own files name, in the loader's order."""
+    if requester.elf and requester.elf.runpath is not None:
+        via, paths = Via.RUNPATH, [(requester.elf.runpath, requester.origin)]
+    else:
+        files = ((each.elf, each.origin) for each in requester.lineage() if each.elf)
+        via, paths = Via.RPATH, [(e.rpath or "", at) for e, at in files if e.runpath is None]
+    for path, origin in paths:
+        expanded = path.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
+        yield from ((os.path.normpath(folder), via) for folder in expanded.split(":") if folder)

@@ -1,0 +1,133 @@
+"""Toolkits that meet: two CUDA majors or both vendors in a process, two releases in a closure."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+
+from gpuprobe.cuda import components, declared, libraries
+from gpuprobe.cuda.records import Mix, Presence
+from gpuprobe.elf.errors import BadElfError
+from gpuprobe.inventory.text import read_text
+from gpuprobe.loader.records import Loaded
+from gpuprobe.model.build import Layout
+from gpuprobe.model.cuda import Flavour
+from gpuprobe.model.importance import Importance
+from gpuprobe.model.nix_store import store_name, store_path
+from gpuprobe.model.version import Version
+from gpuprobe.packages.metadata import required_name
+from gpuprobe.resolve.gpu.users import Depth, GpuFiles
+
+_Toolkit = tuple[Flavour, Version | None]
+_Present = dict[_Toolkit, Loaded]
+
+
+def gather_mixes(files: GpuFiles) -> tuple[Mix, ...]:
+    mixes = {frozenset(each): each for each in _in_processes(files)}
+    found = [Mix(_members(files, each), process=True) for each in mixes.values()]
+    if files.resolution.build.layout is Layout.NIX:
+        told = {(each.flavour, _major(each.version)) for mix in found for each in mix.members}
+        closure = _in_closure(files)
+        # One cause: majors that already meet in a process.
+        if len(closure) > 1 and (len(closure) > len(told) or not found):
+            found.append(Mix(closure, process=False))
+    return tuple(found)
+
+
+def _major(version: Version | None) -> Version | None:
+    return Version(str(version.major)) if version else None
+
+
+def _in_processes(files: GpuFiles) -> Iterator[_Present]:
+    toolkits = {
+        each.traits.elf: found
+        for each in (*files.vendors, *files.users)
+        if (found := _toolkit(files, each.loaded))
+    }
+    if len(set(toolkits.values())) < 2:
+        return
+    by_distribution: dict[str, tuple[list[_Present], set[str]]] = {}
+    for entry in files.resolution.entries:
+        present: _Present = {}
+        for loaded in (*entry.load.scope, *entry.load.link_map):
+            if loaded.elf in toolkits:
+                present.setdefault(toolkits[loaded.elf], loaded)
+        if not present or files.standing_among([entry], Depth.USE) is Importance.SECONDARY:
+            continue
+        if len(present) > 1:
+            yield present
+        elif (
+            each := files.resolution.distribution(entry.path)
+        ) and not libraries.is_nvidia_package(entry.package):
+            if each.name not in by_distribution:
+                lines = files.resolution.origins.requirements(each)
+                by_distribution[each.name] = ([], _required_names(lines))
+            by_distribution[each.name][0].append(present)
+    # A package that requires another imports it, though it may not link it.
+    for own, required in by_distribution.values():
+        for other in (by_distribution[name][0] for name in required if name in by_distribution):
+            if not {key for each in own for key in each} & {key for each in other for key in each}:
+                yield {**other[0], **own[0]}
+
+
+def _required_names(lines: Iterable[str]) -> set[str]:
+    return {required_name(line) for line in lines if "extra" not in line.partition(";")[2]}
+
+
+def _toolkit(files: GpuFiles, loaded: Loaded) -> _Toolkit | None:
+    """With CUDA's major. A file that only links a runtime is none itself."""
+    traits = files.traits[loaded.elf] if loaded.elf else None
+    if traits is None:
+        return None
+    if traits.amd:
+        return Flavour.ROCM, None
+    version = libraries.cuda_of_name(traits.name) if traits.nvidia else traits.runtime_version
+    if traits.nvidia and libraries.stem(traits.name) == "libcudnn_graph":
+        try:
+            version = components.cuda_of_cudnn(traits.elf)
+        except BadElfError:
+            return None
+    return (Flavour.CUDA, _major(version)) if version else None
+
+
+def _members(files: GpuFiles, present: _Present) -> tuple[Presence, ...]:
+    return tuple(
+        Presence(flavour, version, loaded.path, _bringer(files, loaded))
+        for (flavour, version), loaded in present.items()
+    )
+
+
+def _bringer(files: GpuFiles, loaded: Loaded) -> str:
+    """The nearest of what loads a file that is not the vendor's own."""
+    for each in loaded.lineage():
+        traits = files.traits[each.elf] if each.elf else None
+        if traits and not traits.vendors:
+            break
+    name, origin = os.path.basename(each.path), files.resolution.origin(each.path)
+    return f"{origin} ({name})" if origin.name else name
+
+
+def _in_closure(files: GpuFiles) -> tuple[Presence, ...]:
+    """By the names of the store paths that the build loads, searches or propagates."""
+    found: dict[_Toolkit, Presence] = {}
+
+    def add(path: str, brought_by: Loaded | str) -> None:
+        version = declared.of_store_path(path)
+        store = store_path(path)
+        rocm = store is not None and store_name(store)[0] in ("clr", "rocm-runtime")
+        key = (Flavour.CUDA, version) if version else (Flavour.ROCM, None)
+        if store and (version or rocm) and key not in found:
+            name = brought_by if isinstance(brought_by, str) else _bringer(files, brought_by)
+            found[key] = Presence(key[0], version, store, name)
+
+    for elf, loads in files.resolution.files.items():
+        loaded = loads[0][1]
+        nvidia = files.traits[elf].nvidia
+        add(files.resolution.fs.real(loaded.path) if nvidia else loaded.path, loaded)
+        for folder in (elf.runpath or elf.rpath or "").split(":"):
+            add(folder, loaded)
+    for output in (*files.resolution.build.outputs, *files.resolution.build.inputs):
+        listed = read_text(f"{output}/nix-support/propagated-build-inputs") or ""
+        for path in (output, *listed.split()):
+            add(path, " ".join(store_name(output)).strip())
+    return tuple(found.values())

@@ -1,0 +1,179 @@
+"""What a build asks of a driver and a GPU."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from gpuprobe.cuda import drivers, libraries, toolkits
+from gpuprobe.cuda.cover import cover
+from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed, Flavour, GpuCode, Platform
+from gpuprobe.model.importance import Importance
+from gpuprobe.model.version import Version
+from gpuprobe.resolve.gpu.components import components_of
+from gpuprobe.resolve.gpu.platforms import cpu_platforms, platform_of, runtime_version
+from gpuprobe.resolve.gpu.users import Depth, GpuFile, GpuFiles
+
+
+def gather_needs(files: GpuFiles, *, complete: bool) -> CudaNeeds:
+    """Looks no deeper into the build's Python than a verdict or the summary depends on."""
+    doubtful = every = {each.package for each in (*files.users, *files.vendors)}
+    if not complete:
+        needs = _needs(files, lambda _: Depth.NONE, complete=False)
+        if not files.users:
+            return needs
+        doubtful = every if _all_matter(needs, files) else _doubtful_packages(needs, files)
+        if not doubtful:
+            return needs
+    needs = _needs(files, lambda _: Depth.USE, complete=complete)
+    if _is_uniform(needs):
+        return needs
+    return _needs(
+        files, lambda f: Depth.IMPORTS if f.package in doubtful else Depth.USE, complete=complete
+    )
+
+
+def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth], *, complete: bool) -> CudaNeeds:
+    cpu = list(cpu_platforms(files, files.users))
+    # Leftovers of NVIDIA's do not make a CPU framework a CUDA one.
+    users = files.users or ([] if cpu else _vendor_files_in_use(files))
+    standings = {f.path: files.standing(f, depth(f)) for f in users}
+    users = sorted(users, key=lambda f: (files.is_inherited(f.package), standings[f.path].rank))
+    platforms: dict[tuple[str, bool], Platform] = {}
+    needs: list[DriverNeed] = []
+    codes: list[GpuCode] = []
+    for file in users:
+        standing = standings[file.path]
+        # A plugin with kernels is what makes some builds CUDA builds: ONNX Runtime's, ggml's.
+        supporting = libraries.is_listed(file.traits.name, "supporting")
+        if standing is Importance.SECONDARY and (supporting or not file.traits.code_size):
+            continue
+        key = (file.package, file.traits.uses_cuda or file.traits.nvidia)
+        if key not in platforms:
+            platforms[key] = platform_of(files, file)
+        if platforms[key].flavour is Flavour.CUDA:
+            cuda = _runs_with(files, file, platforms[key].version)
+            code = _code(files, file, cuda, depth(file)) if file in files.users else None
+            codes += [code] if code else []
+            needs += _driver_needs(file, standing, cuda, code)
+    used = [file for file in files.users if standings[file.path] is not Importance.SECONDARY]
+    return CudaNeeds(
+        (*_telling_first(list(platforms.values())), *cpu),
+        tuple(needs),
+        tuple(codes),
+        tuple(each for file in used for each in components_of(files, file, complete=complete)),
+        tuple((file.path, file.traits.unread) for file in files.users if file.traits.unread),
+    )
+
+
+def _telling_first(platforms: list[Platform]) -> list[Platform]:
+    """A package with files for both vendors does not tell what the build is for."""
+    counts = Counter(each.package for each in platforms)
+
+    def order(platform: Platform) -> tuple[bool, bool, bool]:
+        both = counts[platform.package] > 1
+        return platform.inherited, both, both and platform.flavour is Flavour.ROCM
+
+    return sorted(platforms, key=order)
+
+
+def _vendor_files_in_use(files: GpuFiles) -> list[GpuFile]:
+    """For a build that is one of the vendor's libraries, or uses only its Python bindings."""
+    return [
+        file
+        for file in files.vendors
+        if (
+            file.traits.shared_runtime
+            or file.traits.static_runtime
+            or file.traits.amd
+            or libraries.cuda_of_name(file.traits.name)
+        )
+        and not libraries.is_listed(file.traits.name, "instruments")
+        and files.resolution.owns(file.path)
+        and files.standing(file, Depth.USE) is not Importance.SECONDARY
+    ]
+
+
+def _runs_with(files: GpuFiles, file: GpuFile, built: Version | None) -> Version | None:
+    running = runtime_version(files, file)
+    if running is None:
+        return None if file.traits.nvidia else file.traits.toolkit
+    vague = built and built.major == running.major and not libraries.knows_minor(running)
+    return built if vague else running
+
+
+def _code(files: GpuFiles, file: GpuFile, cuda: Version | None, depth: Depth) -> GpuCode | None:
+    kernels = file.traits.kernels
+    if kernels is None or not kernels.containers:
+        return None
+    return GpuCode(
+        file.path,
+        file.package,
+        files.code_standing(file, depth),
+        kernels.containers,
+        file.traits.toolkit or cuda,
+        kernels.unlinked,
+        files.is_inherited(file.package),
+    )
+
+
+def _driver_needs(
+    file: GpuFile, standing: Importance, cuda: Version | None, code: GpuCode | None
+) -> Iterator[DriverNeed]:
+    """The runtime's, and those of its code where they ask for more."""
+    floor = toolkits.minimum_driver(cuda) if cuda else None
+    if cuda:
+        yield DriverNeed(file.path, file.package, standing, Cause.RUNTIME, cuda, floor)
+    if code is None or (cuda and floor is None):
+        return
+    standing = Importance.SECONDARY if code.standing is Importance.SECONDARY else standing
+    for cause, release in _releases_for(code):
+        if release and (floor is None or release.driver.major > floor.major):
+            minimum = release.driver if cause is Cause.PTX else Version(str(release.driver.major))
+            yield DriverNeed(file.path, file.package, standing, cause, release.version, minimum)
+
+
+def _releases_for(code: GpuCode) -> Iterator[tuple[Cause, toolkits.Release | None]]:
+    targets = [target for each in code.containers for target in each.targets]
+    machine_code = [[t for t in each.targets if not t.arch.ptx] for each in code.containers]
+    if any(each and all(target.zstd for target in each) for each in machine_code):
+        yield Cause.ZSTD, toolkits.release_for_zstd()
+    if not any(machine_code):
+        yield Cause.PTX, toolkits.release_for_ptx(min(filter(None, (t.isa for t in targets))))
+
+
+def _all_matter(needs: CudaNeeds, files: GpuFiles) -> bool:
+    """Whether what speaks for the build is in doubt, or something asked of all of it."""
+    options, lead = files.resolution.options, files.users[0]
+    varied = len({(each.flavour, each.version) for each in needs.platforms}) > 1
+    return (
+        options.expect_arch is not None
+        or (options.expect is not None and varied)
+        or files.standing(lead, Depth.USE) is Importance.SECONDARY
+        or libraries.is_listed(lead.traits.name, "supporting")
+        or any(each.outdated for each in needs.components)
+    )
+
+
+def _doubtful_packages(needs: CudaNeeds, files: GpuFiles) -> set[str]:
+    """All others pass on this host, however much each of their files matters."""
+    host = files.resolution.host
+    # A package with a file for each CUDA needs only the oldest driver of theirs.
+    runtimes = {(n.package, n.minimum) for n in needs.drivers if n.cause is Cause.RUNTIME}
+    counts = Counter(package for package, _ in runtimes)
+    doubtful = {package for package, count in counts.items() if count > 1}
+    if driver := host.driver:
+        doubtful.update(n.package for n in needs.drivers if not drivers.satisfies(driver, n))
+    ptx = drivers.newest_ptx(driver) if driver else None
+    for gpu in {gpu.capability for gpu in host.gpus or () if gpu.capability}:
+        doubtful.update(c.package for c in needs.main_code if not cover(c, gpu, ptx).running)
+    return doubtful
+
+
+def _is_uniform(needs: CudaNeeds) -> bool:
+    """Whether what is in use passes or fails together on any host, optional or not."""
+    minimums = {
+        each.file: each.minimum for each in needs.drivers if each.standing is Importance.REQUIRED
+    }
+    targets = {(code.package, frozenset(code.counts())) for code in needs.main_code}
+    return len(set(minimums.values())) < 2 and len(targets) == len({each[0] for each in targets})

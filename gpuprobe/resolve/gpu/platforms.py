@@ -1,0 +1,103 @@
+"""Which CUDA or ROCm each package was built for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpuprobe.cuda import declared, libraries
+from gpuprobe.inventory.text import read_text
+from gpuprobe.model.cuda import Flavour, Platform
+from gpuprobe.model.version import Version
+from gpuprobe.resolve.gpu.users import GpuFile, GpuFiles
+
+_VERSION_FILE_BYTES = 64 << 10
+
+
+def platform_of(files: GpuFiles, file: GpuFile) -> Platform:
+    traits = file.traits
+    rocm = traits.amd or (traits.uses_rocm and not traits.uses_cuda)
+    return Platform(
+        Flavour.ROCM if rocm else Flavour.CUDA,
+        _rocm_version(files, file) if rocm else _cuda_version(files, file),
+        file.path,
+        file.package,
+        traits.amd_targets if rocm else (),
+        files.is_inherited(file.package),
+    )
+
+
+def runtime_version(files: GpuFiles, file: GpuFile) -> Version | None:
+    """Of the CUDA runtime that a file would run with; at least its major, if any name has it."""
+    if file.traits.runtime_version:
+        return file.traits.runtime_version
+    for loaded in file.linked().values():
+        if loaded.elf and files.traits[loaded.elf].shared_runtime:
+            return files.traits[loaded.elf].runtime_version
+    named = map(libraries.cuda_of_name, (*file.traits.elf.needed, file.traits.name))
+    return max(filter(None, named), default=None)
+
+
+def cpu_platforms(files: GpuFiles, users: list[GpuFile]) -> Iterator[Platform]:
+    """Packages that could have been built for a GPU, and were not: a PyTorch that says so, and
+    the build's own extensions of a framework that was."""
+    with_gpu = {file.package for file in users}
+    inherited = {file.traits.elf for file in users if files.is_inherited(file.package)}
+    found: dict[str, Platform] = {}
+    for entry in files.resolution.entries:
+        package = entry.package or ""
+        if not package or package in with_gpu or package in found:
+            continue
+        own = not files.is_inherited(package)
+        if package == "torch" and _declared(entry.path, package) == (Flavour.CPU, None):
+            path = _version_file(entry.path, package)
+            found[package] = Platform(Flavour.CPU, None, path, package, inherited=not own)
+        elif own and inherited and any(each.elf in inherited for each in entry.load.link_map):
+            found[package] = Platform(Flavour.CPU, None, entry.path, package)
+    yield from found.values()
+
+
+def _cuda_version(files: GpuFiles, file: GpuFile) -> Version | None:
+    """The runtime that loads may be of a later release than the build's, but not of another
+    major: words that disagree with it are out of date."""
+    running = runtime_version(files, file)
+    claims = filter(None, _cuda_claims(files, file))
+    agreeing = (each for each in claims if not running or each.major == running.major)
+    return next((each for each in agreeing if libraries.knows_minor(each)), running)
+
+
+def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
+    """The best evidence first; each is read only if those before say nothing."""
+    yield _claimed(_declared(file.entry.path, file.package), Flavour.CUDA)
+    yield None if file.traits.nvidia else file.traits.toolkit
+    yield file.traits.runtime_version
+    elf = file.traits.elf
+    for path in (file.path, *(elf.runpath or elf.rpath or "").split(":")):
+        yield declared.of_store_path(path)
+    if distribution := files.resolution.distribution(file.path):
+        yield _claimed(declared.of_local_version(distribution.version), Flavour.CUDA)
+        yield declared.of_requirements(files.resolution.origins.requirements(distribution))
+
+
+def _rocm_version(files: GpuFiles, file: GpuFile) -> Version | None:
+    if stated := _claimed(_declared(file.entry.path, file.package), Flavour.ROCM):
+        return stated
+    for name in (file.traits.name, *file.traits.elf.needed):
+        if libraries.stem(name) == "libamdhip64":
+            loaded = file.linked().get(name, file.loaded)
+            version = libraries.file_version(loaded.path) or libraries.number(name)
+            return libraries.short(version) if version else None
+    return None
+
+
+def _claimed(claim: tuple[Flavour, Version | None] | None, flavour: Flavour) -> Version | None:
+    return claim[1] if claim and claim[0] is flavour else None
+
+
+def _declared(entry_path: str, package: str) -> tuple[Flavour, Version | None] | None:
+    path = _version_file(entry_path, package)
+    return declared.of_version_file(read_text(path, _VERSION_FILE_BYTES) or "") if path else None
+
+
+def _version_file(entry_path: str, package: str) -> str:
+    site, found, _ = entry_path.rpartition(f"/{package}/")
+    return f"{site}{found}version.py" if package and found else ""

@@ -1,0 +1,140 @@
+"""The files of a build that have to do with GPUs, and how much the build depends on each."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpuprobe.cuda import libraries
+from gpuprobe.cuda.traits import Traits
+from gpuprobe.loader.records import Loaded
+from gpuprobe.model.build import Layout
+from gpuprobe.model.importance import Importance
+from gpuprobe.resolve.entry import EntryKind
+from gpuprobe.resolve.gpu.relevance import uses_gpu
+
+if TYPE_CHECKING:
+    from gpuprobe.resolve.entry import EntryPoint
+    from gpuprobe.resolve.resolution import Resolution
+
+
+class Depth(Enum):
+    """How far to look for what a file means to its package. What is not told apart counts as
+    required, so that each is right wherever the next would change no verdict."""
+
+    NONE = auto()
+    USE = auto()
+    """Tells what nothing loads, by a search of the package's sources."""
+    IMPORTS = auto()
+    """Tells optional from required, by following its imports, which takes seconds for torch."""
+
+
+class GpuFile(NamedTuple):
+    traits: Traits
+    entry: EntryPoint
+    """The most basic of the entries that load it: torch's, not torchvision's."""
+    loaded: Loaded
+
+    @property
+    def path(self) -> str:
+        return self.loaded.path
+
+    @property
+    def package(self) -> str:
+        return self.entry.package or ""
+
+    def linked(self) -> dict[str, Loaded]:
+        """What its DT_NEEDED names lead to."""
+        return self.entry.load.edges.get(self.loaded, {})
+
+
+class GpuFiles:
+    def __init__(self, resolution: Resolution) -> None:
+        self.resolution = resolution
+        self.traits = resolution.caches.traits
+        users: list[GpuFile] = []
+        self.vendors: list[GpuFile] = []
+        """NVIDIA's and AMD's own."""
+        for elf, loads in resolution.files.items():
+            traits = self.traits[elf]
+            if traits.vendors:
+                self.vendors.append(self._file(traits, loads))
+            elif uses_gpu(resolution, traits, loads[0][1].path):
+                file = self._file(traits, loads)
+                (self.vendors if libraries.is_nvidia_package(file.package) else users).append(file)
+        self.users = sorted(users, key=lambda each: (-each.traits.code_size, each.path))
+        """Those that use a GPU and are no vendor's, the one with the most GPU code first."""
+
+    @staticmethod
+    def _file(traits: Traits, loads: list[tuple[EntryPoint, Loaded]]) -> GpuFile:
+        def remoteness(load: tuple[EntryPoint, Loaded]) -> tuple[bool, bool, int]:
+            entry, loaded = load
+            inside = bool(entry.package) and f"/{entry.package}/" in loaded.path
+            return not inside, entry.kind is EntryKind.LIBRARY, len(entry.load.link_map)
+
+        return GpuFile(traits, *min(loads, key=remoteness))
+
+    def is_inherited(self, package: str) -> bool:
+        return bool(package) and package not in self._own_packages
+
+    @cached_property
+    def _own_packages(self) -> set[str | None]:
+        build = self.resolution.build
+        if build.layout.is_environment:  # Which `--import` need not walk.
+            return {e.package for e in self.resolution.entries if e.path.startswith(build.inside)}
+        return {file.package for file in build.files}
+
+    def standing(self, file: GpuFile, depth: Depth) -> Importance:
+        """By the entry that needs the file most."""
+        return self.standing_among([e for e, _ in self.resolution.files[file.traits.elf]], depth)
+
+    def code_standing(self, file: GpuFile, depth: Depth) -> Importance:
+        """Only an entry point and its main library decide a verdict on GPUs."""
+        return self.standing_among(list(self._entries_led_by(file)), depth)
+
+    def standing_among(self, entries: list[EntryPoint], depth: Depth) -> Importance:
+        if depth is Depth.NONE:
+            return Importance.REQUIRED if entries else Importance.SECONDARY
+        cheapest_first = sorted(entries, key=lambda e: not e.role and e.kind is EntryKind.LIBRARY)
+        if not any(map(self._is_used, cheapest_first)):
+            return Importance.SECONDARY
+        needs = (self.resolution.importance(entry).level for entry in cheapest_first)
+        required = depth is Depth.USE or Importance.REQUIRED in needs
+        return Importance.REQUIRED if required else Importance.OPTIONAL
+
+    def _is_used(self, entry: EntryPoint) -> bool:
+        # The parts that a leftover library of NVIDIA's would open are leftovers too.
+        leftover = entry.feature is not None and not self.users
+        return not leftover and self.resolution.entry_points.is_used(entry)
+
+    def _entries_led_by(self, file: GpuFile) -> Iterator[EntryPoint]:
+        for entry, loaded in self.resolution.files[file.traits.elf]:
+            is_root = loaded is entry.load.root
+            if is_root and self.resolution.build.layout is Layout.FILE:
+                yield entry
+            elif libraries.is_listed(file.traits.name, "supporting"):
+                return
+            else:
+                main = self._main_library(entry)
+                if main is file or (is_root and not (main and _is_plugin_of(entry, file, main))):
+                    yield entry
+
+    def _main_library(self, entry: EntryPoint) -> GpuFile | None:
+        """Of the libraries that an entry loads, the one with the most GPU code."""
+        loaded = {each.elf for each in entry.load.link_map[1:]}
+        for file in self.users:
+            if file.traits.elf in loaded and not libraries.is_listed(
+                file.traits.name, "supporting"
+            ):
+                return file if file.traits.code_size else None
+        return None
+
+
+def _is_plugin_of(entry: EntryPoint, file: GpuFile, main: GpuFile) -> bool:
+    """A library that lies beside a larger one and builds on it, as libtorch_cuda_linalg does."""
+    beside = len({os.path.dirname(os.path.realpath(each.path)) for each in (file, main)}) == 1
+    smaller = file.traits.code_size < main.traits.code_size
+    return entry.kind is EntryKind.LIBRARY and beside and smaller

@@ -1,0 +1,220 @@
+"""The processes that a build's files are loaded into."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+
+from gpuprobe.elf.errors import BadElfError, Defect
+from gpuprobe.elf.file import ElfFile
+from gpuprobe.elf.header import Architecture
+from gpuprobe.inventory.interpreter import version_in
+from gpuprobe.loader import assumed
+from gpuprobe.loader.process import Process
+from gpuprobe.loader.records import (
+    Failure,
+    Load,
+    Loaded,
+    Missing,
+    OtherPython,
+    Refused,
+    Via,
+    WrongArchitecture,
+)
+from gpuprobe.loader.runtime import DynamicLinker, find_runtime, loader_of_library, multiarch
+from gpuprobe.model.build import Inventory
+from gpuprobe.pyimport.finder import is_tagged, module_name
+from gpuprobe.resolve.entry import EntryPoint
+from gpuprobe.resolve.target import Target
+
+# What a 64-bit kernel also runs, given that architecture's loader.
+_ALSO_RUNS = {"x86_64": ("i686", "x32"), "aarch64": ("armv7l",), "ppc64": ("ppc",)}
+_PYTHON_LINKS = ("libm.so.6", "libc.so.6", "libdl.so.2", "libpthread.so.0", "libutil.so.1")
+
+
+class Processes:
+    def __init__(self, build: Inventory, target: Target) -> None:
+        self._caches, self._build, self._host = target.caches, build, target.host
+        self._target = target
+        self.system = target.system(build)
+        self._runtimes: dict[tuple[Architecture, str | None], DynamicLinker] = {}
+        self.musl = False
+        """Some file is for musl's loader, whose rules are not modelled."""
+
+    def run(self, path: str) -> Load:
+        """Start a program."""
+        elf = self.system.open(path)
+        if not isinstance(elf, ElfFile):
+            return _unreadable(path, elf)
+        if failure := self._foreign(path, elf):
+            return failed(failure)
+        load, process = self._started(path, elf)
+        self._is_musl(process)
+        return load
+
+    def after(self, entry: EntryPoint) -> Process:
+        """The process once an entry point is loaded."""
+        root = entry.load.root
+        if entry.before is None and root and root.elf:
+            return self._started(entry.path, root.elf)[1]
+        return self.open(entry.before or self.python, entry.path, lazy=entry.load.lazy)[1]
+
+    def plain(self, path: str) -> Process | Load:
+        """A program that could load this library, or why there can be none."""
+        elf = self.system.open(path)
+        if not isinstance(elf, ElfFile):
+            return _unreadable(path, elf)
+        if failure := self._foreign(path, elf):
+            return failed(failure)
+        return self._stand_in(elf.architecture, loader_of_library(self.system, elf), False)
+
+    @cached_property
+    def interpreter(self) -> Load | None:
+        """The start of the build's interpreter; None where a stand-in takes its place."""
+        python = self._build.interpreter
+        if python is None or (python.assumed and self.system.described):
+            return None
+        elf = self.system.open(python.path)
+        if not isinstance(elf, ElfFile) or self._foreign(python.path, elf):
+            return None if python.assumed else self.run(python.path)
+        return self._started(python.path, elf)[0]
+
+    @cached_property
+    def python(self) -> Process:
+        """The interpreter, started."""
+        if self.interpreter and self.interpreter.root and self.interpreter.root.elf:
+            return self._started(self.interpreter.root.path, self.interpreter.root.elf)[1]
+        contents = (self.system.open(file.path) for file in self._build.files)
+        files = [each for each in contents if isinstance(each, ElfFile)]
+        files += filter(None, [self._target.running_python()])
+        sample = next((each for each in files if not self._foreign("", each)), files[0])
+        architecture = sample.architecture
+        return self._stand_in(architecture, loader_of_library(self.system, sample), True)
+
+    @cached_property
+    def version(self) -> tuple[int, int] | None:
+        python = self._build.interpreter
+        if python and python.version:
+            return python.version
+        return next(filter(None, map(version_in, self._build.sites[:1])), None)
+
+    @cached_property
+    def suffixes(self) -> tuple[str, ...]:
+        """What the interpreter imports. Where its version is unknown, whatever the build has."""
+        python = self._build.interpreter
+        if python and python.suffixes and self.interpreter:
+            return python.suffixes
+        names = (os.path.basename(file.path) for file in self._build.files)
+        tags = [name[name.index(".") :] for name in names if is_tagged(name)]
+        if self.version:
+            major, minor = self.version
+            abi = f".cpython-{major}{minor}{'m' if minor < 8 else ''}"
+            own = f"{abi}-{multiarch(self.python.search.runtime.architecture)}.so"
+            tags = [own, *(tag for tag in tags if tag.startswith((f"{abi}-", f"{abi}t-")))]
+        return tuple(dict.fromkeys((*tags, ".abi3.so", ".so")))
+
+    def open(
+        self,
+        process: Process,
+        path: str,
+        imported: bool = False,
+        lazy: bool = False,
+        globally: bool = False,
+    ) -> tuple[Load, Process]:
+        """`dlopen`, or an import, which first asks for the right file name."""
+        opened = self._caches.steps
+        key = (process, path, lazy, globally)
+        elf = self.system.open(path) if "/" in path else None
+        if isinstance(elf, ElfFile) and (failure := self._foreign(path, elf)):
+            return failed(failure), process
+        name = os.path.basename(path)
+        fits = (
+            not isinstance(elf, ElfFile) or elf.architecture == process.search.runtime.architecture
+        )
+        if imported and fits and is_tagged(name) and name[name.index(".") :] not in self.suffixes:
+            return failed(OtherPython(None, path, self.suffixes)), process
+        if self._is_musl(process):
+            return _unlinked(path, elf) if isinstance(elf, ElfFile) else failed(), process
+        if key not in opened:
+            opened[key] = process.open(path, lazy=lazy, globally=globally)
+        load, after = opened[key]
+        if imported and load.root and not load.fails and (lacking := _lacks_init(path, load)):
+            load = load._replace(failures=(*load.failures, lacking))
+        return load, after
+
+    def _started(self, path: str, elf: ElfFile) -> tuple[Load, Process]:
+        variables = self._build.wrapped.get(path, {})
+        started = self._caches.steps
+        key = (self.system, path, tuple(variables.items()))
+        if key not in started:
+            process = self._empty(elf.architecture, elf.interpreter, variables)
+            linked = elf.dynamic and not process.search.runtime.musl
+            started[key] = process.start(path, elf) if linked else (_unlinked(path, elf), process)
+        return started[key]
+
+    def _stand_in(self, architecture: Architecture, loader: str | None, python: bool) -> Process:
+        started = self._caches.steps
+        key = (self.system, architecture, loader, python)
+        if key not in started:
+            empty = self._empty(architecture, loader, {})
+            if python:
+                started[key] = (failed(), empty.start_plain(_PYTHON_LINKS, assumed.PYTHON))
+            else:
+                started[key] = (failed(), empty.start_plain(["libc.so.6", "libm.so.6"]))
+        return started[key][1]
+
+    def _empty(
+        self, architecture: Architecture, loader: str | None, variables: Mapping[str, str]
+    ) -> Process:
+        environment = dict(self._host.environment)
+        for name, value in variables.items():
+            environment[name] = ":".join(filter(None, (value, environment.get(name))))
+        if (architecture, loader) not in self._runtimes:
+            self._runtimes[architecture, loader] = find_runtime(self.system, architecture, loader)
+        runtime = self._runtimes[architecture, loader]
+        return Process(self.system, runtime, environment, self._caches.binder)
+
+    def _is_musl(self, process: Process) -> bool:
+        runtime, libc = process.search.runtime, self._host.libc
+        musl = runtime.musl or bool(libc and libc.name == "musl" and runtime.elf is None)
+        self.musl |= musl
+        return musl
+
+    def _foreign(self, path: str, elf: ElfFile) -> WrongArchitecture | None:
+        machine, own = self._host.machine, str(elf.architecture)
+        if machine in (None, own):
+            return None
+        if own in _ALSO_RUNS.get(machine or "", ()):
+            runtime = find_runtime(self.system, elf.architecture, elf.interpreter)
+            if runtime.elf or not elf.dynamic:
+                return None
+        return WrongArchitecture(None, path, own, str(machine))
+
+
+def failed(*failures: Failure) -> Load:
+    """A load that never got to a link map."""
+    return Load(None, (), (), {}, failures)
+
+
+def _unreadable(path: str, content: BadElfError | None) -> Load:
+    if content is None:
+        return failed(Missing(None, path, ()))
+    return failed(Refused(None, path, path, content.defect, content.reason))
+
+
+def _lacks_init(path: str, load: Load) -> Refused | None:
+    """Python asks `dlsym` for the function that is named after the module."""
+    name = module_name(path, "").rpartition(".")[2]
+    wanted = [f"PyInit_{name}".encode(), f"PyModExport_{name}".encode()] if name.isascii() else []
+    with suppress(BadElfError):
+        if wanted and not any(each.elf and each.elf.symbols.find(wanted) for each in load.link_map):
+            reason = f"does not export PyInit_{name}, so Python cannot import it"
+            return Refused(None, path, path, Defect.NO_MODULE, reason)
+    return None
+
+
+def _unlinked(path: str, elf: ElfFile) -> Load:
+    root = Loaded(path, path, elf, Via.PATH, None)
+    return Load(root, (root,), (root,), {root: {}}, ())

@@ -1,0 +1,27 @@
+"""What the table of suppliers says of a library, by its name."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from gpuprobe.tables import table
+
+
+def supplier_row(name: str) -> dict[str, Any] | None:
+    return _rows().get(name.partition(".so")[0])
+
+
+@cache
+def _rows() -> dict[str, dict[str, Any]]:
+    rows = table("resolve/suppliers.toml").items()
+    return {stem: row for key, row in rows for stem in (key, *row.get("also", ()))}
+
+
+def is_add_on(name: str) -> bool:
+    """Whether packages use the GPU without it."""
+    return bool((supplier_row(name) or {}).get("add_on"))
+
+
+def is_back_end(name: str) -> bool:
+    return supplier_row(name) is not None and not is_add_on(name)

@@ -1,0 +1,21 @@
+"""Refuses bad options before any work is done."""
+
+from __future__ import annotations
+
+import os
+
+from gpuprobe.model.errors import InputError
+from gpuprobe.model.options import Options
+from gpuprobe.resolve import cpu
+from gpuprobe.resolve.gpu import facts as cuda
+
+
+def validate(options: Options) -> None:
+    """Raises `InputError`."""
+    cpu.validate_options(options)
+    cuda.validate_options(options)
+    if options.sysroot is not None and not os.path.isdir(options.sysroot):
+        raise InputError(f"--sysroot {options.sysroot}: not a folder")
+    for name in options.imports:
+        if not all(part.isidentifier() for part in name.split(".")):
+            raise InputError(f"--import {name!r}: not a module name")

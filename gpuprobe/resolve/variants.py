@@ -1,0 +1,51 @@
+"""Families of files that are one thing built several ways: for each CUDA, FFmpeg or Python."""
+
+from __future__ import annotations
+
+import re
+
+from gpuprobe.loader.records import OtherPython, WrongArchitecture
+from gpuprobe.loader.verdict import is_clean, is_refused
+from gpuprobe.model.importance import Importance
+from gpuprobe.pyimport.finder import ABI_TAG
+from gpuprobe.resolve.entries import Entries
+from gpuprobe.resolve.entry import EntryPoint
+
+_CUDA = r"(?<![a-z])(?:cuda|cu|gpu)(?![a-z])"
+_FLAVOUR = (
+    r"[_-]?(?<![a-z])(?:cuda|cu|gpu|cpu|rocm|hip|xpu|npu|mps|avx|sse|x_?|x__v|generic|baseline"
+    r"|nocublaslt|openmpi|mpich|intelmpi|impi)(?![a-z])"
+)
+
+
+def family_of(entry: EntryPoint) -> str:
+    """The same for files whose paths differ only in numbers."""
+    package = f"{entry.site}/{entry.package}"
+    top = package if entry.path.startswith(f"{package}/") else entry.path.rpartition("/")[0]
+    return top + re.sub(r"\d[\d.]*(?<!\.)", "", re.sub(ABI_TAG, "", entry.path[len(top) :]))
+
+
+def is_for_cuda(entry: EntryPoint) -> bool:
+    return re.search(_CUDA, entry.path[len(entry.site or "") :].rpartition("/")[2]) is not None
+
+
+def mark_variants(entries: Entries) -> None:
+    """One that fails matters little where another of its family loads."""
+    failing = [entry for entry in entries.all if is_refused(entry.load) and not entry.feature]
+    if not failing:
+        return
+    loading = [entry for entry in entries.all if is_clean(entry.load)]
+    families = {family_of(entry) for entry in loading}
+    wider = {re.sub(_FLAVOUR, "", family) for family in families}
+    stems = {re.sub(ABI_TAG, "", entry.path) for entry in loading}
+    for entry in failing:
+        role, family = entries.importance(entry), family_of(entry)
+        # The CPU build beside it is no stand-in for a CUDA one, which is why it was installed.
+        other_loads = family in families or (
+            re.sub(_FLAVOUR, "", family) in wider and not is_for_cuda(entry)
+        )
+        other_tag = isinstance(entry.load.failures[0], OtherPython | WrongArchitecture)
+        if (other_tag and re.sub(ABI_TAG, "", entry.path) in stems) or (
+            other_loads and Importance.UNUSED < role.level < Importance.REQUIRED
+        ):
+            entry.role = role._replace(level=Importance.VARIANT)

@@ -1,0 +1,38 @@
+"""The outline must be the whole parse, less the bodies that it puts off."""
+
+import ast
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from gpuprobe.pyimport.outline import Definition, Outline
+
+STDLIB = Path(sysconfig.get_path("stdlib"))
+TRICKY = [
+    'def f():\n    x = """\nimport inside\n"""\nimport after\n',
+    'def f():\n    x = \'"""\'\nimport between\ndef g():\n    x = \'"""\'\nimport after\n',
+    'def f():\n    # """\n    pass\nimport between\n# """\nimport after\n',
+    "def f(\na,\nb):\n    pass\nimport after\n",
+    "@decorated(\n    1\n)\nclass C:\n\n# comment\n    x = 1\nimport after\r\n",
+]
+
+
+def restored(outline):
+    for node in outline.body:
+        whole = outline.whole(node) if isinstance(node, Definition) else node
+        if isinstance(node, Definition):
+            whole.decorator_list = node.decorator_list
+        yield ast.dump(whole)
+
+
+@pytest.mark.parametrize("text", TRICKY)
+def test_tricky_sources(text):
+    assert list(restored(Outline(text))) == list(map(ast.dump, ast.parse(text).body))
+
+
+@pytest.mark.parametrize("name", ["argparse", "doctest", "ctypes/__init__", "tokenize", "typing"])
+def test_the_standard_library(name):
+    text = (STDLIB / f"{name}.py").read_text()
+
+    assert list(restored(Outline(text))) == list(map(ast.dump, ast.parse(text).body))
