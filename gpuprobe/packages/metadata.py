@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import csv
 import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuprobe.folders import names_in
-from gpuprobe.inventory.text import read_bytes, read_text
+from gpuprobe.fs.base import FileSystem
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.build import Distribution
 
 _LIBRARY = re.compile(r".*\.so(?:\.[^/]*\d[^/]*)?")
@@ -16,6 +17,8 @@ _LONGEST_NAME = 255
 
 
 class Recorded(NamedTuple):
+    """A row of a RECORD file."""
+
     path: str
     digest: str
 
@@ -33,17 +36,17 @@ def normal_name(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def distributions_in(site: str) -> Iterator[Distribution]:
-    for entry in names_in(site):
+def distributions_in(site: str, fs: FileSystem = LOCAL) -> Iterator[Distribution]:
+    for entry in fs.names(site):
         stem, _, kind = entry.rpartition(".")
         if kind in ("dist-info", "egg-info"):
             name, _, version = stem.partition("-")
             yield Distribution(normal_name(name), version.split("-py")[0], site, f"{site}/{entry}")
 
 
-def requirements(distribution: Distribution) -> tuple[str, ...]:
+def requirements(distribution: Distribution, fs: FileSystem = LOCAL) -> tuple[str, ...]:
     """Its `Requires-Dist` lines."""
-    text = read_text(f"{distribution.metadata}/METADATA") or ""
+    text = fs.read_text(f"{distribution.metadata}/METADATA") or ""
     headers = text.replace("\r\n", "\n").partition("\n\n")[0]
     return tuple(line.strip() for line in re.findall(r"(?im)^Requires-Dist:(.*)$", headers))
 
@@ -52,29 +55,31 @@ def required_name(requirement: str) -> str:
     return normal_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
 
 
-def installer_name(distribution: Distribution) -> str:
-    return (read_text(f"{distribution.metadata}/INSTALLER", 100) or "").strip()
+def installer_name(distribution: Distribution, fs: FileSystem = LOCAL) -> str:
+    return (fs.read_text(f"{distribution.metadata}/INSTALLER", 100) or "").strip()
 
 
-def recorded_libraries(distribution: Distribution) -> Iterator[Recorded]:
+def recorded_libraries(distribution: Distribution, fs: FileSystem = LOCAL) -> Iterator[Recorded]:
     """The libraries and extension modules in its RECORD."""
-    data = read_bytes(f"{distribution.metadata}/RECORD") or b""
+    data = fs.read_bytes(f"{distribution.metadata}/RECORD") or b""
     end = 0
     while (at := data.find(b".so", end)) >= 0:
         start = data.rfind(b"\n", 0, at) + 1
         end = data.find(b"\n", at) % (len(data) + 1)
-        path, digest = _record_row(os.fsdecode(data[start:end].strip()))
+        path, digest = _record_row(data[start:end])
         if is_library_name(os.path.basename(path)) and "\0" not in path:
             yield Recorded(os.path.normpath(os.path.join(distribution.site, path)), digest)
 
 
-def records(distribution: Distribution, path: str) -> bool:
+def records(distribution: Distribution, path: str, fs: FileSystem) -> bool:
     """Whether its RECORD lists a file of any kind."""
-    data = b"\n" + (read_bytes(f"{distribution.metadata}/RECORD") or b"")
+    data = b"\n" + (fs.read_bytes(f"{distribution.metadata}/RECORD") or b"")
     return b"\n" + os.fsencode(os.path.relpath(path, distribution.site)) + b"," in data
 
 
-def _record_row(line: str) -> tuple[str, str]:
-    """The path is the only field that may hold a comma, and is then quoted."""
-    path, digest, _ = [*line.rsplit(",", 2), "", ""][:3]
-    return path[1:-1].replace('""', '"') if path.startswith('"') else path, digest
+def _record_row(line: bytes) -> tuple[str, str]:
+    try:
+        path, digest, *_ = (*next(csv.reader([os.fsdecode(line.strip())])), "")
+    except csv.Error:
+        return "", ""
+    return path, digest

@@ -3,44 +3,45 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from gpuprobe.folders import names_in
 from gpuprobe.fs.base import FileSystem
-from gpuprobe.inventory.text import read_bytes
 from gpuprobe.model.build import Distribution, Installer, Origin
 from gpuprobe.model.nix_store import store_name, store_path
 from gpuprobe.packages import metadata
+
+if TYPE_CHECKING:
+    from gpuprobe.packages.conda import CondaPrefix
+    from gpuprobe.packages.declared import DeclaredRequirement
 
 Claims = dict[str, list[tuple[Distribution, str]]]
 """For each recorded library, the distributions that list it, each with its hash."""
 
 
-class Records(dict[Distribution, list[metadata.Recorded]]):
-    """Each distribution's recorded libraries, for builds that have distributions in common."""
-
-    def __missing__(self, distribution: Distribution) -> list[metadata.Recorded]:
-        return self.setdefault(distribution, list(metadata.recorded_libraries(distribution)))
+Records = dict[Distribution, list[metadata.Recorded]]
+"""Each distribution's recorded libraries, for builds that have distributions in common."""
 
 
 class Origins:
-    """Reads metadata only when asked, and once."""
+    """The packages on a Python path, of any installer. Metadata is read when asked for, once."""
 
     def __init__(
         self, fs: FileSystem, sites: Sequence[str], records: Records | None = None
     ) -> None:
         self._fs = fs
         self._sites = sites
-        self._records = Records() if records is None else records
+        self._records = {} if records is None else records
         self._origins: dict[str, Origin] = {}
-        self._requirements: dict[Distribution, tuple[str, ...]] = {}
-        self._conda_prefix = cache(_conda_prefix)
-        self._conda_records: dict[str, dict[str, bytes]] = {}
+        self._declared: dict[Distribution, tuple[DeclaredRequirement, ...]] = {}
+        self._prefixes: dict[str, CondaPrefix | None] = {}
 
     @cached_property
     def distributions(self) -> tuple[Distribution, ...]:
-        return tuple(each for site in self._sites for each in metadata.distributions_in(site))
+        return tuple(
+            each for site in self._sites for each in metadata.distributions_in(site, self._fs)
+        )
 
     @cached_property
     def claims(self) -> Claims:
@@ -53,6 +54,8 @@ class Origins:
     def _claims_of(self, distributions: Iterable[Distribution]) -> Claims:
         claims: Claims = {}
         for distribution in distributions:
+            if distribution not in self._records:
+                self._records[distribution] = [*metadata.recorded_libraries(distribution, self._fs)]
             for path, digest in self._records[distribution]:
                 claims.setdefault(path, []).append((distribution, digest))
         return claims
@@ -61,13 +64,58 @@ class Origins:
         """Libraries under those folders that are recorded and not there."""
         claims = self.claims_under(folders).items()
         return {
-            path: by[0][0] for path, by in claims if path.startswith(folders) and _is_gone(path)
+            path: by[0][0]
+            for path, by in claims
+            if path.startswith(folders) and self._is_gone(path)
         }
 
     def requirements(self, distribution: Distribution) -> tuple[str, ...]:
-        if distribution not in self._requirements:
-            self._requirements[distribution] = metadata.requirements(distribution)
-        return self._requirements[distribution]
+        return metadata.requirements(distribution, self._fs)
+
+    def declared(self, distribution: Distribution) -> tuple[DeclaredRequirement, ...]:
+        """What a distribution requires."""
+        from gpuprobe.packages.declared import parse
+
+        if distribution not in self._declared:
+            lines = metadata.requirements(distribution, self._fs)
+            self._declared[distribution] = tuple(parse(lines))
+        return self._declared[distribution]
+
+    def installer_name(self, distribution: Distribution) -> str:
+        """As its INSTALLER file has it: pip, uv, conda."""
+        return (self._fs.read_text(f"{distribution.metadata}/INSTALLER", 100) or "").strip()
+
+    def broken_requirement(
+        self, file: str, library: str, python: tuple[int, int] | None
+    ) -> str | None:
+        """The requirement to install, where a file and a library of another package do not fit.
+
+        If a third package rejects the version of the file's own, that one is the odd one out, and
+        what it asks for would break the rest.
+        """
+        from gpuprobe.packages.declared import rejects
+
+        user, provider = self.origin(file), self.origin(library)
+        if not user.name or not provider.name or user == provider:
+            return None
+        if provider.installer is Installer.CONDA:
+            prefix = self._conda_prefix(os.path.dirname(library))
+            bounds = dict(prefix.depends(user) if prefix else ()).get(provider.name, "")
+            return provider.name + bounds if rejects(bounds, provider.version) else None
+        own_first = sorted(self.distributions, key=lambda each: each.name != user.name)
+        pins = (pin for each in (user, provider) for pin in self._against(each, own_first, python))
+        return next(pins, None)
+
+    def _against(
+        self, installed: Origin, askers: list[Distribution], python: tuple[int, int] | None
+    ) -> Iterator[str]:
+        dependents = self.dependents(installed.name)
+        for wanted in (r for each in askers if each in dependents for r in self.declared(each)):
+            if wanted.name == installed.name and wanted.rejects(installed.version):
+                # Which extras were asked for is not recorded. Those for testing seldom were.
+                extras = (e for e in wanted.extras if not e.startswith(("test", "dev", "doc")))
+                if wanted.applies(python, extra=next(extras, "")):
+                    yield wanted.text
 
     def dependents(self, name: str) -> list[Distribution]:
         """Those that require the distribution of that name."""
@@ -77,7 +125,7 @@ class Origins:
     def _dependents(self) -> dict[str, list[Distribution]]:
         dependents: dict[str, list[Distribution]] = {}
         for each in self.distributions:
-            for name in dict.fromkeys(map(metadata.required_name, self.requirements(each))):
+            for name in dict.fromkeys(wanted.name for wanted in self.declared(each)):
                 dependents.setdefault(name, []).append(each)
         return dependents
 
@@ -92,7 +140,7 @@ class Origins:
                 return each
         if metadata.is_library_name(os.path.basename(path)):
             return None
-        return next((each for each in near if metadata.records(each, path)), None)
+        return next((each for each in near if metadata.records(each, path, self._fs)), None)
 
     def origin(self, path: str) -> Origin:
         if path not in self._origins:
@@ -102,9 +150,9 @@ class Origins:
     def _find(self, path: str) -> Origin:
         distribution = self.distribution(path)
         named = (distribution.name, distribution.version) if distribution else None
-        if store := store_path(os.path.realpath(path)) or store_path(path):
+        if store := store_path(self._fs.real(path)) or store_path(path):
             return Origin(Installer.NIX, *(named or store_name(store)))
-        installer = metadata.installer_name(distribution) if distribution else ""
+        installer = self.installer_name(distribution) if distribution else ""
         if self._conda_prefix(os.path.dirname(path)) and installer not in ("pip", "uv"):
             return self.conda_package(path) or Origin(Installer.CONDA, *(named or ()))
         if named:
@@ -116,33 +164,22 @@ class Origins:
     def conda_package(self, path: str) -> Origin | None:
         """The one that lists the file, there or not."""
         prefix = self._conda_prefix(os.path.dirname(path))
-        if prefix is None:
-            return None
-        if prefix not in self._conda_records:
-            folder = f"{prefix}/conda-meta"
-            self._conda_records[prefix] = {
-                name: read_bytes(f"{folder}/{name}") or b""
-                for name in names_in(folder)
-                if name.endswith(".json") and name.count("-") >= 2
-            }
-        listed = b'"' + os.fsencode(os.path.relpath(path, prefix)) + b'"'
-        for record, content in self._conda_records[prefix].items():
-            if listed in content:
-                name, version, _ = record.rsplit("-", 2)
-                return Origin(Installer.CONDA, name, version)
-        return None
+        return prefix.owner(path) if prefix else None
 
+    def _conda_prefix(self, folder: str) -> CondaPrefix | None:
+        """The conda environment that a folder lies in."""
+        while folder and folder not in self._prefixes:
+            if self._fs.is_dir(f"{folder}/conda-meta"):
+                from gpuprobe.packages.conda import CondaPrefix
 
-def _is_gone(path: str) -> bool:
-    """Nothing is known of a file in a folder that may not be entered."""
-    try:
-        os.lstat(path)
-    except OSError as error:
-        return not isinstance(error, PermissionError)
-    return False
+                self._prefixes[folder] = CondaPrefix(self._fs, folder)
+            else:
+                folder = folder.rpartition("/")[0]
+        return self._prefixes.get(folder)
 
-
-def _conda_prefix(folder: str) -> str | None:
-    while folder and not os.path.isdir(f"{folder}/conda-meta"):
-        folder = folder.rpartition("/")[0]
-    return folder or None
+    def _is_gone(self, path: str) -> bool:
+        """Nothing is known of a file in a folder that may not be entered."""
+        folder = path
+        while not self._fs.lexists(folder) and folder != "/":
+            folder = os.path.dirname(folder)
+        return folder != path and (self._fs.is_listable(folder) or not self._fs.is_dir(folder))
