@@ -12,7 +12,6 @@ from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import EM_X86_64
 from gpuprobe.elf.notes import declared_level
-from gpuprobe.inventory.text import read_text
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked, Topic
@@ -86,9 +85,9 @@ def _floors(resolution: Resolution) -> Iterator[CpuNeed | NotChecked]:
         yield floor(level, build.root, "--min-cpu")
     for folder in dict.fromkeys((*build.outputs, *build.inputs)):
         path = f"{folder}/{FLOOR_FILE}"
-        if not os.path.lexists(path):
+        if not resolution.fs.lexists(path):
             continue
-        if level := levels.parse_level(read_text(path) or ""):
+        if level := levels.parse_level(resolution.fs.read_text(path) or ""):
             yield floor(level, path, FLOOR_FILE)
         else:
             yield NotChecked(f"the CPU floor in {path}", "the file names no known level")

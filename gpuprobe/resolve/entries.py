@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.folders import names_in
+from gpuprobe.fs.base import FileSystem
 from gpuprobe.inventory.layout import top_modules
 from gpuprobe.loader.assumed import is_c_runtime
 from gpuprobe.loader.process import Process
@@ -206,7 +206,7 @@ class Entries:
         if layout is Layout.FILE:
             return _REQUIRED
         special = isinstance(content, BadElfError) and content.defect is Defect.SPECIAL
-        dangling = content is None and not _leads_to_store(file.path)
+        dangling = content is None and not _leads_to_store(self._caches.fs, file.path)
         folder = re.sub(r"(?<=/lib)/\w+-linux-gnu\w*$", "", os.path.dirname(file.path))
         if special or dangling or folder not in self._folders("lib", "lib64"):
             return _UNUSED
@@ -275,7 +275,7 @@ class Entries:
         native = {file.package for file in build.files}
         shared = build.layout.is_environment
         for site in build.sites[:1]:
-            tops = top_modules(site, names_in(site)) if shared else build.modules
+            tops = top_modules(site, self._caches.fs.names(site)) if shared else build.modules
             for top in (each for each in tops if "." not in each and each not in native):
                 names = self._caches.sources.library_strings(site, top)
                 if shared:
@@ -315,10 +315,12 @@ class Entries:
         for each in (owner, *self._origins.dependents(owner.name)):
             top = each.name.replace("-", "_")
             if each is owner:
-                named = os.path.isdir(f"{site}/{top}") or os.path.isfile(f"{site}/{top}.py")
+                named = self._caches.fs.is_dir(f"{site}/{top}") or self._caches.fs.is_file(
+                    f"{site}/{top}.py"
+                )
                 may_load = named and top != (file.package or "").lower()
             else:
-                may_load = os.path.isdir(f"{site}/{top}") and bool(
+                may_load = self._caches.fs.is_dir(f"{site}/{top}") and bool(
                     sources.importing(site, top, file.path)
                 )
             if may_load:
@@ -340,7 +342,7 @@ class Entries:
         self._covered.update(each.elf for each in load.link_map if each.elf)
 
 
-def _leads_to_store(link: str) -> bool:
+def _leads_to_store(fs: FileSystem, link: str) -> bool:
     """Into a store path that is not there."""
-    target = store_path(os.path.realpath(link))
-    return target is not None and not os.path.exists(target)
+    target = store_path(fs.real(link))
+    return target is not None and not fs.exists(target)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection, Iterator
 
-from gpuprobe.folders import names_in
 from gpuprobe.loader.assumed import PYTHON
 from gpuprobe.model.finding import NotChecked, Topic
 from gpuprobe.model.phrases import some
@@ -41,7 +39,7 @@ def loading_gaps(resolution: Resolution, *, of_host: bool = True) -> Iterator[No
         guessed = [each.name for each in libraries if each.guessed]
         yield system_gap(guessed, "a profile has only their names and version nodes")
     for path in resolution.build.inputs:
-        if not os.path.lexists(path):
+        if not resolution.fs.lexists(path):
             yield NotChecked(f"the input {path}", "it was garbage-collected, or never copied here")
     for path, what, may_hide in resolution.build.oddities:
         if may_hide:
@@ -55,7 +53,7 @@ def loading_gaps(resolution: Resolution, *, of_host: bool = True) -> Iterator[No
     yield from _source_gaps(resolution)
     for site in resolution.build.sites:
         hooks = (
-            filter(_IMPORT_HOOK.fullmatch, names_in(site))
+            filter(_IMPORT_HOOK.fullmatch, resolution.fs.names(site))
             if site.startswith(resolution.build.root)
             else ()
         )

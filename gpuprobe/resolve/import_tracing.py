@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
 from gpuprobe.folders import innermost
+from gpuprobe.fs.base import FileSystem
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Failure, Missing, Refused
 from gpuprobe.loader.verdict import is_clean, is_refused
@@ -30,7 +31,7 @@ class ImportTracer:
         self, caches: Caches, build: Inventory, processes: Processes, gone: Collection[str]
     ) -> None:
         self._build, self._processes = build, processes
-        self._sources = caches.sources
+        self._fs, self._sources = caches.fs, caches.sources
         python = build.interpreter
         at_hand = python and not python.assumed and not processes.system.described
         self._setting = Setting(
@@ -71,7 +72,7 @@ class ImportTracer:
         """Load each again, after what its package loads first. Returns other failures seen."""
         by_root: dict[str, list[EntryPoint]] = {}
         for entry in entries:
-            by_root.setdefault(root_of(entry), []).append(entry)
+            by_root.setdefault(_root_of(self._fs, entry), []).append(entry)
         others: list[EntryPoint] = []
         for root, failing in by_root.items():
             unsettled = failing if (root,) in self._importers else self._try_preloads(root, failing)
@@ -84,7 +85,7 @@ class ImportTracer:
     def process_after(self, entry: EntryPoint, library: str) -> Process:
         """Once the import that loads the entry point is over, and its package has run what it
         has for preloading that library: a plugin's host calls such functions."""
-        root = root_of(entry)
+        root = _root_of(self._fs, entry)
         known = self._importers.values()
         loaders = (i for i in known if any(a.load is entry.load for a in i.trace.attempts))
         fork = (next(loaders, None) or self._imported((root,))).fork()
@@ -98,7 +99,7 @@ class ImportTracer:
     def examine(self, entry: EntryPoint) -> None:
         """Find its role and, unless it is known to load, how it really loads."""
         assert entry.site
-        root = root_of(entry)
+        root = _root_of(self._fs, entry)
         base = self._imported((root,))
         attempts = self._attempts_at(entry, base.trace)
         settled = (
@@ -275,11 +276,11 @@ class ImportTracer:
         return (self._processes.system.open(path) if "/" in path else None) or path
 
 
-def root_of(entry: EntryPoint) -> str:
+def _root_of(fs: FileSystem, entry: EntryPoint) -> str:
     """What a user imports first: the outermost package on the way that is not a namespace."""
     assert entry.site and entry.package
     parts = entry.path[len(entry.site) + 1 :].split("/")[:-1]
     for depth in range(1, len(parts) + 1):
-        if os.path.isfile("/".join([entry.site, *parts[:depth], "__init__.py"])):
+        if fs.is_file("/".join([entry.site, *parts[:depth], "__init__.py"])):
             return ".".join(parts[:depth])
     return entry.package

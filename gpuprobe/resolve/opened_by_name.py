@@ -13,7 +13,6 @@ from typing import Any
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.notes import dlopen_notes
-from gpuprobe.inventory.text import read_text
 from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load, Loaded
@@ -76,7 +75,10 @@ class _Opener:
     def follow(self, edge: dict[str, Any]) -> Iterator[EntryPoint]:
         if "when" in edge:
             file, pattern = edge["when"]
-            stated = read_text(f"{self._entry.site}/{self._entry.package}/{file}") or ""
+            stated = (
+                self._processes.fs.read_text(f"{self._entry.site}/{self._entry.package}/{file}")
+                or ""
+            )
             if not re.search(pattern, stated):
                 return
         process = self._processes.after(self._entry)

@@ -37,7 +37,7 @@ _PYTHON_LINKS = ("libm.so.6", "libc.so.6", "libdl.so.2", "libpthread.so.0", "lib
 class Processes:
     def __init__(self, build: Inventory, target: Target) -> None:
         self._caches, self._build, self._host = target.caches, build, target.host
-        self._target = target
+        self._target, self.fs = target, target.fs
         self.system = target.system(build)
         self._runtimes: dict[tuple[Architecture, str | None], DynamicLinker] = {}
         self.musl = False

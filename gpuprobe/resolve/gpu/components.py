@@ -10,7 +10,6 @@ from gpuprobe.cuda import components, declared, libraries
 from gpuprobe.cuda.records import Disagreement, Part
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.inventory.text import read_text
 from gpuprobe.loader.records import Loaded, Undefined, Via
 from gpuprobe.model.build import Distribution
 from gpuprobe.model.cuda import CUDNN, NCCL, Component
@@ -114,7 +113,7 @@ def _pins(files: GpuFiles, distribution: Distribution) -> tuple[tuple[str, Versi
     return tuple(declared.pins(files.resolution.origins.requirements(distribution)))
 
 
-def nccl_headers(used: Sequence[Component]) -> tuple[Disagreement, ...]:
+def nccl_headers(files: GpuFiles, used: Sequence[Component]) -> tuple[Disagreement, ...]:
     """Only a shared NCCL has a header beside it: a static one's was used at its build."""
     shared = {each.file: each.loaded for each in used if each.name == NCCL and not each.static}
     found = []
@@ -124,7 +123,7 @@ def nccl_headers(used: Sequence[Component]) -> tuple[Disagreement, ...]:
         # Debian's libraries lie one folder deeper.
         prefix = re.sub(r"/[^/]+(?:/\w+-linux-gnu)?$", "", os.path.dirname(path), count=1)
         header = f"{prefix}/include/nccl.h"
-        stated = components.nccl_header_version(read_text(header, 16 << 10) or "")
+        stated = components.nccl_header_version(files.fs.read_text(header, 16 << 10) or "")
         if stated and stated != version:
             found.append(Disagreement(Part(path, version), (Part(header, stated),)))
     return tuple(found)

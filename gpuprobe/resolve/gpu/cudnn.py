@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from gpuprobe.cuda import components, libraries
 from gpuprobe.cuda.records import Disagreement, Part
 from gpuprobe.elf.errors import BadElfError
@@ -15,7 +13,7 @@ from gpuprobe.resolve.gpu.users import Depth, GpuFile, GpuFiles
 
 def open_part(files: GpuFiles, within: GpuFile, opener: Loaded, part: str) -> Loaded | None:
     """As cuDNN does it: by its own full version, then by its minor, then by its major."""
-    version = libraries.file_version(opener.path) or libraries.number(opener.name)
+    version = libraries.file_version(files.fs.real(opener.path)) or libraries.number(opener.name)
     numbers = version.text.split(".")[:3] if version else []
     process = files.resolution.process_of(within.entry)
     for length in range(len(numbers), 0, -1):
@@ -51,12 +49,12 @@ def _split(files: GpuFiles, front: GpuFile) -> Disagreement | None:
             openers.append((loaded, loaded.elf, loaded.name))
             part = Part(loaded.path, components.library_version(CUDNN, loaded.elf), loaded.via)
             core = core or part
-            if _differs(part, core) and components.mentions(opener_elf, stem):
+            if _differs(files, part, core) and components.mentions(opener_elf, stem):
                 others.append(part)
     return Disagreement(core, tuple(others)) if core and others else None
 
 
-def _differs(part: Part, core: Part) -> bool:
+def _differs(files: GpuFiles, part: Part, core: Part) -> bool:
     if part.version and core.version:
         return part.version[:3] != core.version[:3]
-    return len({os.path.dirname(os.path.realpath(each.file)) for each in (part, core)}) > 1
+    return not files.are_beside(part.file, core.file)

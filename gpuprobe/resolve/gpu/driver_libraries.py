@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 class DriverLibraryClassifier:
     def __init__(self, resolution: Resolution) -> None:
-        self._resolution = resolution
+        self._resolution, self._fs = resolution, resolution.fs
         self._driver = resolution.host.driver
 
     def judge(
@@ -80,7 +80,7 @@ class DriverLibraryClassifier:
         driver = self._driver
         if not (driver and driver.folder and self._resolution.host.live) or driver.compat:
             return False
-        return os.path.isdir(driver.folder) and not os.path.exists(answer.path)
+        return self._fs.is_dir(driver.folder) and not self._fs.exists(answer.path)
 
     def _is_shipped(self, path: str) -> bool:
         return path.startswith(self._resolution.build.inside)
@@ -90,7 +90,7 @@ class DriverLibraryClassifier:
         if self._resolution.options.sysroot is not None:
             return False
         folder = self._driver.folder if self._driver else None
-        if folder and os.path.realpath(answer.path) == os.path.realpath(f"{folder}/{LIBCUDA}"):
+        if folder and self._fs.real(answer.path) == self._fs.real(f"{folder}/{LIBCUDA}"):
             return True
         # With --driver, the copy that this machine has stands for the one that was named.
         system = answer.via in (Via.CACHE, Via.DEFAULT) or NIXOS_DRIVER_FOLDER in answer.path

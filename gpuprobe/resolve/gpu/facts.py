@@ -48,7 +48,7 @@ def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
         without_driver_path,
         mixes.gather_mixes(files),
         cudnn.split_cudnn(files),
-        components.nccl_headers(needs.components),
+        components.nccl_headers(files, needs.components),
         components.lacking_nccl(files, needs.components),
         tuple(
             (c.file, resolution.origin(c.file)) for c in needs.components if c.file and c.outdated

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from gpuprobe.cuda import components, declared, libraries
 from gpuprobe.cuda.records import Mix, Presence
 from gpuprobe.elf.errors import BadElfError
-from gpuprobe.inventory.text import read_text
 from gpuprobe.loader.records import Loaded
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cuda import Flavour
@@ -123,11 +122,11 @@ def _in_closure(files: GpuFiles) -> tuple[Presence, ...]:
     for elf, loads in files.resolution.files.items():
         loaded = loads[0][1]
         nvidia = files.traits[elf].nvidia
-        add(files.resolution.fs.real(loaded.path) if nvidia else loaded.path, loaded)
+        add(files.fs.real(loaded.path) if nvidia else loaded.path, loaded)
         for folder in (elf.runpath or elf.rpath or "").split(":"):
             add(folder, loaded)
     for output in (*files.resolution.build.outputs, *files.resolution.build.inputs):
-        listed = read_text(f"{output}/nix-support/propagated-build-inputs") or ""
+        listed = files.fs.read_text(f"{output}/nix-support/propagated-build-inputs") or ""
         for path in (output, *listed.split()):
             add(path, " ".join(store_name(output)).strip())
     return tuple(found.values())

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpuprobe.cuda import declared, libraries
-from gpuprobe.inventory.text import read_text
 from gpuprobe.model.cuda import Flavour, Platform
 from gpuprobe.model.version import Version
 from gpuprobe.resolve.gpu.users import GpuFile, GpuFiles
@@ -48,7 +47,7 @@ def cpu_platforms(files: GpuFiles, users: list[GpuFile]) -> Iterator[Platform]:
         if not package or package in with_gpu or package in found:
             continue
         own = not files.is_inherited(package)
-        if package == "torch" and _declared(entry.path, package) == (Flavour.CPU, None):
+        if package == "torch" and _declared(files, entry.path, package) == (Flavour.CPU, None):
             path = _version_file(entry.path, package)
             found[package] = Platform(Flavour.CPU, None, path, package, inherited=not own)
         elif own and inherited and any(each.elf in inherited for each in entry.load.link_map):
@@ -67,7 +66,7 @@ def _cuda_version(files: GpuFiles, file: GpuFile) -> Version | None:
 
 def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
     """The best evidence first; each is read only if those before say nothing."""
-    yield _claimed(_declared(file.entry.path, file.package), Flavour.CUDA)
+    yield _claimed(_declared(files, file.entry.path, file.package), Flavour.CUDA)
     yield None if file.traits.nvidia else file.traits.toolkit
     yield file.traits.runtime_version
     elf = file.traits.elf
@@ -79,12 +78,12 @@ def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
 
 
 def _rocm_version(files: GpuFiles, file: GpuFile) -> Version | None:
-    if stated := _claimed(_declared(file.entry.path, file.package), Flavour.ROCM):
+    if stated := _claimed(_declared(files, file.entry.path, file.package), Flavour.ROCM):
         return stated
     for name in (file.traits.name, *file.traits.elf.needed):
         if libraries.stem(name) == "libamdhip64":
             loaded = file.linked().get(name, file.loaded)
-            version = libraries.file_version(loaded.path) or libraries.number(name)
+            version = libraries.file_version(files.fs.real(loaded.path)) or libraries.number(name)
             return libraries.short(version) if version else None
     return None
 
@@ -93,9 +92,15 @@ def _claimed(claim: tuple[Flavour, Version | None] | None, flavour: Flavour) -> 
     return claim[1] if claim and claim[0] is flavour else None
 
 
-def _declared(entry_path: str, package: str) -> tuple[Flavour, Version | None] | None:
+def _declared(
+    files: GpuFiles, entry_path: str, package: str
+) -> tuple[Flavour, Version | None] | None:
     path = _version_file(entry_path, package)
-    return declared.of_version_file(read_text(path, _VERSION_FILE_BYTES) or "") if path else None
+    return (
+        declared.of_version_file(files.fs.read_text(path, _VERSION_FILE_BYTES) or "")
+        if path
+        else None
+    )
 
 
 def _version_file(entry_path: str, package: str) -> str:

@@ -53,7 +53,7 @@ class GpuFile(NamedTuple):
 
 class GpuFiles:
     def __init__(self, resolution: Resolution) -> None:
-        self.resolution = resolution
+        self.resolution, self.fs = resolution, resolution.fs
         self.traits = resolution.caches.traits
         users: list[GpuFile] = []
         self.vendors: list[GpuFile] = []
@@ -119,7 +119,9 @@ class GpuFiles:
                 return
             else:
                 main = self._main_library(entry)
-                if main is file or (is_root and not (main and _is_plugin_of(entry, file, main))):
+                if main is file or (
+                    is_root and not (main and self._is_plugin_of(entry, file, main))
+                ):
                     yield entry
 
     def _main_library(self, entry: EntryPoint) -> GpuFile | None:
@@ -132,9 +134,11 @@ class GpuFiles:
                 return file if file.traits.code_size else None
         return None
 
+    def _is_plugin_of(self, entry: EntryPoint, file: GpuFile, main: GpuFile) -> bool:
+        """A library beside a larger one that builds on it, as libtorch_cuda_linalg does."""
+        smaller = file.traits.code_size < main.traits.code_size
+        return entry.kind is EntryKind.LIBRARY and smaller and self.are_beside(file.path, main.path)
 
-def _is_plugin_of(entry: EntryPoint, file: GpuFile, main: GpuFile) -> bool:
-    """A library that lies beside a larger one and builds on it, as libtorch_cuda_linalg does."""
-    beside = len({os.path.dirname(os.path.realpath(each.path)) for each in (file, main)}) == 1
-    smaller = file.traits.code_size < main.traits.code_size
-    return entry.kind is EntryKind.LIBRARY and beside and smaller
+    def are_beside(self, *paths: str) -> bool:
+        """True if the files really lie in one folder."""
+        return len({os.path.dirname(self.fs.real(path)) for path in paths}) == 1
