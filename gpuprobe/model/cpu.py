@@ -31,6 +31,8 @@ class Basis(StrEnum):
 
 
 class CpuNeed(NamedTuple):
+    """CPU features that one file needs, with the evidence."""
+
     basis: Basis
     features: tuple[str, ...]
     """All are needed; but one is enough under MUST, where each blocks another path."""
@@ -51,6 +53,13 @@ class CpuNeed(NamedTuple):
     remark: str = ""
     """The figures of a share, who set a floor, or a variant's baseline sibling."""
 
+    @property
+    def fatal(self) -> bool:
+        """True if the build fails without it. No `try` catches SIGILL, but the loader's refusal
+        of a declared level is an exception."""
+        signals = self.basis is Basis.MUST and not self.raises
+        return self.use is Importance.REQUIRED or (self.use is Importance.ATTEMPTED and signals)
+
     def unmet(self, has: Set[str]) -> tuple[str, ...]:
         """What a CPU with these features lacks for it; nothing where it is enough."""
         lacks = tuple(each for each in self.features if each not in has)
@@ -58,6 +67,8 @@ class CpuNeed(NamedTuple):
 
 
 class CpuFacts(NamedTuple):
+    """All that the `cpu-level` rule is told of a build."""
+
     needs: tuple[CpuNeed, ...] = ()
     """Those that the host lacks features for: with a baseline host, all of them."""
     not_checked: tuple[NotChecked, ...] = ()

@@ -9,5 +9,9 @@ class InputError(GpuprobeError):
     """A path, an argument or a file that the user gave is unusable."""
 
 
+class UnsupportedInputError(InputError):
+    """A sound input of a kind that gpuprobe does not check, such as a build for Windows."""
+
+
 class LimitError(GpuprobeError):
     """The input is past one of the limits in `gpuprobe.model.limits`."""

@@ -9,6 +9,8 @@ from typing import Any
 
 
 class Rule(StrEnum):
+    """A rule's public id."""
+
     MISSING_LIBRARY = "missing-library"
     UNDEFINED_SYMBOL = "undefined-symbol"
     MISSING_VERSION = "missing-version"
@@ -40,6 +42,8 @@ class Rule(StrEnum):
 
 
 class Severity(StrEnum):
+    """How grave a finding is."""
+
     ERROR = "error"
     """This will fail on that host."""
     WARNING = "warning"
@@ -75,13 +79,16 @@ class Finding:
 
 
 class Topic(StrEnum):
-    """A `NotChecked.what` that stands for a whole column of the table of hosts."""
+    """A whole area that can go unchecked, such as a column of the table of hosts."""
 
     MUSL = "loading under musl"
     CPU = "the CPU level"
     DRIVER = "the NVIDIA driver"
     DRIVER_VERSION = "the driver's version"
     GPUS = "GPU architectures"
+
+    def not_checked(self, why: str) -> NotChecked:
+        return NotChecked(self.value, why, topic=self)
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,8 @@ class NotChecked:
     why: str
     hosts: tuple[str, ...] = field(default=(), compare=False)
     """The hosts that it holds for; none stands for all. A check leaves this to the run."""
+    topic: Topic | None = field(default=None, compare=False)
+    """Set where a whole area is left out, and not just a part of one."""
 
 
 Outcome = Finding | NotChecked

@@ -10,6 +10,8 @@ from gpuprobe.model.finding import Finding, NotChecked, Severity
 
 
 class Verdict(StrEnum):
+    """The result of a run, a path or a host in one word."""
+
     PASS = "pass"
     FAIL = "fail"
     UNCHECKED = "unchecked"
@@ -33,6 +35,8 @@ class CheckedPath:
     """What the build is, in a line: "CUDA 13.0, sm_75 sm_80, driver 580 or newer"."""
     error: str | None = None
     """Why it could not be checked."""
+    unsupported: bool = False
+    """The error is that gpuprobe does not check inputs of its kind."""
 
 
 @dataclass(frozen=True)
