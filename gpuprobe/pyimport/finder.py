@@ -8,14 +8,17 @@ import sys
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from gpuprobe.folders import names_in
 from gpuprobe.fs.base import FileSystem
+from gpuprobe.model.importance import Caveat
 
 ABI_TAG = r"\.(?:cpython-[^.]+|abi3t?|pypy[^.]+|graalpy[^.]+)(?=\.so)"
+UNLISTED = "a folder that cannot be read"
 _TAGGED = re.compile(rf"[^.]+{ABI_TAG}\.so")
 
 
 class ModuleFile(NamedTuple):
+    """The file that an import name leads to."""
+
     path: str
     """A source, an extension module, or "" for a namespace package."""
     folders: tuple[str, ...] = ()
@@ -44,7 +47,7 @@ def module_name(path: str, site: str) -> str:
 
 
 class Finder:
-    """`gone` are files that should be there and are not: importing one is a failure to report."""
+    """Finds modules, and the `gone` files too: those should exist, so importing one must fail."""
 
     def __init__(
         self, fs: FileSystem, suffixes: tuple[str, ...], gone: Collection[str] = ()
@@ -59,14 +62,16 @@ class Finder:
         """Folders that an import looked in, and that may not be read."""
         self._listings: dict[str, dict[str, list[str]]] = {}
 
-    def find(self, name: str, folders: Iterable[str]) -> ModuleFile | None:
-        """One part of a dotted name."""
+    def find(
+        self, name: str, folders: Iterable[str], caveats: set[Caveat] | None = None
+    ) -> ModuleFile | None:
+        """One part of a dotted name. Folders that cannot be listed are added to `caveats`."""
         portions, foreign = [], None
         for folder in folders:
-            names = self._listing(folder).get(name, ())
-            if name in names and os.path.isdir(package := f"{folder}/{name}"):
+            names = self._listing(folder, caveats).get(name, ())
+            if name in names and self.fs.is_dir(package := f"{folder}/{name}"):
                 if start := self._importable(
-                    "__init__", self._listing(package).get("__init__", ())
+                    "__init__", self._listing(package, caveats).get("__init__", ())
                 ):
                     return ModuleFile(f"{package}/{start}", (package,))
                 portions.append(package)
@@ -97,12 +102,14 @@ class Finder:
     def _importable(self, stem: str, names: Collection[str]) -> str | None:
         return next((stem + end for end in (*self.suffixes, ".py") if stem + end in names), None)
 
-    def _listing(self, folder: str) -> dict[str, list[str]]:
+    def _listing(self, folder: str, caveats: set[Caveat] | None) -> dict[str, list[str]]:
         if folder not in self._listings:
-            names = names_in(folder) + self._gone_from.get(folder, [])
-            if not names and os.path.isdir(folder) and not os.access(folder, os.R_OK):
+            names = self.fs.names(folder) + self._gone_from.get(folder, [])
+            if not names and self.fs.is_dir(folder) and not self.fs.is_listable(folder):
                 self.unread.add(folder)
             listing = self._listings[folder] = {}
             for name in names:
                 listing.setdefault(name.partition(".")[0], []).append(name)
+        if caveats is not None and folder in self.unread:
+            caveats.add(Caveat(folder, UNLISTED))
         return self._listings[folder]

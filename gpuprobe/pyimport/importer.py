@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.verdict import is_refused
+from gpuprobe.model.importance import Caveat
 from gpuprobe.pyimport.budget import ExhaustedError
 from gpuprobe.pyimport.finder import ModuleFile
 from gpuprobe.pyimport.native import NativeLoads, Setting, Stopped
 from gpuprobe.pyimport.operators import items_of
 from gpuprobe.pyimport.raising import Kind, Raised
 from gpuprobe.pyimport.standard import Standard
-from gpuprobe.pyimport.trace import Attempt, Trace
+from gpuprobe.pyimport.trace import EXHAUSTED, Attempt, Trace
 from gpuprobe.pyimport.values import (
     UNKNOWN,
     Class,
@@ -83,7 +84,10 @@ class Importer(NativeLoads):
         except Stopped:
             self.trace.stopped = True
         except ExhaustedError:
-            self.trace.exhausted = True
+            self.trace.noted.add(EXHAUSTED)
+        for module in self._modules.values():
+            if module.outline and module.outline.doubt:
+                self.trace.noted.add(Caveat(module.path, f"the source {module.outline.doubt}"))
         return self.trace
 
     def fork(self) -> Importer:
@@ -91,6 +95,7 @@ class Importer(NativeLoads):
         fork = Importer(self._setting, self.standard, self.trace.process, self._dependencies)
         fork._modules, fork._flags, fork._history = dict(self._modules), self._flags, object()
         fork._broken, fork._replaced = dict(self._broken), set(self._replaced)
+        fork.trace.noted = set(self.trace.noted)
         return fork
 
     def follow_functions(self, name: str, word: str) -> None:
@@ -220,7 +225,7 @@ class Importer(NativeLoads):
 
     def _first_import(self, name: str, part: str, parent: Module | None) -> Module | None:
         folders = parent.folders if parent else self._sites()
-        file = self._setting.finder.find(part, folders)
+        file = self._setting.finder.find(part, folders, self.trace.noted)
         if file is None:
             return None
         if file.native and name in self._replaced:
@@ -253,6 +258,10 @@ class Importer(NativeLoads):
         outline = self._setting.sources.outline(file.path) if file.path.endswith(".py") else None
         module = self._modules[name] = Module(name, file.path, list(file.folders), outline)
         module.root = root
+        if outline:
+            self.trace.noted.update(self._setting.sources.read_caveats(file.path))
+            if outline.doubt:
+                self.trace.noted.add(Caveat(file.path, f"the source {outline.doubt}"))
         if self._failed.get(name, 0) >= _MOST_RETRIES and Kind.IMPORT in self.guards:
             del self._modules[name]
             raise Raised(Kind.IMPORT)
@@ -292,7 +301,8 @@ class Importer(NativeLoads):
             try:
                 self.run([statement], frame)
             except RecursionError:
-                self.reached, self.trace.exhausted = False, True
+                self.reached = False
+                self.trace.noted.add(EXHAUSTED)
             except Raised as error:
                 causes = [*error.attempts, *self._swallowed] or self._sought_in_vain()
                 if error.kind in self.guards and (

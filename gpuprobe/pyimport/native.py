@@ -155,7 +155,9 @@ class NativeLoads(Calls):
             self._load_any(named := self._named(words, frame), False, mode)
             if not named:
                 # A search of sys.path ends in another package: torch's, in NVIDIA's wheels.
-                found = [w for w in words if w[:1] == "/" and ".so" in w and os.path.isfile(w)]
+                found = [
+                    w for w in words if w[:1] == "/" and ".so" in w and self.standard.fs.is_file(w)
+                ]
                 self._load_any(found[:1], False, mode, guess=True)
 
     def _open_nvidia(self, name: Value, needs_first: bool = True) -> None:
@@ -175,7 +177,7 @@ class NativeLoads(Calls):
         for module in (frame.module, self._stack[-1]):
             place = (_site_of(module), module.top, self._setting.finder.gone)
             if module.path and (found := self._setting.sources.matching(words, *place)):
-                distinct = {os.path.realpath(path): path for path in reversed(found)}
+                distinct = {self.standard.fs.real(path): path for path in reversed(found)}
                 return list(distinct.values())[::-1]
         return []
 

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import fnmatch
-import glob
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuprobe.elf.errors import BadElfError
-from gpuprobe.elf.source import Source
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.model import limits
+from gpuprobe.model.importance import Caveat
 
 if TYPE_CHECKING:
     from gpuprobe.pyimport.outline import Outline
@@ -27,6 +25,8 @@ _MOST_KEPT = 64 << 20
 
 
 class Contents(NamedTuple):
+    """The Python sources and the shared objects of a package."""
+
     sources: tuple[str, ...]
     libraries: tuple[str, ...]
 
@@ -39,6 +39,8 @@ def is_test(path: str, site: str) -> bool:
 
 
 class Sources:
+    """Reads, searches and outlines the sources of packages."""
+
     def __init__(self, fs: FileSystem) -> None:
         self._fs = fs
         self._contents: dict[tuple[str, str], Contents] = {}
@@ -49,12 +51,25 @@ class Sources:
         self._dotted: dict[tuple[str, tuple[str, ...]], list[str]] = {}
         self._outlines: dict[str, Outline] = {}
         self._unread: dict[str, str] = {}
+        self._read_before: set[str] = set()
 
     @property
     def doubts(self) -> dict[str, str]:
         """The sources that were wanted and not wholly understood, each with the reason."""
         unparsed = {path: each.doubt for path, each in self._outlines.items() if each.doubt}
         return unparsed | self._unread
+
+    def read_caveats(self, path: str) -> tuple[Caveat, ...]:
+        """Why a source cannot be read in full, if it cannot."""
+        if path not in self._read_before:
+            self._read(path)
+        return (Caveat(path, f"the source {self._unread[path]}"),) if path in self._unread else ()
+
+    def search_caveats(self, site: str, package: str) -> tuple[Caveat, ...]:
+        """What a text search of a package, such as `naming` or `importing`, cannot see."""
+        paths = self.contents(site, package).sources
+        doubtful = (p for p in paths if p in self._unread or p not in self._read_before)
+        return tuple(c for p in doubtful if not is_test(p, site) for c in self.read_caveats(p))
 
     def outline(self, path: str) -> Outline:
         from gpuprobe.pyimport.outline import Outline
@@ -67,7 +82,8 @@ class Sources:
         """Of a top-level package. What lies in `site` itself counts as one package."""
         if (site, package) not in self._contents:
             top = f"{site}/{package}"
-            paths = list(_files(top, True) if os.path.isdir(top) else _files(site, False))
+            deep = self._fs.is_dir(top)
+            paths = list(_files(self._fs, top if deep else site, deep))
             sources = (path for path in paths if path.endswith(".py"))
             libraries = (path for path in paths if ".so" in path.rpartition("/")[2])
             self._contents[site, package] = Contents(tuple(sources), tuple(libraries))
@@ -121,8 +137,8 @@ class Sources:
             for name in re.findall(_IMPORTED, text)
         }
         names = imported - sys.stdlib_module_names - {top}
-        outside = (f"{site}/{name}" for site in sites if site not in inside for name in names)
-        return any(os.path.isdir(path) or glob.glob(glob.escape(path) + ".*") for path in outside)
+        outside = (site for site in sites if site not in inside)
+        return any(e.partition(".")[0] in names for site in outside for e in self._fs.names(site))
 
     def matching(
         self, words: Iterable[str], site: str, package: str, gone: Iterable[str] = ()
@@ -147,10 +163,7 @@ class Sources:
         """The strings in a native file that may name a module of these packages."""
         key = (path, tuple(packages))
         if key not in self._dotted:
-            try:
-                data = Source(path).read_up_to(0, limits.TEXT_BYTES)
-            except BadElfError:
-                data = b""
+            data = self._fs.read_bytes(path) or b""
             patterns = (re.escape(os.fsencode(each)) + rb"\.[\w.]{1,200}(?=\0)" for each in key[1])
             found = (name for pattern in patterns for name in re.findall(pattern, data))
             self._dotted[key] = list(dict.fromkeys(map(os.fsdecode, found)))
@@ -184,35 +197,34 @@ class Sources:
                 yield path, self._read(path)
 
     def _read(self, path: str) -> bytes:
+        self._read_before.add(path)
         try:
-            source = Source(path)
-            if source.size > limits.SOURCE_BYTES:
-                self._unread[path] = f"is larger than the limit, {limits.SOURCE_BYTES >> 20} MiB"
-            return source.read_up_to(0, limits.SOURCE_BYTES)
-        except BadElfError as error:
-            if os.path.lexists(path):
-                self._unread[path] = error.reason
+            data = self._fs.read(path, limits.SOURCE_BYTES + 1)
+        except OSError as error:
+            if self._fs.is_dir(path):
+                self._unread[path] = "is a folder"
+            elif self._fs.exists(path) and not self._fs.is_file(path):
+                self._unread[path] = "is a pipe, socket or device"
+            elif self._fs.lexists(path):
+                self._unread[path] = f"cannot be read: {error.strerror}"
             return b""
+        if len(data) > limits.SOURCE_BYTES:
+            self._unread[path] = f"is larger than the limit, {limits.SOURCE_BYTES >> 20} MiB"
+        return data[: limits.SOURCE_BYTES]
 
 
-def _files(top: str, deep: bool) -> Iterator[str]:
+def _files(fs: FileSystem, top: str, deep: bool) -> Iterator[str]:
+    """Sources and shared objects. Links to folders are followed, as `import` follows them."""
     pending = [top]
-    seen: set[tuple[int, int]] = set()
+    seen: set[Hashable] = set()
     while pending and len(seen) < limits.FILES:
         folder = pending.pop()
-        try:
-            status = os.stat(folder)
-            if (status.st_dev, status.st_ino) in seen:
-                continue
-            seen.add((status.st_dev, status.st_ino))
-            with os.scandir(folder) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name)
-        except OSError:
+        if (identity := fs.identity(folder)) in seen:
             continue
-        for entry in entries:
-            if entry.name.endswith(".py") or ".so" in entry.name:
-                yield entry.path
-            elif (
-                deep and entry.name not in ("__pycache__", "include") and os.path.isdir(entry.path)
-            ):
-                pending.append(entry.path)
+        seen.add(identity)
+        for name in fs.names(folder):
+            path = f"{folder}/{name}"
+            if name.endswith(".py") or ".so" in name:
+                yield path
+            elif deep and name not in ("__pycache__", "include") and fs.is_dir(path):
+                pending.append(path)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import fnmatch
 import os
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import groupby, islice
 
-from gpuprobe.folders import names_in
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.pyimport.operators import items_of, join_path
 from gpuprobe.pyimport.values import (
@@ -40,9 +39,9 @@ _ATTRIBUTES = {
 _SAME = frozenset({"builtins.str", "os.fspath", "os.fsdecode", "os.fsencode", "os.path.expanduser"})
 _NORMALISING = frozenset({"abspath", "absolute", "as_posix", "normpath", "realpath", "resolve"})
 _TESTS = {
-    "exists": os.path.exists,
-    **dict.fromkeys(("isfile", "is_file"), os.path.isfile),
-    **dict.fromkeys(("isdir", "is_dir"), os.path.isdir),
+    "exists": "exists",
+    **dict.fromkeys(("isfile", "is_file"), "is_file"),
+    **dict.fromkeys(("isdir", "is_dir"), "is_dir"),
 }
 
 
@@ -98,7 +97,7 @@ class Standard:
         if name == "os.environ.setdefault" and type(first) is str:
             return self.environment.setdefault(first, arguments[-1] if sure else UNKNOWN)
         if name == "os.walk" and type(first) is str and self._is_readable(first):
-            return _walk(first)
+            return _walk(self.fs, first)
         if name == "os.scandir" and type(first) is str:
             return self.path_method(first, "iterdir", [])
         if name == "os.path.join" or (family == "pathlib" and function.endswith("Path")):
@@ -130,10 +129,10 @@ class Standard:
         inside = type(pattern) is str and self._is_readable(pattern)
         if inside and name in _TESTS:
             self.tested.add(os.path.normpath(path))
-            return _TESTS[name](path)
+            return getattr(self.fs, _TESTS[name])(path)
         if inside and name in ("glob", "iterdir", "listdir") and "**" not in pattern:
             self.tested.update([pattern] if name == "glob" else ())
-            found = _glob(pattern if name == "glob" else f"{path}/*")
+            found = _glob(self.fs, pattern if name == "glob" else f"{path}/*")
             return Items(map(os.path.basename, found) if name == "listdir" else found)
         return made_from([pattern, *arguments])
 
@@ -141,11 +140,11 @@ class Standard:
         return "\0" not in path and f"{os.path.normpath(path)}/".startswith(self._readable)
 
 
-def _walk(top: str) -> Items:
+def _walk(fs: FileSystem, top: str) -> Items:
     """Only as far as libraries go, so that nothing is decided by it."""
     found = []
-    for folder, _, files in islice(os.walk(top), MOST_ITEMS):
-        if libraries := sorted(name for name in files if ".so" in name):
+    for folder, files in islice(groupby(fs.files_under(top), os.path.dirname), MOST_ITEMS):
+        if libraries := [name for name in map(os.path.basename, files) if ".so" in name]:
             found.append((folder, UNKNOWN, Items(libraries, exact=False)))
     return Items(found, exact=False)
 
@@ -176,12 +175,12 @@ def _builtin(name: str, arguments: list[Value]) -> Value:
     return made_from(arguments)
 
 
-def _glob(pattern: str) -> list[str]:
+def _glob(fs: FileSystem, pattern: str) -> list[str]:
     found = [""]
     for part in pattern.strip("/").split("/")[:64]:
         if any(mark in part for mark in "*?["):
-            found = [f"{at}/{n}" for at in found for n in fnmatch.filter(names_in(at or "/"), part)]
+            found = [f"{at}/{n}" for at in found for n in fnmatch.filter(fs.names(at or "/"), part)]
         else:
             found = [f"{at}/{part}" for at in found]
         del found[MOST_ITEMS:]
-    return [path for path in found if os.path.lexists(path)]
+    return [path for path in found if fs.lexists(path)]

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load
-from gpuprobe.model.importance import Answer, Importance
+from gpuprobe.model.importance import Answer, Caveat, Importance
 from gpuprobe.pyimport.values import Module
+
+EXHAUSTED = Caveat("", "their sources are too much to follow")
 
 
 @dataclass(eq=False)
@@ -41,8 +43,16 @@ class Trace:
     """Top-level packages that are imported, surely and outside any `try`, and are not there."""
     stopped: bool = False
     """It was ended early, as soon as it had shown what was asked."""
-    exhausted: bool = False
-    """There was too much source to follow."""
+    noted: set[Caveat] = field(default_factory=set)
+
+    @property
+    def caveats(self) -> tuple[Caveat, ...]:
+        """What this trace, and the one that it was forked from, did not read or follow."""
+        return tuple(sorted(self.noted))
+
+    @property
+    def exhausted(self) -> bool:
+        return EXHAUSTED in self.noted
 
     def roles(self, attempts: Iterable[Attempt]) -> dict[Attempt, Answer]:
         reached, pending = {self.root}, [self.root]
