@@ -9,7 +9,6 @@ from elftools.elf.elffile import ELFFile
 from gpuprobe.elf import relocations
 from gpuprobe.elf.file import read_elf
 from tests.support.builder import Builder
-from tests.support.programs import require
 
 # Each clang target, with the name that gpuprobe gives its architecture.
 TARGETS = {
@@ -60,7 +59,6 @@ def library(request, tmp_path_factory):
     build = Builder(tmp_path_factory.mktemp("elf"))
     options = {"flags": ["-nostdlib", f"-Wl,--hash-style={style}"]}
     if target != "gcc":
-        require("ld.lld")
         options["flags"] += [f"--target={target}", "-fuse-ld=lld"]
         options["compiler"] = "clang"
     dependency = build.library("libdep.so.1", DEPENDENCY, versions="DEP_1 { *; };", **options)

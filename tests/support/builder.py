@@ -83,6 +83,8 @@ class Builder:
         output.parent.mkdir(parents=True, exist_ok=True)
         command = [require(compiler or ("g++" if cxx else "gcc")), "-fPIC", "-o", output]
         command += ["-x", "c++" if cxx else "c", "-", "-x", "none", "-Wl,--no-as-needed"]
+        for linker in re.findall(r"-fuse-ld=(\w+)", " ".join(map(str, flags))):
+            require(f"ld.{linker}")
         for library in map(Path, needs):
             command += [f"-L{library.parent}", f"-l:{library.name}"]
         if rpath is not None:
