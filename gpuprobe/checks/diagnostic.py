@@ -12,6 +12,27 @@ if TYPE_CHECKING:
     from gpuprobe.fixes.actions import Action
 
 
+class Symptoms(NamedTuple):
+    """What a real import shows when it fails of a cause. Any one of them identifies the cause."""
+
+    not_found: Sequence[str] = ()
+    """Libraries of which the loader says "cannot open shared object file"."""
+    undefined: Sequence[str] = ()
+    """Mangled symbols and version nodes that the loader misses."""
+    refused: Sequence[str] = ()
+    """Files that the loader names in its message."""
+    refusal: str = ""
+    """Words that this message must have as well."""
+    signal: int | None = None
+    """What kills the process."""
+    crashes_in: Sequence[str] = ()
+    """The files in which that signal can arise; none stands for any."""
+    skipped: Sequence[str] = ()
+    """Extension modules that Python passes over, and so does not find."""
+    guarded: Sequence[str] = ()
+    """Files whose package may hide the loader's error behind one of its own."""
+
+
 class Diagnostic(NamedTuple):
     """A finding whose cause and fixes are still typed. Logic reads these, never the words."""
 
@@ -26,9 +47,12 @@ class Diagnostic(NamedTuple):
     evidence: Sequence[tuple[str, str]] = ()
     problem: object = None
     """The rule's own record of the cause."""
+    symptoms: Symptoms = Symptoms()
 
     def finding(self) -> Finding:
-        fix = ", or ".join(map(str, self.fixes))
+        fix = "".join(
+            (each.separator if at else "") + str(each) for at, each in enumerate(self.fixes)
+        )
         return Finding(*self[:5], fix, dict(self.details), tuple(self.evidence))
 
 

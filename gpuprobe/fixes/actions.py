@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from dataclasses import KW_ONLY, dataclass
 
 from gpuprobe.model.build import Installer, Origin
+
+# A name, its extras and its versions: no flag, folder, URL or channel has this form.
+_REQUIREMENT = re.compile(r"(\w[\w.-]*)(\[[\w.,-]*\])?([=<>!~][\w.*+,=<>!~-]*)?", re.ASCII)
+# pip (utils/filetypes.py) and conda take what ends like this for a file.
+_ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|gz|bz2|xz|lz|lzma|conda)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,8 @@ class Action:
     _: KW_ONLY
     before: str = ""
     after: str = ""
+    separator: str = ", or "
+    """What sets it off from the alternative before it."""
 
     def arguments(self) -> tuple[str, ...]:
         return ()
@@ -49,15 +57,25 @@ class Run(Action):
 
 @dataclass(frozen=True)
 class Install(Action):
-    """Installs requirements with pip or conda."""
+    """Installs requirements with pip or conda. One that is no plain name gets only advice."""
 
     installer: Installer
     requirements: tuple[str, ...]
     flags: tuple[str, ...] = ()
+    verb: str = "install"
+    python: str | None = None
+    """The interpreter whose pip it must be."""
 
     def arguments(self) -> tuple[str, ...]:
-        tool = "conda" if self.installer is Installer.CONDA else "pip"
-        return (tool, "install", *self.flags, *map(_operand, self.requirements))
+        if not all(map(_is_requirement, self.requirements)):
+            return ()
+        pip = (self.python, "-m", "pip") if self.python else ("pip",)
+        tool = ("conda",) if self.installer is Installer.CONDA else pip
+        return (*tool, self.verb, *self.flags, *self.requirements)
+
+    def __str__(self) -> str:
+        advice = f"{self.verb} {shlex.join(self.requirements)} by hand (not a plain package name)"
+        return self.before + (self.command() or advice) + self.after
 
 
 @dataclass(frozen=True)
@@ -65,13 +83,20 @@ class Reinstall(Action):
     """Installs a package again, at the version that it has."""
 
     package: Origin
+    python: str | None = None
 
     def arguments(self) -> tuple[str, ...]:
+        return self._install().arguments()
+
+    def __str__(self) -> str:
+        return self.before + str(self._install()) + self.after
+
+    def _install(self) -> Install:
         installer, name, version = self.package
         conda = installer is Installer.CONDA
         pin = name + (("=" if conda else "==") + version if version else "")
         flags = ("--force-reinstall", *(() if conda else ("--no-deps",)))
-        return Install(installer, (pin,), flags).arguments()
+        return Install(installer, (pin,), flags, python=self.python)
 
 
 @dataclass(frozen=True)
@@ -92,7 +117,18 @@ class AddRunpath(Action):
     folder: str
 
     def arguments(self) -> tuple[str, ...]:
-        return ("patchelf", "--add-rpath", self.folder, self.file)
+        return Patchelf(self.file, ("--add-rpath", self.folder)).arguments()
+
+
+@dataclass(frozen=True)
+class Patchelf(Action):
+    """Changes a file's headers in some other way."""
+
+    file: str
+    options: tuple[str, ...]
+
+    def arguments(self) -> tuple[str, ...]:
+        return ("patchelf", *map(_literal, self.options), _literal(_operand(self.file)))
 
 
 @dataclass(frozen=True)
@@ -101,9 +137,11 @@ class Symlink(Action):
 
     link: str
     target: str
+    broken: bool = False
+    """A link of that name leads nowhere. It is kept, under the name with a tilde."""
 
     def arguments(self) -> tuple[str, ...]:
-        return ("ln", "-sT", _operand(self.target), self.link)
+        return ("ln", "-sbT" if self.broken else "-sT", _operand(self.target), _operand(self.link))
 
 
 @dataclass(frozen=True)
@@ -117,6 +155,16 @@ class SetEnv(Action):
         return f"{self.name}={shlex.quote(self.value)}"
 
 
-def _operand(name: str) -> str:
-    """A scanned name that starts with a dash would be taken for a flag."""
-    return f"./{name}" if name.startswith("-") else name
+def _is_requirement(text: str) -> bool:
+    found = _REQUIREMENT.fullmatch(text)
+    return found is not None and not (_ARCHIVE.search(found[1]) or _ARCHIVE.search(text))
+
+
+def _operand(path: str) -> str:
+    """A path that starts with a dash would be taken for a flag."""
+    return f"./{path}" if path.startswith("-") else path
+
+
+def _literal(path: str) -> str:
+    """patchelf replaces an argument that starts with @ by that file's content."""
+    return f"./{path}" if path.startswith("@") else path
