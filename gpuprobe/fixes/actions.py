@@ -155,6 +155,18 @@ class SetEnv(Action):
         return f"{self.name}={shlex.quote(self.value)}"
 
 
+@dataclass(frozen=True)
+class EditLibraryPath(Action):
+    """Adds a folder to LD_LIBRARY_PATH, or takes one off it."""
+
+    folder: str
+    add: bool
+
+    def __str__(self) -> str:
+        edit = f"add {self.folder} to" if self.add else f"take {self.folder} off"
+        return f"{self.before}{edit} LD_LIBRARY_PATH{self.after}"
+
+
 def _is_requirement(text: str) -> bool:
     found = _REQUIREMENT.fullmatch(text)
     return found is not None and not (_ARCHIVE.search(found[1]) or _ARCHIVE.search(text))
