@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import errno
-import os
+from collections.abc import Hashable
 
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.source import Source
+from gpuprobe.fs.base import FileSystem
+from gpuprobe.fs.local import LOCAL
 
 
 class ElfCache:
-    def __init__(self) -> None:
+    """The ELF files of one file system that have been opened."""
+
+    def __init__(self, fs: FileSystem = LOCAL) -> None:
+        self.fs = fs
         self._by_path: dict[str, ElfFile | BadElfError | None] = {}
-        self._by_inode: dict[tuple[int, int], ElfFile | BadElfError] = {}
+        self._by_identity: dict[Hashable, ElfFile | BadElfError] = {}
         self.looping: set[str] = set()
         """Of the paths that led nowhere, those that are loops of links."""
 
@@ -25,15 +30,15 @@ class ElfCache:
 
     def _read(self, path: str) -> ElfFile | BadElfError | None:
         try:
-            status = os.stat(path)
-        except (OSError, ValueError) as error:
-            if isinstance(error, OSError) and error.errno == errno.ELOOP:
+            status = self.fs.stat(path)
+        except OSError as error:
+            if error.errno == errno.ELOOP:
                 self.looping.add(path)
             return None
-        inode = (status.st_dev, status.st_ino)
-        if inode not in self._by_inode:
+        identity = status.identity
+        if identity not in self._by_identity:
             try:
-                self._by_inode[inode] = ElfFile(Source(path, status))
+                self._by_identity[identity] = ElfFile(Source(path, self.fs, status))
             except BadElfError as error:
-                self._by_inode[inode] = error.with_traceback(None)
-        return self._by_inode[inode]
+                self._by_identity[identity] = error.with_traceback(None)
+        return self._by_identity[identity]

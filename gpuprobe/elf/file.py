@@ -12,6 +12,8 @@ from gpuprobe.elf.notes import Note, read_notes
 from gpuprobe.elf.sections import FullSymbols, Section, read_sections
 from gpuprobe.elf.source import Source
 from gpuprobe.elf.symbols import DynamicSymbols
+from gpuprobe.fs.base import FileSystem
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model import limits
 from gpuprobe.model.errors import LimitError
 
@@ -27,7 +29,7 @@ _SIZED_TABLES = (
 
 
 class ElfFile(Image):
-    """Any read may raise `BadElfError`. Equal only to itself: there is one for each inode."""
+    """An ELF file, equal only to itself. Any read may raise `BadElfError`."""
 
     def __init__(self, source: Source) -> None:
         with source:
@@ -78,6 +80,11 @@ class ElfFile(Image):
         return os.fsdecode(path.partition(b"\0")[0])
 
     @property
+    def real_path(self) -> str:
+        """Its path with every link resolved."""
+        return self.source.fs.real(self.path)
+
+    @property
     def executable_stack(self) -> bool | None:
         """None where the file does not say."""
         segment = self.segment(PT_GNU_STACK)
@@ -103,5 +110,5 @@ class ElfFile(Image):
         return f"ElfFile({self.path!r})"
 
 
-def read_elf(path: str | os.PathLike[str]) -> ElfFile:
-    return ElfFile(Source(os.fspath(path)))
+def read_elf(path: str | os.PathLike[str], fs: FileSystem = LOCAL) -> ElfFile:
+    return ElfFile(Source(os.fspath(path), fs))

@@ -1,50 +1,39 @@
-"""Bounded reads from a file.
-
-`pread`, not `mmap`: a mapped file that shrinks kills the process with SIGBUS. No descriptor
-is held between reads, so a build may have more files than a process may open.
-"""
+"""Bounded reads from an ELF file, which fail as `BadElfError`."""
 
 from __future__ import annotations
 
-import os
 import stat
 
 from gpuprobe.elf.errors import BadElfError, Defect, damaged
+from gpuprobe.fs.base import FileSystem, Status
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model import limits
 from gpuprobe.model.errors import InputError, LimitError
-
-_OPEN = os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC
 
 
 class Source:
     """A regular file. Inside `with source:` it stays open, which makes many reads cheaper."""
 
-    def __init__(self, path: str, status: os.stat_result | None = None) -> None:
+    def __init__(self, path: str, fs: FileSystem = LOCAL, status: Status | None = None) -> None:
         try:
-            status = status or os.stat(path)
+            status = status or fs.stat(path)
+            if not stat.S_ISREG(status.mode):
+                kind = "a folder" if stat.S_ISDIR(status.mode) else "a pipe, socket or device"
+                raise BadElfError(Defect.SPECIAL, f"is {kind}")
+            self._blob = fs.open(path, status)
         except OSError as error:
             raise _unreadable(path, error) from None
-        if not stat.S_ISREG(status.st_mode):
-            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe, socket or device"
-            raise BadElfError(Defect.SPECIAL, f"is {kind}")
-        self.path = path
-        self.size = status.st_size
-        self._descriptor = -1
-        self._depth = 0
+        self.fs, self.path, self.size = fs, path, status.size
 
     def __enter__(self) -> Source:
-        if not self._depth:
-            try:
-                self._descriptor = os.open(self.path, _OPEN)
-            except OSError as error:
-                raise _unreadable(self.path, error) from None
-        self._depth += 1
+        try:
+            self._blob.hold()
+        except OSError as error:
+            raise _unreadable(self.path, error) from None
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._depth -= 1
-        if not self._depth:
-            os.close(self._descriptor)
+        self._blob.release()
 
     def read(self, offset: int, size: int, what: str = "a table") -> bytes:
         """Exactly `size` bytes."""
@@ -56,11 +45,7 @@ class Source:
                 f"the limit is {limits.TABLE_BYTES >> 20} MiB"
             )
         try:
-            if self._depth:
-                data = os.pread(self._descriptor, size, offset)
-            else:
-                with self:
-                    data = os.pread(self._descriptor, size, offset)
+            data = self._blob.read(offset, size)
         except OSError as error:
             raise _unreadable(self.path, error) from None
         if len(data) != size:

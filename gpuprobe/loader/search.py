@@ -28,7 +28,27 @@ _Stop = tuple[Place, str | None]
 """A place as the host names it, with the folder that stands for it here."""
 
 
+def own_lists(
+    requester: Loaded | None, program: Loaded | None = None
+) -> Iterator[tuple[str, str, Via]]:
+    """The RUNPATH, or else each inherited RPATH, as written, with its `$ORIGIN`."""
+    if requester and requester.elf and requester.elf.runpath is not None:
+        if requester.elf.runpath:
+            yield requester.elf.runpath, requester.origin, Via.RUNPATH
+        return
+    for each in dict.fromkeys((*(requester.lineage() if requester else ()), program)):
+        if each and each.elf and each.elf.rpath and each.elf.runpath is None:
+            yield each.elf.rpath, each.origin, Via.RPATH
+
+
+def expand(text: str, **values: str) -> str:
+    """Replaces `$ORIGIN`, `$LIB` and `$PLATFORM`, as far as they have values."""
+    return _TOKEN.sub(lambda token: values.get(token[1] or token[2], token[0]), text)
+
+
 class Search:
+    """One dynamic linker's search for libraries, under one environment."""
+
     def __init__(
         self, system: System, runtime: DynamicLinker, environment: Mapping[str, str]
     ) -> None:
@@ -102,9 +122,14 @@ class Search:
             elif folder and self.system.has_folder(folder):
                 yield from names_in(self.system.root.follow(folder))
 
+    def own_paths(self, requester: Loaded | None, program: Loaded | None = None) -> list[Place]:
+        """The folders that the files themselves name, expanded, in the loader's order."""
+        return [
+            place for each in own_lists(requester, program) for place, _ in self._folders(*each)
+        ]
+
     def expand(self, text: str, origin: str) -> str:
-        values = {"ORIGIN": origin, "LIB": self.runtime.lib, "PLATFORM": self._platform}
-        return _TOKEN.sub(lambda token: values[token[1] or token[2]], text)
+        return expand(text, ORIGIN=origin, LIB=self.runtime.lib, PLATFORM=self._platform)
 
     def _places(self, requester: Loaded | None, program: Loaded | None) -> Iterator[_Stop]:
         return chain.from_iterable(self._search_paths(requester, program))
@@ -113,15 +138,12 @@ class Search:
         self, requester: Loaded | None, program: Loaded | None
     ) -> Iterator[tuple[_Stop, ...]]:
         elf = requester.elf if requester else None
-        if elf is None or elf.runpath is None:
-            for each in dict.fromkeys((*(requester.lineage() if requester else ()), program)):
-                if each and each.elf and each.elf.rpath and each.elf.runpath is None:
-                    yield self._folders(each.elf.rpath, each.origin, Via.RPATH)
+        own = list(own_lists(requester, program))
+        yield from (self._folders(*each) for each in own if each[2] is Via.RPATH)
         if library_path := self.environment.get("LD_LIBRARY_PATH"):
             origin = program.origin if program else "."
             yield self._folders(library_path.replace(";", ":"), origin, Via.LIBRARY_PATH)
-        if requester and elf and elf.runpath:
-            yield self._folders(elf.runpath, requester.origin, Via.RUNPATH)
+        yield from (self._folders(*each) for each in own if each[2] is Via.RUNPATH)
         yield ((Place(self.runtime.cache, Via.CACHE), None),)
         if elf is None or not elf.no_default_folders:
             yield self._folders(":".join(self.runtime.default_folders), "", Via.DEFAULT)

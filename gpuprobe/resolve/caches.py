@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from gpuprobe.elf.cache import ElfCache
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.loader.binding import Binder
+from gpuprobe.model.build import Inventory, NativeFile
 from gpuprobe.packages.origins import Origins, Records
 from gpuprobe.pyimport.sources import Sources
 
@@ -28,7 +29,7 @@ class Caches:
 
     def __init__(self, fs: FileSystem = LOCAL) -> None:
         self.fs = fs
-        self.store = ElfCache()
+        self.store = ElfCache(fs)
         self.binder = Binder()
         self.sources = Sources(fs)
         self.traits = TraitsByFile()
@@ -38,6 +39,10 @@ class Caches:
         self.dependencies: dict[Hashable, Dependency] = {}
         self._records = Records()
         self._origins: dict[tuple[str, ...], Origins] = {}
+
+    def files(self, build: Inventory) -> Sequence[NativeFile]:
+        """A build's native files. Under `--import`, the first call walks the environment."""
+        return build.files
 
     def origins(self, sites: tuple[str, ...]) -> Origins:
         if sites not in self._origins:
