@@ -9,16 +9,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from gpuprobe.checks.machine_driver import judge_driver
-from gpuprobe.checks.machine_smoke import judge_smoke, passed
-from gpuprobe.checks.machine_toolkit import judge_toolkit
+from gpuprobe.checks.diagnostic import Result, outcomes
+from gpuprobe.checks.host.smoke_failed import passed
+from gpuprobe.checks.registry import Stage, run
 from gpuprobe.host.describe import describe
 from gpuprobe.host.off_limits import OffLimits
 from gpuprobe.host.profile.writer import profile_of
 from gpuprobe.host.smoke import smoke_test
 from gpuprobe.host.system import System
 from gpuprobe.model.errors import InputError
-from gpuprobe.model.finding import Finding, NotChecked, Outcome
+from gpuprobe.model.finding import Finding, NotChecked
 from gpuprobe.model.machine import Machine
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import Report, in_order
@@ -73,19 +73,17 @@ def run_host_check(
         raise InputError(f"--timeout {timeout:g}: must be above 0 seconds, and at most a day")
     validate(options)
     machine = probe_host(toolkit)
-    outcomes: list[Outcome] = []
-    if static:
-        outcomes += judge_driver(machine, require_gpu=options.require_gpu)
-        outcomes += judge_toolkit(machine)
+    results: list[Result] = [*run(Stage.MACHINE, machine, options)] if static else []
     report = Report()
     if smoke:
         test = smoke_test(machine.stack, timeout)
-        outcomes += judge_smoke(test, machine)
+        results += run(Stage.SMOKE, test, machine)
         report = Report(passed=passed(test))
+    judged = outcomes(results)
     report = replace(
         report,
-        findings=in_order(each for each in outcomes if isinstance(each, Finding)),
-        not_checked=tuple(each for each in outcomes if isinstance(each, NotChecked)),
+        findings=in_order(each for each in judged if isinstance(each, Finding)),
+        not_checked=tuple(each for each in judged if isinstance(each, NotChecked)),
         seconds=time.perf_counter() - start,
     )
     return apply_policy(report, options)

@@ -19,11 +19,36 @@ class Stage(StrEnum):
     BUILD = "detect"
     """Every resolution, healthy or not."""
     CPU = "judge_cpu"
-    GPU = "judge_gpu"
+    """The CPU features that a build needs, where the host may lack one."""
+    DRIVER_SEARCHES = "judge_searches"
+    """The build's searches for the driver, where one ends at no real library."""
+    DRIVER_COPIES = "judge_copies"
+    """Those that end at a library of another driver than the host's."""
+    EXPECTATION = "judge_expectation"
+    """What the build is, under `--expect` or `--expect-arch`."""
+    DRIVER = "judge_driver"
+    """What the build needs of a driver, and the host."""
+    KERNELS = "judge_kernels"
+    """The build's GPU code, and the host."""
+    MIXES = "judge_mixes"
+    """Toolkits that meet in a process or a closure."""
+    COMPONENTS = "judge_components"
+    """The copies of cuDNN and NCCL that load."""
     MACHINE = "judge_machine"
     """This machine, for `gpuprobe host`."""
+    SMOKE = "judge_smoke"
+    """The smoke test's launches."""
     IMPORT = "judge_import"
     """A real import."""
+
+
+class Column(StrEnum):
+    """A column of the table of hosts."""
+
+    LOADER = "loader"
+    CPU = "CPU"
+    DRIVER = "driver"
+    GPU = "GPU"
 
 
 class RuleSpec(NamedTuple):
@@ -32,6 +57,7 @@ class RuleSpec(NamedTuple):
     rule: Rule
     family: str
     stages: tuple[Stage, ...]
+    column: Column = Column.LOADER
 
     def module(self) -> ModuleType:
         return import_module(f"gpuprobe.checks.{self.family}.{self.rule.name.lower()}")
@@ -51,6 +77,21 @@ RULES = (
     RuleSpec(Rule.FILE_CONFLICT, "loading", (Stage.BUILD,)),
     RuleSpec(Rule.CLOSURE_BLOAT, "loading", (Stage.BUILD,)),
     RuleSpec(Rule.IMPORT_FAILED, "loading", (Stage.IMPORT,)),
+    RuleSpec(Rule.CPU_LEVEL, "cpu", (Stage.CPU,), Column.CPU),
+    RuleSpec(Rule.UNEXPECTED_BUILD, "gpu", (Stage.EXPECTATION,)),
+    RuleSpec(Rule.STUB_DRIVER, "gpu", (Stage.DRIVER_SEARCHES, Stage.MACHINE), Column.DRIVER),
+    RuleSpec(Rule.DRIVER_UNREACHABLE, "gpu", (Stage.DRIVER_SEARCHES, Stage.MACHINE), Column.DRIVER),
+    RuleSpec(Rule.DRIVER_MISSING, "gpu", (Stage.DRIVER, Stage.MACHINE), Column.DRIVER),
+    RuleSpec(Rule.DRIVER_MISMATCH, "gpu", (Stage.DRIVER_COPIES, Stage.DRIVER, Stage.MACHINE), Column.DRIVER),
+    RuleSpec(Rule.DRIVER_TOO_OLD, "gpu", (Stage.DRIVER,), Column.DRIVER),
+    RuleSpec(Rule.GPU_UNSUPPORTED, "gpu", (Stage.KERNELS,), Column.GPU),
+    RuleSpec(Rule.PTX_TOO_NEW, "gpu", (Stage.KERNELS,), Column.GPU),
+    RuleSpec(Rule.CUDA_MIX, "gpu", (Stage.MIXES,)),
+    RuleSpec(Rule.CUDA_ROCM_MIX, "gpu", (Stage.MIXES,)),
+    RuleSpec(Rule.COMPONENT_VERSION, "gpu", (Stage.COMPONENTS,)),
+    RuleSpec(Rule.NVCC_BROKEN, "host", (Stage.MACHINE,)),
+    RuleSpec(Rule.HOST_COMPILER, "host", (Stage.MACHINE,)),
+    RuleSpec(Rule.SMOKE_FAILED, "host", (Stage.SMOKE,), Column.GPU),
 )
 """In the order in which they run."""
 
@@ -58,3 +99,9 @@ RULES = (
 def functions(stage: Stage) -> Iterator[Callable[..., Any]]:
     """Each rule's function for a stage."""
     return (getattr(spec.module(), stage) for spec in RULES if stage in spec.stages)
+
+
+def run(stage: Stage, *given: object) -> Iterator[Any]:
+    """All that the rules of a stage yield."""
+    for function in functions(stage):
+        yield from function(*given)

@@ -1,11 +1,13 @@
-"""What the smoke test found."""
+"""`smoke-failed`: CUDA does not start, or a trivial kernel fails on a GPU."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gpuprobe.checks.diagnostic import Diagnostic, Result
+from gpuprobe.fixes.actions import Manual
 from gpuprobe.model.driver_stack import LIBCUDA
-from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity
+from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.machine import Launch, Machine, SmokeTest
 
 _GENERAL_FIX = (
@@ -13,11 +15,11 @@ _GENERAL_FIX = (
 )
 
 
-def judge_smoke(test: SmokeTest, machine: Machine) -> Iterator[Outcome]:
+def judge_smoke(test: SmokeTest, machine: Machine) -> Iterator[Result]:
     if test.library is None:
         message = "CUDA cannot start, since this machine has no libcuda.so.1"
         fix = "install NVIDIA's driver; give a container its GPUs (docker run --gpus all)"
-        yield Finding(Rule.SMOKE_FAILED, Severity.ERROR, "", LIBCUDA, message, fix)
+        yield Diagnostic(Rule.SMOKE_FAILED, Severity.ERROR, "", LIBCUDA, message, [Manual(fix)])
         return
     causes: dict[str, list[Launch]] = {}
     for launch in test.launches:
@@ -40,7 +42,7 @@ def passed(test: SmokeTest) -> tuple[str, ...]:
     )
 
 
-def _failed(launches: list[Launch], library: str) -> Finding:
+def _failed(launches: list[Launch], library: str) -> Diagnostic:
     """GPUs that fail in the same way are one finding."""
     first = launches[0]
     gpus = [launch.gpu for launch in launches if launch.gpu is not None]
@@ -50,15 +52,15 @@ def _failed(launches: list[Launch], library: str) -> Finding:
     if first.meaning:
         evidence.append(("means", first.meaning))
     error = first.error_name or (first.error and f"error {first.error}")
-    return Finding(
+    return Diagnostic(
         Rule.SMOKE_FAILED,
         Severity.ERROR,
         library,
         error or (f"GPU {first.gpu}" if gpus else "cuInit"),
         "; ".join(text for _, text in evidence),
-        first.fix or _GENERAL_FIX,
+        [Manual(first.fix or _GENERAL_FIX)],
         {"gpus": gpus, "error": first.error, "error_name": first.error_name},
-        tuple(evidence),
+        evidence,
     )
 
 

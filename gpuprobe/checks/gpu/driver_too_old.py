@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.cuda import drivers, libraries, toolkits
-from gpuprobe.cuda.capabilities import capability
+from gpuprobe.cuda.capabilities import Capability, capability
+from gpuprobe.fixes.actions import Manual
 from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed
-from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity, Topic
+from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
 from gpuprobe.model.host import Driver, Host
 from gpuprobe.model.importance import Importance
+from gpuprobe.model.version import Version
 
 
-def judge_version(needs: CudaNeeds, host: Host) -> Iterator[Outcome]:
-    wanted = [each for each in needs.drivers if each.cause is not Cause.PTX]
-    driver = host.driver
+def judge_driver(needs: CudaNeeds, host: Host, require_gpu: bool, consumers: Sequence[str]) -> Iterator[Result]:
+    wanted, driver = _wanted(needs), host.driver
     if not needs.uses_cuda or (driver is None and not host.driver_known):
         return
     if driver is None:
-        yield NotChecked(Topic.DRIVER_VERSION, "no NVIDIA driver on this host; try --driver")
+        yield Topic.DRIVER_VERSION.not_checked("no NVIDIA driver on this host; try --driver")
         return
     if not wanted:
-        yield NotChecked(Topic.DRIVER_VERSION, "the build does not show which CUDA it is for")
+        yield Topic.DRIVER_VERSION.not_checked("the build does not show which CUDA it is for")
     if drivers.is_beyond_tables(driver):
         yield NotChecked(
             "which GPUs and PTX the driver supports",
@@ -30,7 +33,7 @@ def judge_version(needs: CudaNeeds, host: Host) -> Iterator[Outcome]:
         )
     verdicts = {need: drivers.satisfies(driver, need) for need in wanted}
     for why in sorted({_why_unknown(need) for need, fits in verdicts.items() if fits is None}):
-        yield NotChecked(Topic.DRIVER_VERSION, why)
+        yield Topic.DRIVER_VERSION.not_checked(why)
     failing = [need for need, fits in verdicts.items() if fits is False]
     if failing:
         broken = {need.file for need in failing}
@@ -40,7 +43,12 @@ def judge_version(needs: CudaNeeds, host: Host) -> Iterator[Outcome]:
         yield _too_old(failing, working, driver)
     else:
         yield from _minor_compatibility(wanted, driver)
-        yield from _driver_against_gpus(driver, host)
+        yield from _older_than_gpus(needs, host)
+
+
+def _wanted(needs: CudaNeeds) -> list[DriverNeed]:
+    """PTX is left to `ptx-too-new`, since the GPU decides whether it is used."""
+    return [each for each in needs.drivers if each.cause is not Cause.PTX]
 
 
 def _why_unknown(need: DriverNeed) -> str:
@@ -59,7 +67,7 @@ def _severity(need: DriverNeed, working: list[DriverNeed]) -> Severity:
     return Severity.NOTE if variant else Severity.WARNING
 
 
-def _too_old(failing: list[DriverNeed], working: list[DriverNeed], driver: Driver) -> Finding:
+def _too_old(failing: list[DriverNeed], working: list[DriverNeed], driver: Driver) -> Diagnostic:
     severity = min((_severity(need, working) for need in failing), key=lambda each: each.rank)
     gravest = [need for need in failing if _severity(need, working) is severity]
     need = CudaNeeds(drivers=tuple(gravest)).driver or gravest[0]
@@ -74,14 +82,14 @@ def _too_old(failing: list[DriverNeed], working: list[DriverNeed], driver: Drive
         rebuild = f"use a build for CUDA {older}" if older else "use a build for an older CUDA"
         symptom = "CUDA driver version is insufficient for CUDA runtime version"
     has = drivers.describe(driver)
-    return Finding(
+    return Diagnostic(
         Rule.DRIVER_TOO_OLD,
         severity,
         need.file,
         f"CUDA {need.cuda}" if need.cause is Cause.RUNTIME else "zstd",
         f"{os.path.basename(need.file)} {reason}, which needs driver {need.minimum} or newer, "
         f"but the host has {has}",
-        f"upgrade the driver to {need.minimum} or newer, or {rebuild}",
+        [Manual(f"upgrade the driver to {need.minimum} or newer"), Manual(rebuild)],
         {
             "files": sorted({each.file for each in failing}),
             "cuda": str(need.cuda),
@@ -97,40 +105,53 @@ def _too_old(failing: list[DriverNeed], working: list[DriverNeed], driver: Drive
     )
 
 
-def _minor_compatibility(wanted: list[DriverNeed], driver: Driver) -> Iterator[Finding]:
+def _minor_compatibility(wanted: list[DriverNeed], driver: Driver) -> Iterator[Diagnostic]:
     level = drivers.level(driver)
     runtimes = [n for n in wanted if n.cause is Cause.RUNTIME and libraries.knows_minor(n.cuda)]
     need = max((n for n in runtimes if n.minimum), key=lambda each: each.cuda, default=None)
     if need is None or level is None or need.cuda <= level:
         return
     paired = toolkits.release(need.cuda)
-    yield Finding(
+    newer = f" to {paired.driver} or newer" if paired else ""
+    yield Diagnostic(
         Rule.DRIVER_TOO_OLD,
         Severity.NOTE,
         need.file,
         f"CUDA {need.cuda}",
         f"CUDA {need.cuda} runs on {drivers.describe(driver)} by minor-version compatibility, "
         "without the driver features and the PTX that came later",
-        "none, unless a call fails with error 36 or 222; then upgrade the driver"
-        + (f" to {paired.driver} or newer" if paired else ""),
+        [Manual(f"none, unless a call fails with error 36 or 222; then upgrade the driver{newer}")],
         {"cuda": str(need.cuda), "driver_cuda": str(level)},
     )
 
 
-def _driver_against_gpus(driver: Driver, host: Host) -> Iterator[Finding]:
-    """Pairs that no working machine has. A driver that was probed, and lists the GPU, runs it."""
-    version, level = driver.version, drivers.level(driver)
-    if version is None or level is None or driver.kernel_version:
+def _older_than_gpus(needs: CudaNeeds, host: Host) -> Iterator[Diagnostic]:
+    for pair in stated_pairs(needs, host):
+        first = None if pair.row.tegra else toolkits.release(pair.row.since)
+        if first and first.version > pair.cuda:
+            message = f"driver {pair.driver} is older than {pair.gpu}"
+            fix = Manual(f"use driver {first.driver.major} or newer with this GPU")
+            yield Diagnostic(Rule.DRIVER_TOO_OLD, Severity.WARNING, "", pair.arch, message, [fix])
+
+
+class StatedPair(NamedTuple):
+    """A driver and a GPU that were named together, and not seen to work together."""
+
+    driver: Version
+    cuda: Version
+    gpu: str
+    arch: str
+    row: Capability
+
+
+def stated_pairs(needs: CudaNeeds, host: Host) -> Iterator[StatedPair]:
+    """None for a driver that was probed, which runs the GPUs that it lists, or is too old."""
+    driver = host.driver
+    if not (needs.uses_cuda and driver and driver.version) or driver.kernel_version:
+        return
+    cuda = drivers.level(driver)
+    if cuda is None or any(drivers.satisfies(driver, need) is False for need in _wanted(needs)):
         return
     for number, name in {gpu.capability: gpu.name for gpu in host.gpus or ()}.items():
-        row = capability(number) if number else None
-        first = toolkits.release(row.since) if row and not row.tegra else None
-        if first and first.version > level:
-            rule, message = Rule.DRIVER_TOO_OLD, f"driver {version} is older than {name}"
-            fix = f"use driver {first.driver.major} or newer with this GPU"
-        elif row and row.last_driver and version.major > row.last_driver:
-            rule, message = Rule.GPU_UNSUPPORTED, f"driver {version} no longer supports {name}"
-            fix = f"use a driver of branch {row.last_driver} or older with this GPU"
-        else:
-            continue
-        yield Finding(rule, Severity.WARNING, "", f"sm_{number}", message, fix)
+        if number and (row := capability(number)):
+            yield StatedPair(driver.version, cuda, name, f"sm_{number}", row)

@@ -1,26 +1,49 @@
-"""The words of `cpu-level` findings."""
+"""`cpu-level`: one finding for each package that needs more than the CPU has."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import FEATURES, in_order, title
 from gpuprobe.cpu.openblas import VARIABLE, forced_features
+from gpuprobe.fixes.actions import Manual, Run
 from gpuprobe.model.build import Installer
-from gpuprobe.model.cpu import Basis, CpuNeed
-from gpuprobe.model.finding import Finding, Rule, Severity
+from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
+from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import Cpu
 from gpuprobe.model.importance import Importance
 
 
-def lacking_features(
-    severity: Severity, unmet: Sequence[CpuNeed], gravest: Sequence[CpuNeed], cpu: Cpu
-) -> Finding:
-    """`unmet` are one package's needs, and `gravest` those of this severity; the first leads."""
-    need = gravest[0]
+def judge_cpu(facts: CpuFacts, cpu: Cpu, environment: Mapping[str, str]) -> Iterator[Diagnostic]:
+    packages: dict[str, list[CpuNeed]] = {}
+    for need in facts.needs:
+        if need.unmet(cpu.features):
+            packages.setdefault(need.package or need.file, []).append(need)
+    for unmet in packages.values():
+        yield _lacking_features(sorted(unmet, key=_gravity), cpu)
+    if facts.openblas and (forced := environment.get(VARIABLE)):
+        yield from _forced_kernels(facts.openblas, forced, cpu)
+
+
+def _severity(need: CpuNeed) -> Severity:
+    if need.use in (Importance.VARIANT, Importance.UNUSED):
+        return Severity.NOTE
+    return Severity.ERROR if need.basis.certain and need.fatal else Severity.WARNING
+
+
+def _gravity(need: CpuNeed) -> tuple[int, int, int, int]:
+    basis, use = list(Basis).index(need.basis), list(Importance).index(need.use)
+    return _severity(need).rank, basis, use, len(need.chain)
+
+
+def _lacking_features(unmet: Sequence[CpuNeed], cpu: Cpu) -> Diagnostic:
+    """`unmet` are one package's needs, the gravest first."""
+    need, severity = unmet[0], _severity(unmet[0])
+    gravest = (each for each in unmet if _severity(each) is severity)
     missing = need.unmet(cpu.features)
     # Files that are not loaded together need not be satisfied together.
     together = (n for n in gravest if severity is Severity.ERROR or n.file == need.file)
@@ -42,9 +65,9 @@ def lacking_features(
     files = list(dict.fromkeys(each.file for each in unmet))
     where = f", in {need.function}" if need.function else ""
     message = f"{package} {needs}: {why}{where}, but {lacks}"
-    if excuse := _excuse(need):
-        lines.append(("so", excuse))
-        message += f"; {excuse}"
+    if when := _when_it_fails(need):
+        lines.append(("so", when))
+        message += f"; {when}"
     details = {
         **_details(need, cpu),
         "package": package,
@@ -53,22 +76,22 @@ def lacking_features(
         "files": files,
         "evidence": [_details(each, cpu) for each in unmet],
     }
-    fix = _fix(need, package, subject, cpu)
-    return Finding(
-        Rule.CPU_LEVEL, severity, need.file, subject, message, fix, details, tuple(lines)
+    fixes = [Manual(_fix(need, package, subject, cpu))]
+    return Diagnostic(
+        Rule.CPU_LEVEL, severity, need.file, subject, message, fixes, details, lines
     )
 
 
-def forced_kernels(library: str, value: str, cpu: Cpu) -> Iterator[Finding]:
+def _forced_kernels(library: str, value: str, cpu: Cpu) -> Iterator[Diagnostic]:
     if missing := [each for each in forced_features(value) if each not in cpu.features]:
-        yield Finding(
+        yield Diagnostic(
             Rule.CPU_LEVEL,
             Severity.WARNING,
             library,
             VARIABLE,
             f"{VARIABLE}={value} makes OpenBLAS use kernels that need {_listed(missing)}, which "
             f"{_describe(cpu)} lacks: the first call of one dies of an illegal instruction",
-            f"unset {VARIABLE}, so that OpenBLAS asks the CPU",
+            [Run(("unset", VARIABLE), after=", so that OpenBLAS asks the CPU")],
             {"value": value, "missing": missing, "cpu": cpu.name, "files": [library]},
         )
 
@@ -93,7 +116,7 @@ def _why(need: CpuNeed) -> str:
     return f"a {need.root} {runs} `{need.instruction}` ({feature}) in {name}"
 
 
-def _excuse(need: CpuNeed) -> str:
+def _when_it_fails(need: CpuNeed) -> str:
     if need.use is Importance.VARIANT:
         return f"the package has to pick {need.remark or 'another build'} on this CPU"
     if need.use is Importance.UNUSED:

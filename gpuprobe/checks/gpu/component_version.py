@@ -1,18 +1,20 @@
-"""`component-version`: cuDNN and NCCL against what the build was made with, and themselves."""
+"""`component-version`: cuDNN or NCCL is older than the build's, or is of two releases."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
 
+from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.cuda.records import CudaFacts, Disagreement, Part
+from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
 from gpuprobe.loader.records import Via
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.cuda import CUDNN, NCCL, Component
-from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity
+from gpuprobe.model.finding import NotChecked, Rule, Severity
 
 
-def judge_components(facts: CudaFacts) -> Iterator[Outcome]:
+def judge_components(facts: CudaFacts) -> Iterator[Result]:
     outdated: dict[tuple[str, str], list[Component]] = {}
     for each in facts.needs.components:
         if each.name not in (CUDNN, NCCL) or each.file is None or each.static:
@@ -27,8 +29,9 @@ def judge_components(facts: CudaFacts) -> Iterator[Outcome]:
     yield from map(_nccl_header, facts.nccl_headers)
 
 
-def _outdated(file: str, users: list[Component], origin: Origin | None) -> Finding:
+def _outdated(file: str, users: list[Component], origin: Origin | None) -> Diagnostic:
     name, user, built, loaded, _ = max(users, key=lambda each: each.built or ())
+    folder = os.path.dirname(file)
     if name == CUDNN:
         severity, result = Severity.ERROR, "PyTorch and TensorFlow refuse an older cuDNN"
     else:
@@ -37,36 +40,36 @@ def _outdated(file: str, users: list[Component], origin: Origin | None) -> Findi
         fix = f"upgrade {origin.name} to {built} or newer with {origin.installer}"
     else:
         fix = f"install {name} {built} or newer"
-    return Finding(
+    return Diagnostic(
         Rule.COMPONENT_VERSION,
         severity,
         file,
         name,
         f"{os.path.basename(user)} was built against {name} {built}, but {loaded} loads: {result}",
-        f"{fix}; or, if a newer copy is there, take {os.path.dirname(file)} off the search path",
+        [Manual(f"{fix}; or, if a newer copy is there, take {folder} off the search path")],
         {"files": sorted(each.user for each in users), "built": str(built), "loaded": str(loaded)},
     )
 
 
-def _split_cudnn(split: Disagreement) -> Finding:
+def _split_cudnn(split: Disagreement) -> Diagnostic:
     core = split.core
     proved = [each for each in split.others if each.version and core.version]
     other = (proved or split.others)[0]
-    folder = os.path.dirname(other.file)
+    folder, home = os.path.dirname(other.file), os.path.dirname(core.file)
     if other.via is Via.LIBRARY_PATH:
-        fix = f"take {folder} off LD_LIBRARY_PATH"
-    elif folder == os.path.dirname(core.file):
-        fix = "reinstall cuDNN, so that all its parts are of one release"
+        fix: Action = EditLibraryPath(folder, add=False)
+    elif folder == home:
+        fix = Manual("reinstall cuDNN, so that all its parts are of one release")
     else:
-        fix = f"install one whole cuDNN in {os.path.dirname(core.file)}, or remove that in {folder}"
-    return Finding(
+        fix = Manual(f"install one whole cuDNN in {home}, or take {folder} off the search path")
+    return Diagnostic(
         Rule.COMPONENT_VERSION,
         Severity.ERROR if proved else Severity.WARNING,
         other.file,
         CUDNN,
-        f"cuDNN's parts come from two {'releases' if proved else 'folders'}: {_told(core)} and "
-        f"{_told(other)}; a mix fails with CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH",
-        fix,
+        f"cuDNN's parts come from two {'releases' if proved else 'folders'}: {_named(core)} and "
+        f"{_named(other)}; a mix fails with CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH",
+        [fix],
         {
             "files": [each.file for each in (core, *split.others)],
             "versions": {
@@ -76,20 +79,20 @@ def _split_cudnn(split: Disagreement) -> Finding:
     )
 
 
-def _told(part: Part) -> str:
+def _named(part: Part) -> str:
     return f"{part.file} ({part.version})" if part.version else part.file
 
 
-def _nccl_header(pair: Disagreement) -> Finding:
+def _nccl_header(pair: Disagreement) -> Diagnostic:
     library, header = pair.core, pair.others[0]
-    return Finding(
+    return Diagnostic(
         Rule.COMPONENT_VERSION,
         Severity.WARNING,
         header.file,
         NCCL,
         f"nccl.h is of NCCL {header.version}, but {library.file} beside it is {library.version}: "
         "what is compiled against the one runs with the other",
-        "reinstall NCCL, so that its header and its library are of one release",
+        [Manual("reinstall NCCL, so that its header and its library are of one release")],
         {
             "files": [header.file, library.file],
             "header": str(header.version),

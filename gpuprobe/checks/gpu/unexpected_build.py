@@ -6,10 +6,12 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.cuda.expectation import Expectation, parse_expectation
 from gpuprobe.cuda.libraries import knows_minor
+from gpuprobe.fixes.actions import Manual
 from gpuprobe.model.cuda import Arch, CudaNeeds, Flavour, GpuCode, Platform, arch_names
-from gpuprobe.model.finding import Finding, NotChecked, Outcome, Rule, Severity
+from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.options import Options
 
@@ -20,7 +22,7 @@ _SWITCHES = {
 }
 
 
-def judge_expectation(needs: CudaNeeds, options: Options) -> Iterator[Outcome]:
+def judge_expectation(needs: CudaNeeds, options: Options) -> Iterator[Result]:
     expected = parse_expectation(options)
     if expected is None:
         return
@@ -47,12 +49,12 @@ def judge_expectation(needs: CudaNeeds, options: Options) -> Iterator[Outcome]:
         yield from _amd_targets(expected.amd_targets, lead)
 
 
-def _other_flavour(expected: Expectation, found: Platform | None, severity: Severity) -> Finding:
+def _other_flavour(expected: Expectation, found: Platform | None, severity: Severity) -> Diagnostic:
     if found and found.flavour is not Flavour.CPU:
         message = f"{_name(found)} is built for {found}"
     else:
         message = f"{_name(found) if found else 'it'} has no GPU code and links no GPU library"
-    return _finding(
+    return _unexpected(
         found.file if found else "",
         str(expected.flavour),
         f"a {expected.flavour.label} build was expected, but {message}",
@@ -63,13 +65,13 @@ def _other_flavour(expected: Expectation, found: Platform | None, severity: Seve
     )
 
 
-def _version(expected: Expectation, found: Platform) -> Iterator[Outcome]:
+def _version(expected: Expectation, found: Platform) -> Iterator[Result]:
     wanted, version = expected.version, found.version
     if wanted is None:
         return
     exact = version and knows_minor(wanted) and knows_minor(version)
     if version and (wanted.major != version.major or (exact and wanted.minor != version.minor)):
-        yield _finding(
+        yield _unexpected(
             found.file,
             f"{expected.flavour}={wanted}",
             f"a build for {expected} was expected, but {_name(found)} is built for {found}",
@@ -80,7 +82,7 @@ def _version(expected: Expectation, found: Platform) -> Iterator[Outcome]:
         yield NotChecked(f"--expect {expected.flavour}={wanted}", f"the files show only {found}")
 
 
-def _architectures(wanted: frozenset[Arch], needs: CudaNeeds, lead: Platform) -> Iterator[Outcome]:
+def _architectures(wanted: frozenset[Arch], needs: CudaNeeds, lead: Platform) -> Iterator[Result]:
     codes = [each for each in needs.code if each.inherited == lead.inherited]
     # Of each package, what it cannot do without, or else the file with the most code.
     first = {each.package: each for each in sorted(codes, key=lambda c: c.standing.rank)[::-1]}
@@ -88,7 +90,7 @@ def _architectures(wanted: frozenset[Arch], needs: CudaNeeds, lead: Platform) ->
     judged = [c for c in judged if c.standing is not Importance.SECONDARY] or judged[:1]
     if not judged and not needs.unread:
         names = " ".join(arch_names(wanted))
-        yield _finding(
+        yield _unexpected(
             lead.file,
             names,
             f"code for {names} was expected, but {_name(lead)} has no kernels at all",
@@ -99,7 +101,7 @@ def _architectures(wanted: frozenset[Arch], needs: CudaNeeds, lead: Platform) ->
         yield from _of_file(wanted, code)
 
 
-def _of_file(wanted: frozenset[Arch], code: GpuCode) -> Iterator[Finding]:
+def _of_file(wanted: frozenset[Arch], code: GpuCode) -> Iterator[Diagnostic]:
     counts, common = code.counts(), code.common()
     # A few tuned kernels bring their own architectures, whatever list the build was given.
     rare = {a for a in wanted if common and not a.suffix and 0 < 2 * counts[a] < code.total}
@@ -110,7 +112,7 @@ def _of_file(wanted: frozenset[Arch], code: GpuCode) -> Iterator[Finding]:
         few = "".join(
             f"; {a} is in {counts[a]} of its {code.total} source files" for a in sorted(rare)
         )
-        yield _finding(
+        yield _unexpected(
             code.file,
             " ".join(missing),
             f"{name} lacks the expected code for {' '.join(missing)}: it has {has}{few}",
@@ -119,7 +121,7 @@ def _of_file(wanted: frozenset[Arch], code: GpuCode) -> Iterator[Finding]:
             details,
         )
     elif extra := " ".join(arch_names(common - wanted)):
-        yield _finding(
+        yield _unexpected(
             code.file,
             extra,
             f"{name} has all the expected code, and {extra} besides",
@@ -129,12 +131,12 @@ def _of_file(wanted: frozenset[Arch], code: GpuCode) -> Iterator[Finding]:
         )
 
 
-def _amd_targets(wanted: frozenset[str], found: Platform) -> Iterator[Outcome]:
+def _amd_targets(wanted: frozenset[str], found: Platform) -> Iterator[Result]:
     has = {*found.amd_targets, *(each.partition(":")[0] for each in found.amd_targets)}
     if not has:
         yield NotChecked("--expect-arch", f"{_name(found)} does not list its AMD architectures")
     elif missing := sorted(wanted - has):
-        yield _finding(
+        yield _unexpected(
             found.file,
             " ".join(missing),
             f"{_name(found)} lacks the expected code for {' '.join(missing)}: "
@@ -148,12 +150,12 @@ def _name(platform: Platform) -> str:
     return platform.package or os.path.basename(platform.file)
 
 
-def _finding(
+def _unexpected(
     file: str,
     subject: str,
     message: str,
     fix: str,
     details: dict[str, Any],
     severity: Severity = Severity.ERROR,
-) -> Finding:
-    return Finding(Rule.UNEXPECTED_BUILD, severity, file, subject, message, fix, details)
+) -> Diagnostic:
+    return Diagnostic(Rule.UNEXPECTED_BUILD, severity, file, subject, message, [Manual(fix)], details)

@@ -1,0 +1,21 @@
+"""Runs the rules of the CPU, which are imported only where a build may not fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpuprobe.checks.diagnostic import Result
+from gpuprobe.checks.registry import Stage, run
+from gpuprobe.model.cpu import CpuFacts
+from gpuprobe.model.finding import Topic
+from gpuprobe.model.host import Host
+from gpuprobe.model.options import Options
+
+
+def judge_cpu(facts: CpuFacts, host: Host, options: Options) -> Iterator[Result]:
+    yield from facts.not_checked
+    if host.cpu is None:
+        if facts.native or facts.needs:
+            yield Topic.CPU.not_checked("the host's x86-64 features are not known; try --cpu")
+    elif facts.needs or (facts.openblas and "OPENBLAS_CORETYPE" in host.environment):
+        yield from run(Stage.CPU, facts, host.cpu, host.environment)

@@ -1,0 +1,76 @@
+"""Runs the rules of the driver, GPU code and toolkits, each stage only where it has a subject."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from gpuprobe.checks.diagnostic import Diagnostic, Result
+from gpuprobe.checks.registry import Stage, run
+from gpuprobe.cuda.records import Reached
+from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity
+
+if TYPE_CHECKING:
+    from gpuprobe.cuda.records import CudaFacts
+    from gpuprobe.model.cuda import CudaNeeds
+    from gpuprobe.model.host import Host
+    from gpuprobe.model.options import Options
+
+
+def judge_cuda(facts: CudaFacts, host: Host, options: Options) -> Iterator[Result]:
+    yield from _searches(facts, host)
+    copies = [search for search in facts.searches if search.reached is Reached.COPY]
+    if copies and host.driver:
+        from gpuprobe.checks.gpu.driver_mismatch import driver_in_use
+
+        yield from run(Stage.DRIVER_COPIES, copies, host.driver, host.gpus)
+        host = replace(host, driver=driver_in_use(facts.searches, host.driver))
+    consumers = [each.file for search in facts.searches for each in search.seekers]
+    yield from judge_needs(facts.needs, host, options, [*consumers, *facts.opened_from_python])
+    yield from defects(facts)
+
+
+def judge_needs(
+    needs: CudaNeeds, host: Host, options: Options, consumers: Sequence[str] = ()
+) -> Iterator[Result]:
+    """All that can be said without the build's files. `consumers` load the driver."""
+    if options.expect is not None or options.expect_arch is not None:
+        yield from run(Stage.EXPECTATION, needs, options)
+    for file, reason in needs.unread:
+        yield NotChecked(f"the GPU code of {file.rpartition('/')[2]}", reason)
+    if needs.platform and not needs.uses_cuda:
+        yield NotChecked("AMD's driver and GPUs", "only NVIDIA's are probed")
+    elif needs.uses_cuda or needs.code or consumers or options.require_gpu:
+        results = list(run(Stage.DRIVER, needs, host, options.require_gpu, consumers))
+        yield from results
+        # A driver that is too old is the cause of any PTX that it does not know, too.
+        if any(map(_is_too_old, results)):
+            host = replace(host, driver=None)
+        if needs.uses_cuda or needs.code:
+            yield from run(Stage.KERNELS, needs, host)
+
+
+def defects(facts: CudaFacts) -> Iterator[Result]:
+    """What is wrong with the build's toolkits on any host."""
+    if facts.mixes:
+        yield from run(Stage.MIXES, facts.mixes)
+    if facts.needs.components or facts.cudnn_parts:
+        yield from run(Stage.COMPONENTS, facts)
+
+
+def search_findings(facts: CudaFacts, host: Host) -> list[Finding]:
+    """Where the searches for the driver end badly on this host."""
+    return [each.finding() for each in _searches(facts, host)]
+
+
+def _searches(facts: CudaFacts, host: Host) -> Iterator[Diagnostic]:
+    harmless = (Reached.DRIVER, Reached.COPY, *(() if host.driver else (Reached.NOTHING,)))
+    if facts.without_driver_path or any(each.reached not in harmless for each in facts.searches):
+        yield from run(Stage.DRIVER_SEARCHES, facts, host.driver)
+
+
+def _is_too_old(result: Result) -> bool:
+    if isinstance(result, NotChecked):
+        return False
+    return result.rule is Rule.DRIVER_TOO_OLD and result.severity is Severity.ERROR

@@ -1,0 +1,49 @@
+"""`cuda-mix`: two major versions of a toolkit in one process or one closure."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.cuda.records import Mix
+from gpuprobe.fixes.actions import Manual
+from gpuprobe.model.finding import Rule, Severity
+
+
+def judge_mixes(mixes: Sequence[Mix]) -> Iterator[Diagnostic]:
+    for mix in mixes:
+        if len({each.flavour for each in mix.members}) > 1:
+            continue
+        if mix.process:
+            risk = "streams, handles and errors do not carry from one runtime to the other"
+        else:
+            risk = "whichever library of a name loads first serves both"
+        yield describe_mix(Rule.CUDA_MIX, mix, risk)
+
+
+def describe_mix(rule: Rule, mix: Mix, risk: str) -> Diagnostic:
+    members, first, last = mix.members, mix.members[0], mix.members[-1]
+    where = "one process" if mix.process else "the closure"
+    named = [f"{m.label} ({os.path.basename(m.file)}, from {m.brought_by})" for m in members]
+    fix = f"use a build of {last.brought_by} for {first.label}, "
+    fix += f"or one of {first.brought_by} for {last.label}"
+    return Diagnostic(
+        rule,
+        Severity.WARNING,
+        last.file,
+        " and ".join(sorted(each.label for each in members)),
+        f"{' and '.join(named)} meet in {where}: {risk}",
+        [Manual(fix if mix.process else f"{fix}; give both the same cudaPackages")],
+        {
+            "files": [each.file for each in members],
+            "toolkits": [
+                {"toolkit": each.label, "file": each.file, "brought_by": each.brought_by}
+                for each in members
+            ],
+        },
+        (
+            *(("and" if index else "has", text) for index, text in enumerate(named)),
+            ("but", f"they meet in {where}, and {risk}"),
+        ),
+    )

@@ -1,0 +1,128 @@
+"""`driver-unreachable`: the driver is installed, but the search for it does not get there."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.gpu import searches
+from gpuprobe.cuda.records import CudaFacts, DriverConsumer, DriverSearch, Reached
+from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
+from gpuprobe.model.driver_stack import LIBCUDA, Platform, Reach
+from gpuprobe.model.finding import Rule, Severity
+from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver
+from gpuprobe.model.importance import Importance
+
+if TYPE_CHECKING:
+    from gpuprobe.model.machine import Machine
+    from gpuprobe.model.options import Options
+
+
+
+_ADD_DRIVER_RUNPATH = Manual(
+    f"add {NIXOS_DRIVER_FOLDER} to its RUNPATH: put autoAddDriverRunpath in nativeBuildInputs"
+)
+
+
+def judge_searches(facts: CudaFacts, driver: Driver | None) -> Iterator[Diagnostic]:
+    for search in facts.searches:
+        if search.reached is Reached.PLACEHOLDER:
+            yield _placeholder(search, driver)
+        elif search.reached is Reached.NOTHING and driver:
+            yield _unreachable(search, driver)
+    if facts.without_driver_path:
+        yield _without_driver_path(facts.without_driver_path)
+
+
+def _placeholder(search: DriverSearch, driver: Driver | None) -> Diagnostic:
+    found = f"{search.via} leads to {search.path}, which {search.reason}"
+    fix = ("delete that file and run ldconfig; in a container it is a mount point left from another "
+        "run: start the container with `--gpus all`, and do not commit it while it has a GPU")
+    return Diagnostic(
+        Rule.DRIVER_UNREACHABLE,
+        searches.severity(search, driver),
+        search.path,
+        search.name,
+        f"{searches.asks(search.seekers[0], search.name)}, but {found}, and the search ends there",
+        [Manual(fix)],
+        searches.details(search),
+        searches.evidence(search, found),
+    )
+
+
+def _unreachable(search: DriverSearch, driver: Driver) -> Diagnostic:
+    consumer = search.seekers[0]
+    if search.reason:
+        cause = f"the driver in {driver.folder} {search.reason}"
+    else:
+        cause = f"its search does not reach the driver in {driver.folder or 'its folder'}"
+    places = ", ".join(dict.fromkeys(place.folder for place in search.searched))
+    return Diagnostic(
+        Rule.DRIVER_UNREACHABLE,
+        searches.severity(search, driver),
+        consumer.file,
+        search.name,
+        f"{searches.asks(consumer, search.name)}, but {cause}",
+        [_fix(search, driver)],
+        {**searches.details(search), "driver_folder": driver.folder},
+        (*searches.evidence(search, cause), *([("looked", places)] if places else [])),
+    )
+
+
+
+def _fix(search: DriverSearch, driver: Driver) -> Action:
+    nix, on_nixos = search.seekers[0].nix, driver.folder == NIXOS_DRIVER_FOLDER
+    if search.reason and search.name.endswith(".so"):
+        fix = f"link against {search.name}.1, the name that every driver has, and rebuild"
+    elif search.reason:
+        fix = "install that part of the driver; in a container, set NVIDIA_DRIVER_CAPABILITIES=all"
+    elif on_nixos:
+        return _ADD_DRIVER_RUNPATH if nix else EditLibraryPath(NIXOS_DRIVER_FOLDER, add=True)
+    elif nix:
+        fix = (
+            f"Nix's loader does not search the system's folders; link the driver's libraries into "
+            f"{NIXOS_DRIVER_FOLDER} and have that in the RUNPATH, or run it through nix-gl-host"
+        )
+    elif driver.folder:
+        after = ", or to /etc/ld.so.conf.d and run ldconfig"
+        return EditLibraryPath(driver.folder, add=True, after=after)
+    else:
+        fix = "add the driver's folder to LD_LIBRARY_PATH, or to /etc/ld.so.conf.d and run ldconfig"
+    return Manual(fix)
+
+
+def _without_driver_path(consumers: Sequence[DriverConsumer]) -> Diagnostic:
+    consumer = consumers[0]
+    cause = f"its search path lacks {NIXOS_DRIVER_FOLDER}, so on NixOS it will not find the driver"
+    return Diagnostic(
+        Rule.DRIVER_UNREACHABLE,
+        Severity.NOTE if consumer.standing is Importance.SECONDARY else Severity.WARNING,
+        consumer.file,
+        LIBCUDA,
+        f"{searches.asks(consumer, 'the driver')}, but {cause}",
+        [_ADD_DRIVER_RUNPATH],
+        {"files": sorted({each.file for each in consumers}), "chain": list(consumer.chain)},
+    )
+
+
+
+def judge_machine(machine: Machine, options: Options) -> Iterator[Diagnostic]:
+    """A warning at most: a program may name the folder in its own RUNPATH."""
+    stack = machine.stack
+    if stack.driver is None:
+        return
+    file = next((each for each in stack.cuda_files if each.real), None)
+    if file is None:
+        path, message = "", "NVML works, but libcuda.so.1 is in none of the usual places"
+        fix = "install the driver's CUDA library"
+        if Platform.CONTAINER in stack.platforms:
+            fix = "start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility"
+    elif file.reach is Reach.NONE and NIXOS_DRIVER_FOLDER not in file.path:
+        path = file.path
+        message = f"the driver is in {os.path.dirname(path)}, where the loader does not look"
+        fix = "add that folder to /etc/ld.so.conf.d and run ldconfig, or to LD_LIBRARY_PATH"
+    else:
+        return
+    yield Diagnostic(Rule.DRIVER_UNREACHABLE, Severity.WARNING, path, LIBCUDA, message, [Manual(fix)])

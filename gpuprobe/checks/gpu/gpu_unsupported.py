@@ -1,0 +1,199 @@
+"""`gpu-unsupported`: a build has no kernels for a GPU, or the driver has dropped that GPU."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from gpuprobe.checks.diagnostic import Diagnostic, Result
+from gpuprobe.checks.gpu.driver_too_old import stated_pairs
+from gpuprobe.cuda import drivers, toolkits
+from gpuprobe.cuda.capabilities import capability, runs_on
+from gpuprobe.cuda.cover import Cover, cover
+from gpuprobe.fixes.actions import Manual
+from gpuprobe.model.cuda import CudaNeeds, GpuCode, arch_names
+from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
+from gpuprobe.model.host import Host
+from gpuprobe.model.importance import Importance
+
+
+class Device(NamedTuple):
+    """One of the host's GPUs, for all that have its compute capability."""
+
+    number: int
+    label: str
+    """With the architecture: "H100 (sm_90)"."""
+
+    @property
+    def arch(self) -> str:
+        return f"sm_{self.number}"
+
+
+Covered = list[tuple[GpuCode, Cover]]
+
+
+def judge_kernels(needs: CudaNeeds, host: Host) -> Iterator[Result]:
+    for pair in stated_pairs(needs, host):
+        if (last := pair.row.last_driver) and pair.driver.major > last:
+            message = f"driver {pair.driver} no longer supports {pair.gpu}"
+            fix = Manual(f"use a driver of branch {last} or older with this GPU")
+            yield Diagnostic(Rule.GPU_UNSUPPORTED, Severity.WARNING, "", pair.arch, message, [fix])
+    if host.gpus is None:
+        yield Topic.GPUS.not_checked("the host does not say which GPUs it has; try --gpu")
+    elif not host.gpus:
+        yield Topic.GPUS.not_checked("no GPU on this host; try --gpu")
+    elif needs.code:
+        for name in (gpu.name for gpu in host.gpus if gpu.capability is None):
+            yield Topic.GPUS.not_checked(f"the compute capability of {name} is not known; try --gpu")
+        for device, covered in coverage(needs, host):
+            yield from _on_gpu(covered, device)
+    elif not needs.unread:
+        yield Topic.GPUS.not_checked("the build has no precompiled kernels outside NVIDIA's libraries")
+
+
+def coverage(needs: CudaNeeds, host: Host) -> Iterator[tuple[Device, Covered]]:
+    """Each kind of GPU, with how much of each file it can run."""
+    newest = drivers.newest_ptx(host.driver) if host.driver else None
+    seen = set()
+    for gpu in host.gpus or ():
+        if (number := gpu.capability) is not None and number not in seen:
+            seen.add(number)
+            arch = f"sm_{number}"
+            device = Device(number, arch if gpu.name in (arch, "") else f"{gpu.name} ({arch})")
+            yield device, [(code, cover(code, number, newest)) for code in needs.code]
+
+
+def _on_gpu(covered: Covered, device: Device) -> Iterator[Result]:
+    if capability(device.number) is None:
+        if any(device.number not in {a.number for a in code.common()} for code, _ in covered):
+            yield Topic.GPUS.not_checked(f"{device.label} is not in gpuprobe's tables")
+        return
+    absent: Covered = []
+    for code, fit in covered:
+        if fit.running or fit.too_new:
+            continue
+        if any(runs_on(arch, device.number) for arch in code.unlinked):
+            yield NotChecked(
+                f"{os.path.basename(code.file)} on {device.label}",
+                "only its relocatable code fits, which would have to be linked at run time",
+            )
+        else:
+            absent.append((code, fit))
+    for package in dict.fromkeys(code.package for code, _ in absent):
+        yield _no_code([each for each in absent if each[0].package == package], covered, device)
+    if (partial := partly_covered(covered)) and partial[0][1].absent:
+        yield describe_partial(Rule.GPU_UNSUPPORTED, "no code", partial, device)
+    if compiled := [(c, f) for c, f in covered if f.compiled and not (f.absent or f.too_new)]:
+        yield _compiled(compiled, device)
+
+
+def partly_covered(covered: Covered) -> Covered:
+    """The first of these files decides which rule reports them all."""
+    return [(code, fit) for code, fit in covered if fit.running and (fit.absent or fit.too_new)]
+
+
+def _severity(code: GpuCode, covered: Covered) -> Severity:
+    if code.standing is Importance.SECONDARY:
+        return Severity.NOTE
+    running = [
+        other
+        for other, fit in covered
+        if fit.running
+        and other.package == code.package
+        and other.standing is not Importance.SECONDARY
+    ]
+    if code.standing is Importance.REQUIRED or not running:
+        return Severity.ERROR
+    # Packages keep kernels for single generations in modules that they can do without, and
+    # some choose among builds of one library: libk_cuda126.so, libk_cuda130.so.
+    variant = any(
+        re.sub(r"\d", "", other.file) == re.sub(r"\d", "", code.file) for other in running
+    )
+    return Severity.NOTE if variant else Severity.WARNING
+
+
+def gravest_file(failing: Covered, covered: Covered) -> tuple[Severity, GpuCode, Cover]:
+    ranked = ((_severity(code, covered), code, fit) for code, fit in failing)
+    return min(ranked, key=lambda each: each[0].rank)
+
+
+def _no_code(failing: Covered, covered: Covered, device: Device) -> Diagnostic:
+    severity, code, _ = gravest_file(failing, covered)
+    has = " ".join(code.architectures())
+    lacks = "" if any(arch.ptx for arch in code.counts()) else ", and no PTX"
+    symptom = '"no kernel image is available for execution on the device"'
+    when = "at the first launch" if severity is Severity.ERROR else "if its kernels are used"
+    return Diagnostic(
+        Rule.GPU_UNSUPPORTED,
+        severity,
+        code.file,
+        device.arch,
+        f"{os.path.basename(code.file)} has no code for {device.label}: " f"it is built for {has}{lacks}",
+        [Manual(f"rebuild {_how(code, device)}"), Manual("install such a build")],
+        code_details(failing, code, device),
+        (
+            ("needs", f"code for {device.label}"),
+            ("but", f"it has {has}{lacks}"),
+            ("says", f"{symptom}, {when}"),
+        ),
+    )
+
+
+def describe_partial(rule: Rule, what: str, partial: Covered, device: Device) -> Diagnostic:
+    code, fit = partial[0]
+    lacking = fit.absent + fit.too_new
+    return Diagnostic(
+        rule,
+        Severity.NOTE,
+        code.file,
+        device.arch,
+        f"{lacking} of the {code.total} source files in {os.path.basename(code.file)} "
+        f"{'has' if lacking == 1 else 'have'} {what} for {device.label}",
+        [Manual(f"none if those kernels are for other GPUs; else rebuild {_how(code, device)}")],
+        code_details(partial, code, device),
+    )
+
+
+def _compiled(compiled: Covered, device: Device) -> Diagnostic:
+    code, fit = compiled[0]
+    isa = fit.ptx.isa if fit.ptx else None
+    release = toolkits.release_for_ptx(isa) if isa else None
+    takes = f", which takes driver {release.driver} or newer" if release else ""
+    share = "runs" if not fit.native else "runs in part"
+    return Diagnostic(
+        Rule.GPU_UNSUPPORTED,
+        Severity.NOTE,
+        code.file,
+        device.arch,
+        f"{os.path.basename(code.file)} {share} on {device.label} by JIT: "
+        f"at the first launch the driver compiles its PTX {isa}{takes}",
+        [Manual(f"to avoid the delay, rebuild {_how(code, device)}")],
+        {**code_details(compiled, code, device), "ptx": str(isa)},
+    )
+
+
+def _how(code: GpuCode, device: Device) -> str:
+    row = capability(device.number)
+    toolkit = ""
+    if row and row.until and code.toolkit and code.toolkit > row.until:
+        toolkit = f" with CUDA {row.until} or older"
+    elif row and code.toolkit and code.toolkit < row.since:
+        toolkit = f" with CUDA {row.since} or newer"
+    listed = f"{device.number // 10}.{device.number % 10}"
+    return (
+        f"for {device.arch}{toolkit} (add {listed} to TORCH_CUDA_ARCH_LIST or "
+        f"cudaCapabilities, or {device.number} to CMAKE_CUDA_ARCHITECTURES)"
+    )
+
+
+def code_details(affected: Covered, code: GpuCode, device: Device | None) -> dict[str, Any]:
+    return {
+        "files": sorted(each.file for each, _ in affected),
+        "gpu": device and device.arch,
+        "architectures": code.architectures(),
+        "all_architectures": arch_names(code.counts()),
+    }
+
+
