@@ -82,7 +82,12 @@ RULES = (
     RuleSpec(Rule.STUB_DRIVER, "gpu", (Stage.DRIVER_SEARCHES, Stage.MACHINE), Column.DRIVER),
     RuleSpec(Rule.DRIVER_UNREACHABLE, "gpu", (Stage.DRIVER_SEARCHES, Stage.MACHINE), Column.DRIVER),
     RuleSpec(Rule.DRIVER_MISSING, "gpu", (Stage.DRIVER, Stage.MACHINE), Column.DRIVER),
-    RuleSpec(Rule.DRIVER_MISMATCH, "gpu", (Stage.DRIVER_COPIES, Stage.DRIVER, Stage.MACHINE), Column.DRIVER),
+    RuleSpec(
+        Rule.DRIVER_MISMATCH,
+        "gpu",
+        (Stage.DRIVER_COPIES, Stage.DRIVER, Stage.MACHINE),
+        Column.DRIVER,
+    ),
     RuleSpec(Rule.DRIVER_TOO_OLD, "gpu", (Stage.DRIVER,), Column.DRIVER),
     RuleSpec(Rule.GPU_UNSUPPORTED, "gpu", (Stage.KERNELS,), Column.GPU),
     RuleSpec(Rule.PTX_TOO_NEW, "gpu", (Stage.KERNELS,), Column.GPU),

@@ -77,9 +77,7 @@ def _lacking_features(unmet: Sequence[CpuNeed], cpu: Cpu) -> Diagnostic:
         "evidence": [_details(each, cpu) for each in unmet],
     }
     fixes = [Manual(_fix(need, package, subject, cpu))]
-    return Diagnostic(
-        Rule.CPU_LEVEL, severity, need.file, subject, message, fixes, details, lines
-    )
+    return Diagnostic(Rule.CPU_LEVEL, severity, need.file, subject, message, fixes, details, lines)
 
 
 def _forced_kernels(library: str, value: str, cpu: Cpu) -> Iterator[Diagnostic]:

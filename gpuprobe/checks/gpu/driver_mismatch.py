@@ -73,7 +73,9 @@ def driver_in_use(searches: Sequence[DriverSearch], driver: Driver) -> Driver:
     found = [each for each in searches if each.name.startswith("libcuda")]
     if not found or any(each.reached is not Reached.COPY for each in found):
         return driver
-    oldest = min((_with_hosts_kernel(each, driver) for each in found), key=lambda each: each.version or ())
+    oldest = min(
+        (_with_hosts_kernel(each, driver) for each in found), key=lambda each: each.version or ()
+    )
     if not oldest.version or not oldest.kernel_version or _incompatibility(oldest, None):
         return driver
     # `judge_copies` speaks for this pair of versions.
@@ -93,7 +95,9 @@ def _bad_copy(search: DriverSearch, severity: Severity, reason: str) -> Diagnost
     consumer, folder = search.seekers[0], os.path.dirname(search.path)
     after = ", so that the host's own library loads"
     if search.via in (Via.CACHE, Via.DEFAULT):
-        fix: Action = Manual(f"take {folder} out of /etc/ld.so.conf.d, or move that copy; run ldconfig")
+        fix: Action = Manual(
+            f"take {folder} out of /etc/ld.so.conf.d, or move that copy; run ldconfig"
+        )
     elif search.via is Via.LIBRARY_PATH:
         fix = EditLibraryPath(folder, add=False, after=after)
     elif search.via is Via.PRELOAD:
@@ -167,7 +171,6 @@ def _incompatibility(driver: Driver, gpus: Sequence[Gpu] | None) -> tuple[Severi
     if library < kernel:
         return Severity.WARNING, f"{versions}: a compat library is meant to be the newer"
     return None
-
 
 
 def _versions(driver: Driver) -> str:

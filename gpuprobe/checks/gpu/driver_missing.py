@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from gpuprobe.model.options import Options
 
 
-
 def judge_driver(
     needs: CudaNeeds, host: Host, require_gpu: bool, consumers: Sequence[str]
 ) -> Iterator[Result]:
@@ -62,7 +61,9 @@ def _unproved(what: str, subject: str) -> Diagnostic:
     return Diagnostic(Rule.DRIVER_MISSING, Severity.WARNING, "", subject, message, [fix])
 
 
-def _missing(needs: CudaNeeds, host: Host, require_gpu: bool, consumers: Sequence[str]) -> Diagnostic:
+def _missing(
+    needs: CudaNeeds, host: Host, require_gpu: bool, consumers: Sequence[str]
+) -> Diagnostic:
     files = sorted({*consumers, *(each.file for each in needs.drivers)})
     wanted = (
         f"NVIDIA's driver {needs.driver.minimum} or newer" if needs.driver else "NVIDIA's driver"
@@ -75,7 +76,9 @@ def _missing(needs: CudaNeeds, host: Host, require_gpu: bool, consumers: Sequenc
         fix = f"none on a builder; to run it, install {wanted}; to check for a host, use --driver"
     severity = Severity.ERROR if require_gpu else Severity.NOTE
     message = f"the host {has} NVIDIA driver to supply {LIBCUDA}, {result}"
-    return Diagnostic(Rule.DRIVER_MISSING, severity, "", LIBCUDA, message, [Manual(fix)], {"files": files})
+    return Diagnostic(
+        Rule.DRIVER_MISSING, severity, "", LIBCUDA, message, [Manual(fix)], {"files": files}
+    )
 
 
 def _no_driver(stack: DriverStack, require_gpu: bool) -> Iterator[Result]:
@@ -88,7 +91,9 @@ def _no_driver(stack: DriverStack, require_gpu: bool) -> Iterator[Result]:
         cause = f"kernel module {stack.kernel_version} is loaded, but its libcuda.so.1 is not here"
         fix: Action = Manual(f"install the libraries of driver {stack.kernel_version}")
         if Platform.CONTAINER in stack.platforms:
-            fix = Manual("start the container with its GPUs (docker run --gpus all, apptainer --nv)")
+            fix = Manual(
+                "start the container with its GPUs (docker run --gpus all, apptainer --nv)"
+            )
     elif holders:
         cause = f"the GPU is held by {', '.join(holders)}, not by NVIDIA's driver"
         fix = Manual(f"install NVIDIA's driver, keep {holders[0]} off the GPU, and reboot")
@@ -107,5 +112,3 @@ def _no_driver(stack: DriverStack, require_gpu: bool) -> Iterator[Result]:
     details = {"gpus": [gpu.name for gpu in stack.gpus or ()]}
     severity = Severity.ERROR if require_gpu else severity
     yield Diagnostic(Rule.DRIVER_MISSING, severity, "", LIBCUDA, cause, [fix], details)
-
-

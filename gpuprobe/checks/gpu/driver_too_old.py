@@ -17,7 +17,9 @@ from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version
 
 
-def judge_driver(needs: CudaNeeds, host: Host, require_gpu: bool, consumers: Sequence[str]) -> Iterator[Result]:
+def judge_driver(
+    needs: CudaNeeds, host: Host, require_gpu: bool, consumers: Sequence[str]
+) -> Iterator[Result]:
     wanted, driver = _wanted(needs), host.driver
     if not needs.uses_cuda or (driver is None and not host.driver_known):
         return

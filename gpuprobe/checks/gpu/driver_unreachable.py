@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from gpuprobe.model.options import Options
 
 
-
 _ADD_DRIVER_RUNPATH = Manual(
     f"add {NIXOS_DRIVER_FOLDER} to its RUNPATH: put autoAddDriverRunpath in nativeBuildInputs"
 )
@@ -38,8 +37,10 @@ def judge_searches(facts: CudaFacts, driver: Driver | None) -> Iterator[Diagnost
 
 def _placeholder(search: DriverSearch, driver: Driver | None) -> Diagnostic:
     found = f"{search.via} leads to {search.path}, which {search.reason}"
-    fix = ("delete that file and run ldconfig; in a container it is a mount point left from another "
-        "run: start the container with `--gpus all`, and do not commit it while it has a GPU")
+    fix = (
+        "delete that file and run ldconfig; in a container it is a mount point left from another "
+        "run: start the container with `--gpus all`, and do not commit it while it has a GPU"
+    )
     return Diagnostic(
         Rule.DRIVER_UNREACHABLE,
         searches.severity(search, driver),
@@ -69,7 +70,6 @@ def _unreachable(search: DriverSearch, driver: Driver) -> Diagnostic:
         {**searches.details(search), "driver_folder": driver.folder},
         (*searches.evidence(search, cause), *([("looked", places)] if places else [])),
     )
-
 
 
 def _fix(search: DriverSearch, driver: Driver) -> Action:
@@ -107,7 +107,6 @@ def _without_driver_path(consumers: Sequence[DriverConsumer]) -> Diagnostic:
     )
 
 
-
 def judge_machine(machine: Machine, options: Options) -> Iterator[Diagnostic]:
     """A warning at most: a program may name the folder in its own RUNPATH."""
     stack = machine.stack
@@ -125,4 +124,6 @@ def judge_machine(machine: Machine, options: Options) -> Iterator[Diagnostic]:
         fix = "add that folder to /etc/ld.so.conf.d and run ldconfig, or to LD_LIBRARY_PATH"
     else:
         return
-    yield Diagnostic(Rule.DRIVER_UNREACHABLE, Severity.WARNING, path, LIBCUDA, message, [Manual(fix)])
+    yield Diagnostic(
+        Rule.DRIVER_UNREACHABLE, Severity.WARNING, path, LIBCUDA, message, [Manual(fix)]
+    )

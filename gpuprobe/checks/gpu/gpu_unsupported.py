@@ -46,11 +46,15 @@ def judge_kernels(needs: CudaNeeds, host: Host) -> Iterator[Result]:
         yield Topic.GPUS.not_checked("no GPU on this host; try --gpu")
     elif needs.code:
         for name in (gpu.name for gpu in host.gpus if gpu.capability is None):
-            yield Topic.GPUS.not_checked(f"the compute capability of {name} is not known; try --gpu")
+            yield Topic.GPUS.not_checked(
+                f"the compute capability of {name} is not known; try --gpu"
+            )
         for device, covered in coverage(needs, host):
             yield from _on_gpu(covered, device)
     elif not needs.unread:
-        yield Topic.GPUS.not_checked("the build has no precompiled kernels outside NVIDIA's libraries")
+        yield Topic.GPUS.not_checked(
+            "the build has no precompiled kernels outside NVIDIA's libraries"
+        )
 
 
 def coverage(needs: CudaNeeds, host: Host) -> Iterator[tuple[Device, Covered]]:
@@ -130,7 +134,8 @@ def _no_code(failing: Covered, covered: Covered, device: Device) -> Diagnostic:
         severity,
         code.file,
         device.arch,
-        f"{os.path.basename(code.file)} has no code for {device.label}: " f"it is built for {has}{lacks}",
+        f"{os.path.basename(code.file)} has no code for {device.label}: "
+        f"it is built for {has}{lacks}",
         [Manual(f"rebuild {_how(code, device)}"), Manual("install such a build")],
         code_details(failing, code, device),
         (
@@ -195,5 +200,3 @@ def code_details(affected: Covered, code: GpuCode, device: Device | None) -> dic
         "architectures": code.architectures(),
         "all_architectures": arch_names(code.counts()),
     }
-
-

@@ -45,7 +45,10 @@ def _on_any_gpu(codes: tuple[GpuCode, ...], driver: Driver) -> Iterator[Diagnost
 
 
 def _ptx_too_new(
-    failing: kernels.Covered, covered: kernels.Covered, device: kernels.Device | None, driver: Driver
+    failing: kernels.Covered,
+    covered: kernels.Covered,
+    device: kernels.Device | None,
+    driver: Driver,
 ) -> Diagnostic:
     severity, code, fit = kernels.gravest_file(failing, covered)
     isa = fit.ptx.isa if fit.ptx else None
@@ -72,5 +75,3 @@ def _ptx_too_new(
             ("says", '"the provided PTX was compiled with an unsupported toolchain"'),
         ),
     )
-
-

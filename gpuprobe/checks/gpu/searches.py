@@ -26,7 +26,6 @@ def details(search: DriverSearch) -> dict[str, Any]:
     }
 
 
-
 def severity(search: DriverSearch, driver: Driver | None) -> Severity:
     consumer = search.seekers[0]
     if consumer.standing is Importance.SECONDARY:
@@ -44,5 +43,3 @@ def evidence(search: DriverSearch, but: str) -> tuple[tuple[str, str], ...]:
     )
     unless = [("unless", "another library has loaded the driver before")] if consumer.helped else []
     return (("needs", needs), ("but", but), *unless, ("loaded", " → ".join(consumer.chain)))
-
-

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from gpuprobe.model.options import Options
 
 
-
 def judge_searches(facts: CudaFacts, driver: Driver | None) -> Iterator[Diagnostic]:
     return (_stub(search, driver) for search in facts.searches if search.reached is Reached.STUB)
 
@@ -38,7 +37,6 @@ def _stub(search: DriverSearch, driver: Driver | None) -> Diagnostic:
         searches.details(search),
         searches.evidence(search, f"{found}, so {result}"),
     )
-
 
 
 def _fix(search: DriverSearch) -> Action:
@@ -91,5 +89,3 @@ def judge_machine(machine: Machine, options: Options) -> Iterator[Diagnostic]:
             [fix],
             {"found_by": str(stub.reach), "hides": hidden},
         )
-
-

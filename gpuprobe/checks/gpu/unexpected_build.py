@@ -158,4 +158,6 @@ def _unexpected(
     details: dict[str, Any],
     severity: Severity = Severity.ERROR,
 ) -> Diagnostic:
-    return Diagnostic(Rule.UNEXPECTED_BUILD, severity, file, subject, message, [Manual(fix)], details)
+    return Diagnostic(
+        Rule.UNEXPECTED_BUILD, severity, file, subject, message, [Manual(fix)], details
+    )

@@ -64,5 +64,3 @@ def _unusable(compiler: Compiler) -> Diagnostic:
         + (compiler.failure or "is not found"),
         [Manual("install it"), Manual(f"correct {compiler.chosen_by}")],
     )
-
-

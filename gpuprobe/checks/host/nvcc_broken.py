@@ -21,7 +21,9 @@ def judge_machine(machine: Machine, options: Options) -> Iterator[Result]:
     if toolkit.empty:
         message = f"{toolkit.chosen_by} names {toolkit.folder}, which holds no CUDA toolkit"
         fix = "set it to the folder that holds bin/nvcc, or unset it"
-        yield Diagnostic(Rule.NVCC_BROKEN, Severity.WARNING, "", toolkit.chosen_by, message, [Manual(fix)])
+        yield Diagnostic(
+            Rule.NVCC_BROKEN, Severity.WARNING, "", toolkit.chosen_by, message, [Manual(fix)]
+        )
         return
     if toolkit.lacks:
         yield NotChecked(
@@ -42,4 +44,6 @@ def _nvcc(nvcc: str, run: VersionRun) -> Iterator[Diagnostic]:
     if run.errors:
         fix = f"remove the cause of that message (see LD_PRELOAD and LD_LIBRARY_PATH), or {fix}"
     details = {"failure": run.failure, "stderr": run.errors[:4000]}
-    yield Diagnostic(Rule.NVCC_BROKEN, Severity.ERROR, nvcc, "nvcc", message, [Manual(fix)], details)
+    yield Diagnostic(
+        Rule.NVCC_BROKEN, Severity.ERROR, nvcc, "nvcc", message, [Manual(fix)], details
+    )
