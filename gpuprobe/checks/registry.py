@@ -16,8 +16,12 @@ class Stage(StrEnum):
 
     FAILURES = "diagnose"
     """The loader's failures, where there are any."""
+    UNUSED = "describe_unused"
+    """A failure of a file that nothing loads."""
     BUILD = "detect"
     """Every resolution, healthy or not."""
+    STORE = "detect_in_store"
+    """Every resolution of a Nix store path."""
     CPU = "judge_cpu"
     """The CPU features that a build needs, where the host may lack one."""
     DRIVER_SEARCHES = "judge_searches"
@@ -65,17 +69,17 @@ class RuleSpec(NamedTuple):
 
 RULES = (
     RuleSpec(Rule.FLAVOUR_MISMATCH, "loading", (Stage.FAILURES, Stage.BUILD)),
-    RuleSpec(Rule.MISSING_LIBRARY, "loading", (Stage.FAILURES,)),
-    RuleSpec(Rule.UNDEFINED_SYMBOL, "loading", (Stage.FAILURES,)),
-    RuleSpec(Rule.MISSING_VERSION, "loading", (Stage.FAILURES,)),
-    RuleSpec(Rule.BAD_ELF, "loading", (Stage.FAILURES,)),
-    RuleSpec(Rule.WRONG_ARCHITECTURE, "loading", (Stage.FAILURES,)),
-    RuleSpec(Rule.PYTHON_ABI, "loading", (Stage.FAILURES,)),
-    RuleSpec(Rule.EXEC_STACK, "loading", (Stage.FAILURES,)),
+    RuleSpec(Rule.MISSING_LIBRARY, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.UNDEFINED_SYMBOL, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.MISSING_VERSION, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.BAD_ELF, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.WRONG_ARCHITECTURE, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.PYTHON_ABI, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.EXEC_STACK, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.LOAD_ORDER, "loading", (Stage.BUILD,)),
     RuleSpec(Rule.STATIC_TLS, "loading", (Stage.BUILD,)),
     RuleSpec(Rule.FILE_CONFLICT, "loading", (Stage.BUILD,)),
-    RuleSpec(Rule.CLOSURE_BLOAT, "loading", (Stage.BUILD,)),
+    RuleSpec(Rule.CLOSURE_BLOAT, "loading", (Stage.STORE,)),
     RuleSpec(Rule.IMPORT_FAILED, "loading", (Stage.IMPORT,)),
     RuleSpec(Rule.CPU_LEVEL, "cpu", (Stage.CPU,), Column.CPU),
     RuleSpec(Rule.UNEXPECTED_BUILD, "gpu", (Stage.EXPECTATION,)),

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from gpuprobe import check
-from gpuprobe.checks.cuda import judge_cuda
-from gpuprobe.model.finding import Finding
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.gpu import judge_cuda
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER as NIXOS
 from gpuprobe.model.host import Driver, Host
 from gpuprobe.model.options import Options
@@ -213,7 +213,7 @@ def test_a_name_that_this_machines_driver_lacks(build, name, rules):
 
     outcomes = judge_cuda(gather_cuda(loading), host, options)
 
-    assert [each.rule for each in outcomes if isinstance(each, Finding)] == rules
+    assert [each.rule for each in outcomes if isinstance(each, Diagnostic)] == rules
 
 
 @pytest.mark.parametrize(("driver", "differs"), [("535.54.03", False), ("580.65.06", True)])

@@ -7,12 +7,13 @@ import subprocess
 import pytest
 
 from gpuprobe.api.host import check_host, probe_host
-from gpuprobe.checks.machine_driver import judge_driver
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.registry import Stage, run
 from gpuprobe.host import programs
 from gpuprobe.host.describe import describe
 from gpuprobe.host.off_limits import OffLimits
 from gpuprobe.model.errors import InputError
-from gpuprobe.model.finding import Finding
+from gpuprobe.model.options import Options
 from tests.support import machines
 from tests.support.findings import errors, warnings
 from tests.support.machines import kernel_module, libcuda, nvml, pci_device, script, stub, toolkit
@@ -34,8 +35,8 @@ def major(compiler):
 
 def judged(build, require_gpu=False, **variables):
     machine = describe(machines.system(build, PATH="", **variables), None, OffLimits())
-    outcomes = judge_driver(machine, require_gpu=require_gpu)
-    return [(each.severity, each.rule) for each in outcomes if isinstance(each, Finding)]
+    outcomes = run(Stage.MACHINE, machine, Options(require_gpu=require_gpu))
+    return [(each.severity, each.rule) for each in outcomes if isinstance(each, Diagnostic)]
 
 
 def test_a_healthy_driver(build):

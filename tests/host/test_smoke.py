@@ -3,7 +3,7 @@
 import pytest
 
 from gpuprobe.api.host import check_host
-from gpuprobe.checks.machine_smoke import judge_smoke
+from gpuprobe.checks.host.smoke_failed import judge_smoke
 from gpuprobe.host.smoke import smoke_test
 from gpuprobe.model.host import Gpu, Host
 from gpuprobe.model.machine import Machine

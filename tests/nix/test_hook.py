@@ -195,6 +195,7 @@ def test_an_output_that_dev_propagates_is_reported_once(package, build):
 
 
 def test_it_sees_runpaths_that_later_hooks_write(nix, package, build):
+    require("patchelf")
     needed = build.library("elsewhere/libneeded.so")
     extension = with_extension(build, needs=[needed])
     late = nix.script(f"""

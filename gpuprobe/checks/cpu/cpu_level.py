@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import signal
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import FEATURES, in_order, title
 from gpuprobe.cpu.openblas import VARIABLE, forced_features
@@ -76,8 +77,14 @@ def _lacking_features(unmet: Sequence[CpuNeed], cpu: Cpu) -> Diagnostic:
         "files": files,
         "evidence": [_details(each, cpu) for each in unmet],
     }
-    fixes = [Manual(_fix(need, package, subject, cpu))]
-    return Diagnostic(Rule.CPU_LEVEL, severity, need.file, subject, message, fixes, details, lines)
+    fixes = _fixes(need, package, subject, cpu)
+    found = Diagnostic(Rule.CPU_LEVEL, severity, need.file, subject, message, fixes, details, lines)
+    return found._replace(problem=need, symptoms=_symptoms(files))
+
+
+def _symptoms(files: list[str]) -> Symptoms:
+    refusal = "CPU ISA level is lower"
+    return Symptoms(refused=files, refusal=refusal, signal=signal.SIGILL, crashes_in=files)
 
 
 def _forced_kernels(library: str, value: str, cpu: Cpu) -> Iterator[Diagnostic]:
@@ -91,6 +98,7 @@ def _forced_kernels(library: str, value: str, cpu: Cpu) -> Iterator[Diagnostic]:
             f"{_describe(cpu)} lacks: the first call of one dies of an illegal instruction",
             [Run(("unset", VARIABLE), after=", so that OpenBLAS asks the CPU")],
             {"value": value, "missing": missing, "cpu": cpu.name, "files": [library]},
+            symptoms=_symptoms([library]),
         )
 
 
@@ -124,20 +132,21 @@ def _when_it_fails(need: CpuNeed) -> str:
     return ""
 
 
-def _fix(need: CpuNeed, package: str, subject: str, cpu: Cpu) -> str:
+def _fixes(need: CpuNeed, package: str, subject: str, cpu: Cpu) -> list[Manual]:
     machine = f"a CPU with {subject}"
     if need.installer is Installer.NIX and subject in levels.NAMES.values():
         machine += f' (in Nix, requiredSystemFeatures = [ "gccarch-{subject}" ])'
     if need.basis is Basis.FLOOR:
-        return f"build and run it on {machine}"
+        return [Manual(f"build and run it on {machine}")]
     if need.use is Importance.VARIANT:
-        return "none, as long as the package picks by the CPU"
+        return [Manual("none, as long as the package picks by the CPU")]
     rebuild = f"rebuild {package} with -march={levels.level_name(cpu.level)}"
     if (gcc := FEATURES[need.unmet(cpu.features)[0]].gcc) and need.basis is not Basis.DECLARED:
         rebuild += f" and without -m{gcc} or -march=native"
+    ways = [rebuild, f"use {machine}"]
     if need.installer in (Installer.PIP, Installer.CONDA):
-        rebuild = f"install a release that is built for older CPUs; or {rebuild}"
-    return f"{rebuild}; or use {machine}"
+        ways.insert(0, "install a release that is built for older CPUs")
+    return [Manual(each, separator="; or ") for each in ways]
 
 
 def _details(need: CpuNeed, cpu: Cpu) -> dict[str, Any]:

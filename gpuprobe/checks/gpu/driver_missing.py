@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from gpuprobe.checks.diagnostic import Diagnostic, Result
+from gpuprobe.checks.diagnostic import Diagnostic, Result, Symptoms
 from gpuprobe.cuda import drivers
 from gpuprobe.fixes.actions import Action, Manual, Run
 from gpuprobe.model.driver_stack import LIBCUDA, DriverStack, Platform
@@ -76,9 +76,8 @@ def _missing(
         fix = f"none on a builder; to run it, install {wanted}; to check for a host, use --driver"
     severity = Severity.ERROR if require_gpu else Severity.NOTE
     message = f"the host {has} NVIDIA driver to supply {LIBCUDA}, {result}"
-    return Diagnostic(
-        Rule.DRIVER_MISSING, severity, "", LIBCUDA, message, [Manual(fix)], {"files": files}
-    )
+    found = Diagnostic(Rule.DRIVER_MISSING, severity, "", LIBCUDA, message, [Manual(fix)])
+    return found._replace(details={"files": files}, symptoms=Symptoms(not_found=(LIBCUDA,)))
 
 
 def _no_driver(stack: DriverStack, require_gpu: bool) -> Iterator[Result]:

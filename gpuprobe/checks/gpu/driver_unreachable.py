@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.gpu import searches
 from gpuprobe.cuda.records import CudaFacts, DriverConsumer, DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
@@ -50,6 +50,7 @@ def _placeholder(search: DriverSearch, driver: Driver | None) -> Diagnostic:
         [Manual(fix)],
         searches.details(search),
         searches.evidence(search, found),
+        symptoms=Symptoms(not_found=(search.name,)),
     )
 
 
@@ -69,6 +70,7 @@ def _unreachable(search: DriverSearch, driver: Driver) -> Diagnostic:
         [_fix(search, driver)],
         {**searches.details(search), "driver_folder": driver.folder},
         (*searches.evidence(search, cause), *([("looked", places)] if places else [])),
+        symptoms=Symptoms(not_found=(search.name,)),
     )
 
 
@@ -104,6 +106,7 @@ def _without_driver_path(consumers: Sequence[DriverConsumer]) -> Diagnostic:
         f"{searches.asks(consumer, 'the driver')}, but {cause}",
         [_ADD_DRIVER_RUNPATH],
         {"files": sorted({each.file for each in consumers}), "chain": list(consumer.chain)},
+        symptoms=Symptoms(not_found=(LIBCUDA,)),
     )
 
 
