@@ -10,6 +10,7 @@ from sample_libs import scenario
 from tests.support import cuda
 from tests.support.findings import errors
 from tests.support.nix import GPUPROBE, SITE, install_site
+from tests.support.programs import require
 
 # Registers itself as nixpkgs' hook does.
 STOCK = """
