@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from gpuprobe.api.paths import for_user
 from gpuprobe.checks.cpu import judge_cpu
 from gpuprobe.checks.diagnostic import Diagnostic, outcomes
 from gpuprobe.checks.facts import Facts, gather
 from gpuprobe.host.select import hosts_for
 from gpuprobe.inventory.inputs import is_saved
-from gpuprobe.model.errors import GpuprobeError, InputError
+from gpuprobe.model.errors import GpuprobeError, InputError, UnsupportedInputError
 from gpuprobe.model.finding import Finding, NotChecked, Outcome
 from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
@@ -52,11 +53,17 @@ def all_saved(paths: Iterable[str]) -> bool:
     return all(map(is_saved, paths))
 
 
-def run_check(paths: Sequence[str], options: Options, progress: Progress | None = None) -> Report:
+def run_check(
+    paths: Sequence[str],
+    options: Options,
+    progress: Progress | None = None,
+    diagnostics: list[Diagnostic] | None = None,
+) -> Report:
+    """`diagnostics` is given the typed form of each finding."""
     if not paths:
         raise InputError("nothing to check: give a path")
     apply.validate(options)
-    run = _Run(options, paths, progress)
+    run = _Run(options, paths, progress, diagnostics)
     for path in dict.fromkeys(paths):
         try:
             run.tell(f"reading {path}")
@@ -66,13 +73,16 @@ def run_check(paths: Sequence[str], options: Options, progress: Progress | None 
             with open_build(path, options, run.caches, run.hosts[0]) as opened:
                 run.check(opened)
         except GpuprobeError as error:
-            run.paths.append(CheckedPath(path, error=str(error)))
+            unsupported = isinstance(error, UnsupportedInputError)
+            run.paths.append(CheckedPath(path, error=str(error), unsupported=unsupported))
     return apply.apply_policy(run.report(), options)
 
 
-def check_modules(options: Options, search_path: Sequence[str]) -> Report:
+def check_modules(
+    options: Options, search_path: Sequence[str], diagnostics: list[Diagnostic] | None = None
+) -> Report:
     """What importing `options.imports` from these folders loads, before any policy is applied."""
-    run = _Run(options, search_path, None)
+    run = _Run(options, search_path, None, diagnostics)
     run.check(Opened(imported_build(search_path, options, run.caches), run.caches))
     return run.report()
 
@@ -91,12 +101,19 @@ def judge(facts: Facts, host: Host, options: Options) -> Iterator[Diagnostic | O
 
 
 class _Run:
-    def __init__(self, options: Options, paths: Sequence[str], progress: Progress | None) -> None:
+    def __init__(
+        self,
+        options: Options,
+        paths: Sequence[str],
+        progress: Progress | None,
+        diagnostics: list[Diagnostic] | None,
+    ) -> None:
         self._started = time.perf_counter()
         validate(options)
         self.options, self.tell = options, progress or (lambda _: None)
         self.hosts = hosts_for(options, paths)
-        self.caches = Caches()
+        self.caches = Caches.of(options)
+        self._diagnostics = [] if diagnostics is None else diagnostics
         self.paths: list[CheckedPath] = []
         self._findings: list[Finding] = []
         self._gaps: dict[NotChecked, set[str]] = {}
@@ -112,7 +129,9 @@ class _Run:
         for host in self._alike:
             self.tell(f"checking {build.path} for {host.name}")
             facts = gather(resolve(build, Target(host, options, opened.caches)))
-            judged.append(opened.rename(outcomes(judge(facts, host, options))))
+            results = [for_user(each, opened) for each in judge(facts, host, options)]
+            self._diagnostics += (each for each in results if isinstance(each, Diagnostic))
+            judged.append(outcomes(results))
             parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
             files, summary = max(files, facts.files), summary or "; ".join(filter(None, parts))
         self._record(CheckedPath(build.path, opened.folders, files, summary), judged)

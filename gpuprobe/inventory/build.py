@@ -24,7 +24,7 @@ from gpuprobe.inventory.layout import enclosing_prefix, enclosing_site, layout_o
 from gpuprobe.inventory.walk import Walk
 from gpuprobe.inventory.wrappers import read_wrapper, script_facts
 from gpuprobe.model.build import Interpreter, Inventory, Layout, NativeFile
-from gpuprobe.model.errors import InputError
+from gpuprobe.model.errors import InputError, UnsupportedInputError
 from gpuprobe.model.nix_store import store_path
 from gpuprobe.packages.metadata import is_library_name
 
@@ -153,7 +153,8 @@ def _walk(
             plain = content.defect in (Defect.NOT_ELF, Defect.EMPTY) and not is_library_name(top)
             wrapper = read_wrapper(root.follow(top)) if plain else None
             if wrapper is None and (unchecked or plain):
-                raise InputError(f"{path} {content.reason}")
+                kind = UnsupportedInputError if content.defect is Defect.FOREIGN else InputError
+                raise kind(f"{path} {content.reason}")
             top = root.enter(wrapper.program) if wrapper else top
         walk.native += [] if top.endswith(".py") else [top]
         return walk
@@ -168,7 +169,9 @@ def _walk(
     linux = any(not isinstance(c, BadElfError) or c.defect is not Defect.FOREIGN for c in contents)
     launchers_only = walk.python_folders and walk.foreign == walk.launchers
     if walk.foreign and not linux and not launchers_only:
-        raise InputError(f"{path} holds only Mach-O or PE binaries; gpuprobe checks Linux builds")
+        raise UnsupportedInputError(
+            f"{path} holds only Mach-O or PE binaries; gpuprobe checks Linux builds"
+        )
     # A Nix `dist` output is such a folder too, but its wheel is checked where it was installed.
     bare = layout is Layout.FOLDER and not walk.native and not walk.python_folders
     if bare and any(name.lower().endswith(".whl") for name in names_in(top)):

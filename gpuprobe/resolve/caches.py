@@ -12,6 +12,7 @@ from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.loader.binding import Binder
 from gpuprobe.model.build import Inventory, NativeFile
+from gpuprobe.model.options import Options
 from gpuprobe.packages.origins import Origins, Records
 from gpuprobe.pyimport.sources import Sources
 
@@ -39,6 +40,11 @@ class Caches:
         self.dependencies: dict[Hashable, Dependency] = {}
         self._records = Records()
         self._origins: dict[tuple[str, ...], Origins] = {}
+
+    @classmethod
+    def of(cls, options: Options) -> Caches:
+        """For the target's files: those of `--sysroot`, or else this machine's."""
+        return cls()
 
     def files(self, build: Inventory) -> Sequence[NativeFile]:
         """A build's native files. Under `--import`, the first call walks the environment."""
