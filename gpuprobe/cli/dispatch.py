@@ -45,7 +45,7 @@ def dispatch(words: list[str]) -> int:
         show(f"gpuprobe {__version__}\n")
         return 0
     if name not in COMMANDS:
-        from gpuprobe.policy.spelling import suggestion
+        from gpuprobe.model.phrases import suggestion
 
         hint = suggestion(name, COMMANDS) or "; see `gpuprobe --help`"
         raise InputError(f"unknown command {name!r}{hint}")

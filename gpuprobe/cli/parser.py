@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from gpuprobe.cli.streams import show
 from gpuprobe.model.errors import InputError
-from gpuprobe.policy.spelling import suggestion
+from gpuprobe.model.phrases import suggestion
 
 
 class Finished(Exception):

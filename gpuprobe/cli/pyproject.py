@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import TYPE_CHECKING, Any
 
 from gpuprobe.model.errors import InputError
@@ -22,18 +23,20 @@ def is_setting(arguments: Namespace, flag: str) -> bool:
 def read_table() -> dict[str, Any]:
     if not os.path.isfile(FILE):
         return {}
-    from gpuprobe.policy.files import read_saved_text
+    from gpuprobe.formats.files import reading
 
-    text = read_saved_text(FILE)
-    if "gpuprobe" not in text.lower():
-        return {}  # Its faults are not ours to report, and parsing it takes time.
-    import tomllib
+    with reading(FILE) as data:
+        if b"gpuprobe" not in data.replace(b"\0", b"").lower():  # In UTF-8 or UTF-16.
+            return {}  # Its faults are not ours to report, and parsing it takes time.
+        import tomllib
 
-    try:
-        # A driver written as the number 570.10 is not 570.1.
-        table: Any = tomllib.loads(text, parse_float=str)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{FILE}: not valid TOML: {error}") from None
+        from gpuprobe.formats.documents import decode
+
+        try:
+            # A driver written as the number 570.10 is not 570.1.
+            table: Any = tomllib.loads(re.sub("\r\n?", "\n", decode(data)), parse_float=str)
+        except ValueError as error:
+            raise InputError(f"not valid TOML: {error}") from None
     for name in ("tool", "gpuprobe"):
         found = [value for key, value in table.items() if key.lower() == name]
         if not all(isinstance(value, dict) for value in found):

@@ -11,7 +11,7 @@ from gpuprobe.cli.parser import Parser
 from gpuprobe.cli.pyproject import FILE, WHERE, is_setting, read_table
 from gpuprobe.cli.streams import tell
 from gpuprobe.model.errors import InputError
-from gpuprobe.policy.spelling import suggestion
+from gpuprobe.model.phrases import suggestion
 
 _REPEATABLE = {flag.name for flag in ALL_FLAGS if flag.repeatable}
 _SWITCHES = {flag.name for flag in ALL_FLAGS if flag.value is None}
@@ -86,9 +86,9 @@ def _words(key: str, value: object) -> Iterator[str]:
         raise InputError("must be a string or a list of them" if several else "must be a string")
     texts = [str(item).strip() for item in items]
     if key == "ignore":
-        from gpuprobe.policy.ignore import parse_ignores
+        from gpuprobe.policy.ignore import Ignores
 
-        parse_ignores(texts)
+        Ignores(texts)
     if key == "output" and not os.path.realpath(texts[0]).startswith(os.path.join(os.getcwd(), "")):
         # The project may be a stranger's, and checking it must be safe.
         raise InputError("must lie inside the project; give any other place as a flag")

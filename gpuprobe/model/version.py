@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-_DOTTED = re.compile(r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,5}")
+DOTTED = r"[0-9]{1,9}(?:\.[0-9]{1,9}){0,5}"
+_DOTTED = re.compile(DOTTED)
 
 
 class Version(tuple[int, ...]):

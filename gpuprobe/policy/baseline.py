@@ -8,13 +8,16 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from gpuprobe.formats import shapes
+from gpuprobe.formats.documents import BASELINE, decode, parse_object
+from gpuprobe.formats.files import ensure_writable, reading, write_atomically
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding, Rule, Severity
-from gpuprobe.policy.files import read_saved_text, write_atomically
-from gpuprobe.policy.spelling import parse_rule, suggestion
+from gpuprobe.model.options import Options
+from gpuprobe.model.report import Report
+from gpuprobe.policy.spelling import parse_rule
 
-SCHEMA = 1
-_LISTS = ("hosts", "files", "symbols")
 _STORE_HASH = re.compile(r"\b[0-9a-z]{32}-")
 
 
@@ -27,6 +30,8 @@ class Accepted(NamedTuple):
     files: frozenset[str] = frozenset()
     symbols: frozenset[str] = frozenset()
     hosts: frozenset[str] = frozenset()
+    reason: object = None
+    """What the user has noted beside it."""
 
     def covers(self, other: Accepted) -> bool:
         """A finding is new if it is graver, or takes in another file, symbol or host."""
@@ -40,6 +45,36 @@ class Accepted(NamedTuple):
             and (not self.symbols or other.symbols <= self.symbols)
             and (not self.hosts or other.hosts <= self.hosts)
         )
+
+
+class Baseline:
+    """The baseline of one run: the one to read, or the one to write."""
+
+    def __init__(self, options: Options) -> None:
+        self._target = target = options.write_baseline
+        if target is None:
+            self._accepted = read_baseline(options.baseline or "")
+            return
+        ensure_writable(target)
+        if LOCAL.read_bytes(target, 1):
+            try:
+                read_baseline(target)
+            except InputError as error:
+                raise InputError(f"--write-baseline will not replace {error}") from None
+
+    def accept(self, report: Report) -> list[Finding]:
+        """The findings that it covers. One that is being written covers them all."""
+        folders = {path.path: path.folders for path in report.paths}
+        # Notes fail nothing, so a baseline has no need to hide them.
+        grave = [each for each in report.findings if each.severity is not Severity.NOTE]
+        keys = [portable(each, folders.get(each.path, ())) for each in grave]
+        if self._target is None:
+            pairs = zip(grave, keys, strict=True)
+            return [each for each, key in pairs if any(old.covers(key) for old in self._accepted)]
+        if any(path.error for path in report.paths):
+            return []  # What was accepted for the path that could not be checked would be lost.
+        _write_baseline(self._target, keys)
+        return grave
 
 
 def portable(finding: Finding, folders: Sequence[str]) -> Accepted:
@@ -67,74 +102,40 @@ def _portable_path(path: str, folders: Sequence[str]) -> str:
     return "." if path in folders else _STORE_HASH.sub("", os.path.basename(path))
 
 
-def write_baseline(path: str, accepted: Iterable[Accepted]) -> None:
-    hosts: dict[Accepted, set[str]] = {}
-    for each in accepted:
-        hosts.setdefault(each._replace(hosts=frozenset()), set()).update(each.hosts)
-    entries = [_entry(each._replace(hosts=frozenset(names))) for each, names in hosts.items()]
-    document = {"schema": SCHEMA, "kind": "baseline", "accepted": sorted(entries, key=json.dumps)}
-    write_atomically(path, json.dumps(document, indent=2) + "\n")
+def _accepted(rule: str, **fields: Any) -> Accepted:
+    sets: Any = {key: frozenset(each) for key, each in fields.items() if type(each) is tuple}
+    return Accepted(parse_rule(rule), **(fields | sets))
 
 
-def _entry(accepted: Accepted) -> dict[str, Any]:
-    lists = {name: sorted(getattr(accepted, name)) for name in _LISTS if getattr(accepted, name)}
-    return {
-        "rule": accepted.rule,
-        "subject": accepted.subject,
-        "severity": accepted.severity,
-        **lists,
-    }
+_SET = shapes.abbreviated(shapes.list_of(shapes.TEXT), lambda one: [one])._replace(
+    write=sorted, required=False
+)
+_ENTRY = shapes.record(
+    _accepted,
+    rule=shapes.TEXT,
+    subject=shapes.TEXT,
+    severity=shapes.one_of(Severity),
+    hosts=_SET,
+    files=_SET,
+    symbols=_SET,
+    reason=shapes.ANY,
+)
+_DOCUMENT = shapes.record(dict, accepted=shapes.list_of(_ENTRY))
 
 
 def read_baseline(path: str) -> tuple[Accepted, ...]:
-    text = read_saved_text(path)
-    try:
-        return _parse(json.loads(text))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not a baseline: not valid JSON: {error}") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    with reading(path) as data:
+        # Format 1 of baselines lets the last of two equal keys count.
+        document = parse_object(decode(data), unique_keys=False)
+        return tuple(_DOCUMENT.read(BASELINE.members(document), "")["accepted"])
 
 
-def _parse(document: object) -> tuple[Accepted, ...]:
-    fields = _fields(document)
-    schema = str(fields.get("schema")).removesuffix(".0")
-    if schema.isdecimal() and int(schema) > SCHEMA:
-        raise InputError(f"its schema {schema} is newer than this gpuprobe reads ({SCHEMA})")
-    if not isinstance(fields.get("accepted"), list):
-        raise InputError("not a baseline: it has no list `accepted`; --write-baseline writes one")
-    if schema != str(SCHEMA):
-        raise InputError(f"its schema must be the number {SCHEMA}")
-    _refuse_unknown(fields, ("schema", "kind", "accepted"))
-    return tuple(map(_accepted, fields["accepted"]))
-
-
-def _accepted(entry: object) -> Accepted:
-    fields = _fields(entry)
-    _refuse_unknown(fields, ("rule", "subject", "severity", "reason", *_LISTS))
-    for name in ("rule", "subject", "severity"):
-        if not isinstance(fields.get(name), str):
-            raise InputError(f"each accepted finding needs a {name}, as a string")
-    severity = fields["severity"].strip().lower()
-    if severity not in list(Severity):
-        raise InputError(f"unknown severity {fields['severity']!r}")
-    lists = {}
-    for name in _LISTS:
-        value = fields.get(name, [])
-        items = value if isinstance(value, list) else [value]
-        if not all(isinstance(item, str) for item in items):
-            raise InputError(f"{name} must be a list of strings")
-        lists[name] = frozenset(items)
-    return Accepted(parse_rule(fields["rule"]), Severity(severity), fields["subject"], **lists)
-
-
-def _fields(value: object) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise InputError("not a baseline: a JSON object was expected")
-    return {key.strip().lower(): item for key, item in value.items()}
-
-
-def _refuse_unknown(fields: dict[str, Any], known: Sequence[str]) -> None:
-    for key in fields:
-        if key not in known:
-            raise InputError(f"unknown key {key!r}{suggestion(key, known)}")
+def _write_baseline(path: str, accepted: Iterable[Accepted]) -> None:
+    hosts: dict[Accepted, frozenset[str]] = {}
+    for each in accepted:
+        key = each._replace(hosts=frozenset())
+        hosts[key] = hosts.get(key, frozenset()) | each.hosts
+    entries = (_ENTRY.write(each._replace(hosts=names)) for each, names in hosts.items())
+    head = {"schema": BASELINE.schema, "kind": "baseline"}
+    document = {**head, "accepted": sorted(entries, key=json.dumps)}
+    write_atomically(path, json.dumps(document, indent=2) + "\n")

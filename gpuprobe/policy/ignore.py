@@ -3,45 +3,42 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding, Rule
 from gpuprobe.policy.spelling import parse_rule
 
 
-class Ignore(NamedTuple):
-    rule: Rule
-    glob: str = "*"
+class Ignores:
+    """The patterns that the user has given for each rule."""
 
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._globs: dict[Rule, list[str]] = {}
+        for text in texts:
+            rules, colon, glob = text.partition(":")
+            if colon and not glob.strip():
+                raise InputError(f"{text!r} has no pattern after its colon")
+            for rule in rules.split(","):
+                self._globs.setdefault(parse_rule(rule), []).append(glob.strip() or "*")
 
-def parse_ignores(texts: Iterable[str]) -> tuple[Ignore, ...]:
-    ignores: list[Ignore] = []
-    for text in texts:
-        rules, colon, glob = text.partition(":")
-        if colon and not glob.strip():
-            raise InputError(f"{text!r} has no pattern after its colon")
-        ignores += (Ignore(parse_rule(rule), glob.strip() or "*") for rule in rules.split(","))
-    return tuple(ignores)
+    def cover(self, finding: Finding) -> bool:
+        """True if the patterns match the finding's subject, or every file that has the fault."""
+        globs = self._globs.get(finding.rule, ())
+        if any(_matches(finding.subject, glob) for glob in globs):
+            return True
 
+        def covered(path: str) -> bool:
+            # Saved requirements name a file from its build, with no "/" before its first folder.
+            rooted = path if path.startswith("/") else f"/{path}"
+            return any(
+                _matches(path, glob) or _matches(rooted, "*/" + _tail(glob)) for glob in globs
+            )
 
-def is_ignored(finding: Finding, ignores: Sequence[Ignore]) -> bool:
-    """Whether the patterns cover the finding's subject, or every file that has the fault."""
-    globs = [each.glob for each in ignores if each.rule is finding.rule]
-    if not globs:
-        return False
-    if any(_matches(finding.subject, glob) for glob in globs):
-        return True
-
-    def covered(path: str) -> bool:
-        return any(_matches(path, glob) or _matches(path, "*/" + _tail(glob)) for glob in globs)
-
-    affected = finding.details.get("files") or [finding.file]
-    is_culprit = finding.file not in affected or finding.file.endswith(f"/{finding.subject}")
-    if is_culprit and covered(finding.file):
-        return True  # The other files only suffer from it.
-    return all(map(covered, affected))
+        affected = finding.details.get("files") or [finding.file]
+        is_culprit = finding.file not in affected or finding.file.endswith(f"/{finding.subject}")
+        # The other files only suffer from a culprit.
+        return (is_culprit and covered(finding.file)) or all(map(covered, affected))
 
 
 def _tail(glob: str) -> str:
@@ -51,3 +48,10 @@ def _tail(glob: str) -> str:
 
 def _matches(text: str, glob: str) -> bool:
     return text == glob or fnmatch.fnmatchcase(text, glob)
+
+
+parse_ignores = Ignores
+
+
+def is_ignored(finding: Finding, ignores: Ignores) -> bool:
+    return ignores.cover(finding)

@@ -1,4 +1,1 @@
-"""Requirements: their floors, and the file that `gpuprobe requires --format json` saves."""
-
-SCHEMA = 1
-KIND = "requirements"
+"""What builds need of any host: finding it, comparing it, and matching it with a host."""

@@ -87,19 +87,13 @@ def _cpu(needs: Sequence[CpuNeed]) -> tuple[Floor | None, tuple[Floor, ...], Flo
         any_one = need.basis is Basis.MUST
         if found:
             name = levels.level_name(min(found) if any_one else max(found))
-            (firm if _is_firm(need) else doubtful).append(Floor(name, need.file))
-        if _is_firm(need) and not (any_one and found):
+            (firm if need.fatal else doubtful).append(Floor(name, need.file))
+        if need.fatal and not (any_one and found):
             for feature in need.features[: 1 if any_one else None]:
                 if levels.level_with([feature]) is None:
                     apart.setdefault(feature, Floor(feature, need.file))
     floor, advised = _highest(firm), _highest([*firm, *doubtful])
     return floor, tuple(sorted(apart.values())), None if advised == floor else advised
-
-
-def _is_firm(need: CpuNeed) -> bool:
-    """The import fails without it, or a library that it loads is compiled for it throughout."""
-    signals = need.basis is Basis.MUST and not need.raises
-    return need.use is Importance.REQUIRED or (need.use is Importance.ATTEMPTED and signals)
 
 
 def _glibc(needs: Iterable[LibraryNeed]) -> Floor | None:

@@ -124,8 +124,7 @@ def test_check_imports_only_what_it_uses(project):
 
     unused = {"rich", "difflib", "xml", "argparse", "json", "shutil", "subprocess", "tomllib"}
     unused |= {
-        f"gpuprobe.{each}"
-        for each in ("explanations", "model.problems", "policy.files", "report.table")
+        f"gpuprobe.{each}" for each in ("explanations", "model.problems", "formats", "report.table")
     }
 
     assert "gpuprobe.report.summary" in (plain := imported())

@@ -16,6 +16,8 @@ from tests.support.command import gpuprobe as command
 
 FOLDER = Path(__file__).with_name("first_release")
 VERDICTS = json.loads((FOLDER / "verdicts.json").read_text())
+# The release applied `ignore = "RULE:folder/"` to a build's top folders, but not to a saved file's.
+VERDICTS["broken.json"]["findings"].remove("saved error undefined-symbol gone")
 
 
 @pytest.mark.parametrize("arguments", VERDICTS)

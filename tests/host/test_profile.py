@@ -16,7 +16,6 @@ from gpuprobe.cpu.features import FEATURES
 from gpuprobe.host import profile
 from gpuprobe.host.profile.files import read_profiles
 from gpuprobe.host.profile.reader import ProfileReader
-from gpuprobe.host.profile.values import ProfileError
 from gpuprobe.model import limits
 from gpuprobe.model.errors import InputError, LimitError
 from gpuprobe.model.host import Cpu, Driver, Gpu, Host, Libc
@@ -153,7 +152,7 @@ def test_what_is_left_out_is_unknown(text, expected):
         ('{"schema": 2, "npus": []}', "schema 2, which is newer"),
         ('{"schema": true}', "schema must be a whole number"),
         ('{"schema": 1, "verdict": "pass"}', "is a report"),
-        ('{"drivr": "580"}', "unknown key 'drivr' in the profile; did you mean 'driver'"),
+        ('{"drivr": "580"}', "unknown key 'drivr'; did you mean driver"),
         ('{"driver": {"verson": "580"}}', "unknown key 'verson' in driver"),
         ('{"cpu": "haswell", "cpu": "nehalem"}', "'cpu' twice"),
         ('{"gpu": "T4", "GPUs": "V100"}', "'gpus' twice"),
@@ -250,5 +249,5 @@ def test_any_value_anywhere_gives_a_host_or_one_line(place, value):
 
     try:
         assert isinstance(hash(read(json.dumps(document))), int)
-    except ProfileError as error:
+    except InputError as error:
         assert "\n" not in str(error)

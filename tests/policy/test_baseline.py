@@ -6,7 +6,7 @@ import pytest
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import CheckedPath
-from gpuprobe.policy.apply import apply_policy, validate
+from gpuprobe.policy.apply import Policy
 from tests.support.reports import SITE, finding, report
 
 
@@ -16,13 +16,11 @@ def file(tmp_path):
 
 
 def write(file, before):
-    options = Options(write_baseline=str(file))
-    validate(options)
-    return apply_policy(before, options)
+    return Policy(Options(write_baseline=str(file))).apply(before)
 
 
 def judge(file, after):
-    return apply_policy(after, Options(baseline=str(file)))
+    return Policy(Options(baseline=str(file))).apply(after)
 
 
 def test_writing_accepts_errors_and_warnings_and_leaves_notes(file):
@@ -103,18 +101,18 @@ def entry(**fields):
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        ("", "not valid JSON"),
-        (entry()[:-9], "not valid JSON"),
-        ("[" * 100_000, "not valid JSON"),
-        ("[]", "not a baseline"),
+        ("", "is empty"),
+        (entry()[:-9], "is cut short"),
+        ("[" * 100_000, "nested too deeply"),
+        ("[]", "not a JSON object"),
         ('{"schema": 1, "findings": []}', "not a baseline"),
-        ('{"schema": 2, "accepted": []}', "schema 2 is newer"),
+        ('{"schema": 2, "accepted": []}', "schema 2, which is newer"),
         ('{"accepted": []}', "schema must be the number 1"),
         (entry(rule="bad-elves"), "unknown rule 'bad-elves'"),
-        (entry(severity="fatal"), "unknown severity"),
-        (entry(file=["a"]), "unknown key 'file'; did you mean files"),
-        (entry(files=[1]), "files must be a list of strings"),
-        (entry(subject=None), "needs a subject"),
+        (entry(severity="fatal"), "severity must be one of error, warning, note, not 'fatal'"),
+        (entry(file=["a"]), r"unknown key 'file' in accepted\[0\]; did you mean files"),
+        (entry(files=[1]), r"files\[0\] must be a text"),
+        (entry(subject=None), "subject must be a text"),
     ],
     ids=lambda value: value[:30],
 )
@@ -122,14 +120,31 @@ def test_a_bad_baseline_is_named_with_its_cause(file, text, says):
     file.write_text(text)
 
     with pytest.raises(InputError, match=f"^{file}: .*{says}"):
-        validate(Options(baseline=str(file)))
+        Policy(Options(baseline=str(file)))
 
 
-def test_a_pipe_is_refused_without_waiting(file):
+def test_a_key_that_a_merge_left_twice_counts_as_its_last(file):
+    write(file, report(finding()))
+    file.write_text(file.read_text().replace('"severity"', '"severity": "note", "severity"'))
+
+    assert judge(file, report(finding())).baselined == 1
+
+
+def test_it_may_come_through_a_pipe(file):
+    write(file, report(finding()))
+    ours, theirs = os.pipe()
+    os.write(theirs, file.read_bytes())
+    os.close(theirs)
+
+    with open(ours):
+        assert judge(f"/dev/fd/{ours}", report(finding())).baselined == 1
+
+
+def test_a_pipe_with_no_writer_is_refused_without_waiting(file):
     os.mkfifo(file)
 
-    with pytest.raises(InputError, match="not a regular file"):
-        validate(Options(baseline=str(file)))
+    with pytest.raises(InputError, match="is empty"):
+        Policy(Options(baseline=str(file)))
 
 
 def test_another_kind_of_file_is_not_overwritten(file):

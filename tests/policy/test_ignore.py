@@ -2,12 +2,12 @@ import pytest
 
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.options import Options
-from gpuprobe.policy.apply import apply_policy, validate
+from gpuprobe.policy.apply import Policy
 from tests.support.reports import SITE, finding, report
 
 
 def is_dropped(found, *ignore):
-    after = apply_policy(report(found), Options(ignore=ignore))
+    after = Policy(Options(ignore=ignore)).apply(report(found))
     assert after.ignored + len(after.findings) == 1
     return not after.findings
 
@@ -49,7 +49,7 @@ def test_a_damaged_library_is_ignored_with_the_files_that_load_it():
 def test_a_cause_on_many_hosts_is_counted_once():
     fleet = report(finding(host="a"), finding(host="b"), hosts=("a", "b"))
 
-    assert apply_policy(fleet, Options(ignore=["missing-library"])).ignored == 1
+    assert Policy(Options(ignore=["missing-library"])).apply(fleet).ignored == 1
 
 
 @pytest.mark.parametrize(
@@ -62,4 +62,4 @@ def test_a_cause_on_many_hosts_is_counted_once():
 )
 def test_a_bad_ignore_is_refused(ignore, says):
     with pytest.raises(InputError, match=says):
-        validate(Options(ignore=[ignore]))
+        Policy(Options(ignore=[ignore]))

@@ -9,19 +9,21 @@ import jsonschema
 import pytest
 
 import gpuprobe
-from gpuprobe.requirements import format as layout
+from gpuprobe.formats import requirements_v1
 from tests.support.command import gpuprobe as command
 from tests.support.command import refusal
 from tests.support.findings import errors
 from tests.support.fleet import profile
 
 SAMPLE = Path(__file__).with_name("format-1.json")
-SCHEMA = json.loads(Path(layout.__file__).with_name("requirements.schema.json").read_text())
+SCHEMA = json.loads(
+    (Path(gpuprobe.__file__).parent / "requirements/requirements.schema.json").read_text()
+)
 
 
 def test_the_published_schema_is_that_of_the_reader():
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
-    assert layout.json_schema() == SCHEMA
+    assert requirements_v1.json_schema() == SCHEMA
 
 
 def test_format_1_is_read_and_written_unchanged():

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from gpuprobe.formats.files import reading
 from gpuprobe.host.profile.reader import ProfileReader
-from gpuprobe.host.profile.values import ProfileError
-from gpuprobe.model import limits
-from gpuprobe.model.errors import InputError, LimitError
+from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host
 
 _BUILT_IN = {
@@ -19,6 +17,10 @@ _BUILT_IN = {
         "nixos", driver=Driver(folder=NIXOS_DRIVER_FOLDER, cached=False), driver_known=True
     ),
 }
+_ABSENT = (
+    "no such profile; save one with `gpuprobe host --format json`, "
+    f"or name a built-in host ({', '.join(_BUILT_IN)})"
+)
 
 
 def read_profiles(arguments: Iterable[str]) -> tuple[Host, ...]:
@@ -30,10 +32,8 @@ def read_profiles(arguments: Iterable[str]) -> tuple[Host, ...]:
             hosts[built_in.name] = built_in
             continue
         for path in _profiles_in(argument):
-            try:
-                hosts[os.path.normpath(path)] = reader.read(_content(path), _stem(path))
-            except ProfileError as error:
-                raise InputError(f"{path}: {error}") from None
+            with reading(path, _ABSENT) as data:
+                hosts[os.path.normpath(path)] = reader.read(data, _stem(path))
     names = Counter(host.name for host in hosts.values())
     return tuple(
         host if names[host.name] == 1 else replace(host, name=path) for path, host in hosts.items()
@@ -57,36 +57,3 @@ def _profiles_in(path: str) -> Iterator[str]:
 def _stem(path: str) -> str:
     name = os.path.basename(path)
     return name[:-5] if name.lower().endswith(".json") and len(name) > 5 else name
-
-
-def _content(path: str) -> bytes:
-    try:
-        mode = os.stat(path).st_mode
-        if not (stat.S_ISREG(mode) or stat.S_ISFIFO(mode)):
-            raise ProfileError("is a device or a socket, not a profile")
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            # For `--host <(ssh node gpuprobe host ...)`. A pipe with no writer reads as empty.
-            os.set_blocking(descriptor, True)
-            return _read_all(descriptor, path)
-        finally:
-            os.close(descriptor)
-    except FileNotFoundError:
-        raise ProfileError(
-            "no such profile; save one with `gpuprobe host --format json`, "
-            f"or name a built-in host ({', '.join(_BUILT_IN)})"
-        ) from None
-    except OSError as error:
-        raise ProfileError(f"cannot be read: {error.strerror}") from None
-    except ValueError:
-        raise ProfileError("is not a path") from None
-
-
-def _read_all(descriptor: int, path: str) -> bytes:
-    chunks, size = [], 0
-    while chunk := os.read(descriptor, 1 << 17):
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > limits.TEXT_BYTES:
-            raise LimitError(f"{path}: a profile may have at most {limits.TEXT_BYTES >> 20} MiB")
-    return b"".join(chunks)

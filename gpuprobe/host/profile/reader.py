@@ -2,92 +2,81 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from contextlib import suppress
+from functools import cache
+from typing import Any
 
-from gpuprobe.host.profile import SCHEMA, parts, values
-from gpuprobe.host.profile.values import ProfileError
+from gpuprobe.formats.documents import PROFILE, decode, parse_object
+from gpuprobe.formats.shapes import ANY, NAME, Shape
+from gpuprobe.host.profile import parts
+from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import Host
 
-_KEYS = ("schema", "name", "architecture", "cpu", "libc", "driver", "gpus", "about", "libraries")
 _ALIASES = {"machine": "architecture", "arch": "architecture", "glibc": "libc", "gpu": "gpus"}
 _LIBRARIES = '"libraries":'
 
-_Part = TypeVar("_Part")
-_Table = Mapping[str, tuple[str, ...]] | None
-
 
 class ProfileReader:
+    """Reads the profiles of one run."""
+
     def __init__(self) -> None:
-        self._parts: dict[tuple[object, str], object] = {}
-        self._endings: dict[str, _Table] = {}
+        self._processor = cache(parts.processor)
+        self._starts = cache(lambda text: self._read(parse_object(text)))
+        self._endings: dict[str, dict[str, Any] | None] = {}
+        self._shape = parts.partial_record(
+            dict,
+            _ALIASES,
+            name=NAME,
+            architecture=parts.ARCHITECTURE,
+            cpu=_memoised(parts.CPU),
+            libc=_memoised(parts.LIBC),
+            driver=_memoised(parts.DRIVER),
+            gpus=_memoised(parts.GPUS),
+            about=ANY,
+            libraries=_memoised(parts.LIBRARIES),
+        )
 
     def read(self, data: bytes, name: str) -> Host:
-        """`name` is for a profile that states none. Raises `ProfileError`."""
-        text = values.decode(data)
-        try:
-            if host := self._read_saved(text, name):
-                return host
-        except ProfileError:
-            pass  # only the whole text gives an error its right place
-        found = _members(values.parse_object(text))
-        return self._host(found, name, self._once(parts.read_libraries, found.get("libraries")))
-
-    def _read_saved(self, text: str, name: str) -> Host | None:
-        """The libraries are nearly all of a saved profile, and come last: parse the two apart."""
-        start, key, ending = text.rpartition(_LIBRARIES)
-        if not key:
-            return None
-        if ending not in self._endings:
-            document = values.parse_object("{" + key + ending)
-            if len(document) > 1:
-                return None
-            self._endings[ending] = self._once(parts.read_libraries, document["libraries"])
-        found = _members(values.parse_object(start + key + "null}"))
-        return self._host(found, name, self._endings[ending])
-
-    def _host(self, found: dict[str, Any], name: str, libraries: _Table) -> Host:
-        driver, on_library_path = self._once(parts.read_driver, found.get("driver"))
-        machine, cpu = self._once(
-            parts.read_processor, (found.get("architecture"), found.get("cpu"))
-        )
-        folder = driver.folder if driver and on_library_path else None
+        """`name` is for a profile that states none."""
+        text = decode(data)
+        found = self._read_saved(text) or self._read(parse_object(text))
+        machine, cpu = self._processor(found.get("architecture"), found.get("cpu"))
+        driver, environment = found.get("driver") or (None, {})
         return Host(
-            name=values.text(found.get("name"), "name") or name,
+            name=found.get("name") or name,
             machine=machine,
             cpu=cpu,
-            libc=self._once(parts.read_libc, found.get("libc")),
-            libraries=libraries,
+            libc=found.get("libc"),
+            libraries=found.get("libraries"),
             driver=driver,
             driver_known="driver" in found,
-            gpus=self._once(parts.read_gpus, found.get("gpus")),
-            environment={"LD_LIBRARY_PATH": folder} if folder else {},
+            gpus=found.get("gpus"),
+            environment=environment,
         )
 
-    def _once(self, read: Callable[[Any], _Part], value: Any) -> _Part:
-        try:
-            key = (read, repr(value))
-        except RecursionError:
-            raise ProfileError("is nested too deeply to be a profile") from None
-        if key not in self._parts:
-            self._parts[key] = read(value)
-        return cast(_Part, self._parts[key])
+    def _read(self, document: dict[str, Any]) -> dict[str, Any]:
+        return dict(self._shape.read(PROFILE.members(document), ""))
+
+    def _read_saved(self, text: str) -> dict[str, Any] | None:
+        """The libraries are nearly all of a saved profile, and come last, so they are parsed
+        apart. For the 1,000 profiles of benchmarks/fleet.py that is three times as fast as parsing
+        alone."""
+        start, key, ending = text.rpartition(_LIBRARIES)
+        with suppress(InputError):  # Only the whole text gives an error its right place.
+            if key and ending not in self._endings:
+                document = parse_object("{" + key + ending)
+                self._endings[ending] = self._read(document) if len(document) == 1 else None
+            if key and (libraries := self._endings[ending]):
+                return self._starts(start + key + "null}") | libraries
+        return None
 
 
-def _members(document: dict[str, Any]) -> dict[str, Any]:
-    """The schema is read first, since a newer one explains any unknown key."""
-    stated = next((document[key] for key in document if values.plain_key(key) == "schema"), None)
-    schema = values.whole_number(stated, "schema")
-    if schema is not None and schema > SCHEMA:
-        raise ProfileError(
-            f"has schema {schema}, which is newer than this gpuprobe reads ({SCHEMA}); "
-            "upgrade gpuprobe"
-        )
-    if schema == 0:
-        raise ProfileError("has schema 0; the first is 1")
-    if "verdict" in document:
-        raise ProfileError(
-            "is a report, not a profile; save one with `gpuprobe host --format json`"
-        )
-    document = {key: value for key, value in document.items() if key != "$schema"}
-    return values.fields(document, "the profile", _KEYS, _ALIASES)
+def _memoised(shape: Shape) -> Shape:
+    results: dict[str, Any] = {}
+
+    def read(value: Any, where: str) -> Any:
+        if (key := repr(value)) not in results:
+            results[key] = shape.read(value, where)
+        return results[key]
+
+    return shape._replace(read=read)

@@ -8,7 +8,7 @@ from typing import Any
 from gpuprobe import __version__
 from gpuprobe.cpu.features import in_order
 from gpuprobe.cpu.levels import level_name
-from gpuprobe.host.profile import SCHEMA
+from gpuprobe.formats.documents import PROFILE
 from gpuprobe.model.driver_stack import Reach
 from gpuprobe.model.host import Cpu, Driver, Gpu
 from gpuprobe.model.machine import Machine
@@ -17,7 +17,7 @@ from gpuprobe.model.machine import Machine
 def profile_of(machine: Machine) -> dict[str, Any]:
     host = machine.host
     document = {
-        "schema": SCHEMA,
+        "schema": PROFILE.schema,
         "architecture": host.machine,
         "cpu": _cpu(host.cpu) if host.cpu else None,
         "libc": host.libc and {"name": host.libc.name, "version": _text(host.libc.version)},

@@ -1,33 +1,49 @@
-"""Reading and writing the files that the user names: settings, baselines, reports."""
+"""Reading and writing the files that the user names: profiles, requirements, baselines,
+settings and reports."""
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import os
 import stat
+from collections.abc import Iterator
 
 from gpuprobe.model import limits
 from gpuprobe.model.errors import InputError, LimitError
 
 
-def read_saved_text(path: str) -> str:
-    """A text file as an editor or a shell saved it: any byte-order mark, any line ending."""
+@contextlib.contextmanager
+def reading(path: str, absent: str = "no such file") -> Iterator[bytes]:
+    """The content of a file or a pipe. An `InputError` in the block gets the file's name."""
     try:
-        with open(path, "rb", opener=_without_waiting) as file:
-            mode = os.fstat(file.fileno()).st_mode
-            if not stat.S_ISREG(mode):
-                raise InputError(f"{path}: not a regular file")
-            data = file.read(limits.TEXT_BYTES + 1)
+        yield _content(path, absent)
+    except RecursionError:
+        raise InputError(f"{path}: is nested too deeply") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _content(path: str, absent: str) -> bytes:
+    try:
+        status = os.stat(path)
+        if not (stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
+            raise InputError("is a device, a socket or a folder, not a file")
+        with open(path, "rb", 0, opener=_without_waiting) as file:
+            # For `--host <(ssh node gpuprobe host ...)`. A pipe with no writer reads as empty.
+            os.set_blocking(file.fileno(), True)
+            chunks, room = [], limits.TEXT_BYTES + 1
+            while chunk := file.read(min(room, 1 << 17)):
+                chunks.append(chunk)
+                room -= len(chunk)
+    except FileNotFoundError:
+        raise InputError(absent) from None
     except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
-    if len(data) > limits.TEXT_BYTES:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    except ValueError:
+        raise InputError("is not a path") from None
+    if not room:
         raise LimitError(f"{path}: larger than the limit of {limits.TEXT_BYTES >> 20} MiB")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        text = data.decode("utf-8-sig", "surrogateescape")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return b"".join(chunks)
 
 
 def ensure_writable(path: str) -> None:
