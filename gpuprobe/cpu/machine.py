@@ -54,7 +54,6 @@ _CONDITIONS: dict[object, tuple[Callable[[int, int], bool], bool]] = {
     ConditionCode.G: (operator.gt, True),
     ConditionCode.GE: (operator.ge, True),
 }
-_FACTORY = iced.InstructionInfoFactory()
 
 
 def _signed(value: int, size: int) -> int:
@@ -296,7 +295,7 @@ class Machine:
         if instruction.rflags_modified:
             self.compared = None
         stack, moved = self.registers.get(RSP), instruction.stack_pointer_increment
-        info = _FACTORY.info(instruction)
+        info = iced.InstructionInfoFactory().info(instruction)
         for memory in info.used_memory():
             if memory.access in _READS:
                 continue

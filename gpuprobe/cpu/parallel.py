@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ def run_jobs(count: int, job: Callable[[int], T], *, fork: bool) -> Iterator[tup
 
 
 def _can_fork() -> bool:
+    """Not beside other threads: the child would inherit the locks that they hold."""
     threading = sys.modules.get("threading")
     return len(os.sched_getaffinity(0)) > 1 and not (threading and threading.active_count() > 1)
 
@@ -39,6 +41,7 @@ def _shared(count: int, job: Callable[[int], T]) -> Iterator[tuple[int, T]]:
         child = -1
     if child == 0:
         try:
+            gc.freeze()  # The parent's garbage is the parent's to finalise.
             os.close(results)
             with open(deliver, "wb") as pipe:
                 pickle.dump([(number, job(number)) for number in range(0, count, 2)], pipe)

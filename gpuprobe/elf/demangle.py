@@ -2,74 +2,80 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import gc
 import os
 import re
-from collections.abc import Callable
 
 _LONGEST = 4096
 _LARGEST_EXPANSION = 1 << 20
 # Each back-reference repeats an earlier part of the name, which may hold back-references.
 _BACK_REFERENCE = re.compile(r"[ST][0-9A-Z]{0,4}_")
 _MOST_BOMBS = 10
-_bombs: set[str] = set()
-"""Names that blew up. Each costs its whole allowance, so after a few no more are risked."""
+
+
+class Demangler:
+    """Demangles one list of names. Each that blows up costs 50 ms, so it risks only a few."""
+
+    def __init__(self) -> None:
+        self._bombs: set[str] = set()
+
+    def __call__(self, symbol: bytes | str) -> str:
+        name = os.fsdecode(symbol)
+        if not name.startswith("_Z") or not name.isascii() or "\0" in name or len(name) > _LONGEST:
+            return name
+        # A reference can at most double the text, so few of them cannot blow up.
+        if len(name) << len(_BACK_REFERENCE.findall(name)) <= _LARGEST_EXPANSION:
+            return _in_process(name)
+        if len(self._bombs) < _MOST_BOMBS:
+            with contextlib.suppress(OSError):  # no process to be had
+                if text := _in_child(name):
+                    return text
+                self._bombs.add(name)
+        return name
 
 
 def demangle(symbol: bytes | str) -> str:
     """The demangled name; the name itself where it is not C++ or no demangler is at hand."""
-    name = os.fsdecode(symbol)
-    if not name.startswith("_Z") or not name.isascii() or "\0" in name or len(name) > _LONGEST:
-        return name
-    return _demangled(name)
+    return _shared(symbol)
+
+
+_shared = Demangler()
 
 
 @functools.lru_cache(maxsize=4096)
-def _demangled(name: str) -> str:
-    demangler = _demangler()
-    if demangler is None:
-        return name
-    # A reference can at most double the text, so few of them cannot blow up.
-    if len(name) << len(_BACK_REFERENCE.findall(name)) <= _LARGEST_EXPANSION:
-        return demangler(name)
-    return _in_child(demangler, name) if len(_bombs) < _MOST_BOMBS else name
-
-
-@functools.cache
-def _demangler() -> Callable[[str], str] | None:
+def _in_process(name: str) -> str:
     try:
         import cxxfilt
-    except ImportError:
-        return None
-
-    def run(name: str) -> str:
-        try:
-            return str(cxxfilt.demangle(name))
-        except (cxxfilt.Error, UnicodeError):
-            return name
-
-    return run
+    except ImportError:  # a Python without ctypes
+        return name
+    try:
+        return str(cxxfilt.demangle(name))
+    except (cxxfilt.Error, UnicodeError):
+        return name
 
 
-def _in_child(demangler: Callable[[str], str], name: str) -> str:
-    """libstdc++ cannot be interrupted, and a crafted name expands to terabytes."""
+@functools.lru_cache(maxsize=4096)
+def _in_child(name: str) -> str:
+    """Empty for a name that expands to terabytes: libstdc++ cannot be interrupted in process."""
     import signal
 
-    reader, writer = os.pipe()
-    child = os.fork()
-    if not child:
-        try:
-            signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
-            text = demangler(name).encode()
-            if len(text) <= 60_000:
-                os.write(writer, text)
-        finally:
-            os._exit(0)
-    os.close(writer)
-    with open(reader, "rb") as pipe:
-        text = pipe.read()
-    os.waitpid(child, 0)
-    if not text:
-        _bombs.add(name)
-    return text.decode() or name
+    _in_process("_Z1fv")  # The child must import nothing: another thread may hold the lock.
+    reading, writing = os.pipe()
+    with open(reading, "rb") as pipe:
+        with open(writing, "wb", buffering=0) as answer:
+            if not (child := os.fork()):
+                try:
+                    gc.disable()  # The parent's garbage is the parent's to finalise.
+                    signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+                    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGVTALRM])
+                    signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+                    if len(text := _in_process(name)) <= 60_000:
+                        answer.write(text.encode())
+                finally:
+                    os._exit(0)
+        text = pipe.read().decode()
+    with contextlib.suppress(ChildProcessError):  # The caller has SIGCHLD ignored.
+        os.waitpid(child, 0)
+    return text

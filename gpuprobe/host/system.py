@@ -7,7 +7,7 @@ import stat
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gpuprobe.folders import names_in
+from gpuprobe.fs.local import LOCAL
 
 _MOST_BYTES = 1 << 20
 
@@ -23,7 +23,7 @@ class System(NamedTuple):
         return small_text(self.root + path)
 
     def names(self, folder: str) -> list[str]:
-        return names_in(self.root + folder)
+        return LOCAL.names(self.root + folder)
 
     def has(self, path: str) -> bool:
         return os.path.exists(self.root + path)

@@ -80,10 +80,12 @@ class ChildRun:
     def _watch(
         self, pid: int, tree: ProcessTree, pipe: int, events: BinaryIO, timeout: float
     ) -> None:
-        pipes, sampled = [pipe], 0.0
+        is_open, sampled = True, 0.0
         while not _has_ended(pid):
-            if select.select(pipes, [], [], _POLL_SECONDS)[0] and not self.output.read(pipe):
-                pipes = []
+            if not is_open:
+                time.sleep(_POLL_SECONDS)
+            elif _is_readable(pipe, _POLL_SECONDS):
+                is_open = self.output.read(pipe)
             self._read_events(events)
             now = time.monotonic()
             if now - sampled > _SAMPLE_SECONDS:
@@ -112,9 +114,15 @@ class ChildRun:
 
     def _drain(self, pipe: int) -> None:
         deadline = time.monotonic() + _GRACE_SECONDS
-        while select.select([pipe], [], [], 0)[0] and self.output.read(pipe):
+        while _is_readable(pipe, 0) and self.output.read(pipe):
             if time.monotonic() > deadline:
                 return
+
+
+def _is_readable(pipe: int, seconds: float) -> bool:
+    poller = select.poll()  # `select` refuses descriptors from 1024, which a busy caller has
+    poller.register(pipe, select.POLLIN)
+    return bool(poller.poll(1000 * seconds))
 
 
 def _has_ended(pid: int) -> bool:

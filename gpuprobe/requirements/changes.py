@@ -18,20 +18,20 @@ from gpuprobe.requirements.pairs import pair_up
 from gpuprobe.resolve.builds import Opened
 
 # What linkers export of their own accord, some versions and not others.
-_LINKERS = frozenset({b"_init", b"_fini", b"_end", b"_edata", b"__bss_start"})
+_LINKER_SYMBOLS = frozenset({b"_init", b"_fini", b"_end", b"_edata", b"__bss_start"})
 
 
-class _Files:
+class _NativeFiles:
     """A build's native files by their names in it: one name for each, and no link if possible."""
 
     def __init__(self, opened: Opened) -> None:
         self.folders = opened.build.outputs
-        self._store = opened.caches.store
+        self.fs, self._store = opened.caches.fs, opened.caches.store
         short = Renaming(dict.fromkeys(opened.folders, ""))
-        paths = [file.path for file in opened.build.files]
+        paths = [file.path for file in opened.caches.files(opened.build)]
         distinct: dict[str, str] = {}
-        for path in sorted(paths, key=lambda each: (os.path.islink(each), each)):
-            distinct.setdefault(os.path.realpath(path), path)
+        for path in sorted(paths, key=lambda each: (self.fs.is_link(each), each)):
+            distinct.setdefault(self.fs.real(path), path)
         self.paths: dict[str, str] = {}
         for path in distinct.values():
             name = short(opened.rename(path))
@@ -45,7 +45,7 @@ class _Files:
 
 
 def file_changes(old_build: Opened, new_build: Opened) -> FileChanges:
-    old, new = _Files(old_build), _Files(new_build)
+    old, new = _NativeFiles(old_build), _NativeFiles(new_build)
     pairs = pair_up(old.paths, new.paths)
     changed, exports, gaps, same = [], [], [], 0
     for name in sorted(old.paths):
@@ -58,7 +58,7 @@ def file_changes(old_build: Opened, new_build: Opened) -> FileChanges:
                 same += 1
             elif elf := old.elf(name):
                 after = new.elf(successor) if successor else None
-                if symbols := tuple(_lost(elf, after, new)):
+                if symbols := tuple(_lost_exports(elf, after, new)):
                     exports.append(RemovedExports(name, symbols))
         except BadElfError as error:
             gaps.append(NotChecked(f"the contents of {name}", f"one of the two {error.reason}"))
@@ -72,24 +72,28 @@ def file_changes(old_build: Opened, new_build: Opened) -> FileChanges:
     )
 
 
-def _parts(old: _Files, name: str, new: _Files, successor: str) -> tuple[str, ...]:
+def _parts(old: _NativeFiles, name: str, new: _NativeFiles, successor: str) -> tuple[str, ...]:
     before, after = old.elf(name), new.elf(successor)
     if before and after:
         return differing_parts(Side(before, old.folders), Side(after, new.folders))
-    paths = (old.paths[name], new.paths[successor])
-    regular = list(map(os.path.isfile, paths))
-    same = same_bytes(*map(Source, paths)) if all(regular) else not any(regular)
+    files = ((old.paths[name], old.fs), (new.paths[successor], new.fs))
+    sources = [Source(path, fs) for path, fs in files if fs.is_file(path)]
+    same = same_bytes(*sources) if len(sources) == 2 else not sources
     return () if same else ("contents",)
 
 
-def _lost(before: ElfFile, after: ElfFile | None, new: _Files) -> Iterator[tuple[str, str | None]]:
+def _lost_exports(
+    before: ElfFile, after: ElfFile | None, new: _NativeFiles
+) -> Iterator[tuple[str, str | None]]:
     """An export that moved to a library which the new one needs is still found through it."""
     if before.executable:
         return
     nodes = set(map(os.fsencode, before.symbols.nodes.values()))
     exports = before.symbols.exports
     wanted = {
-        (name, each.node) for name in exports.keys() - nodes - _LINKERS for each in exports[name]
+        (name, each.node)
+        for name in exports.keys() - nodes - _LINKER_SYMBOLS
+        for each in exports[name]
     }
     kept: set[bytes] = set()
     for provider in _with_needed([after] if after else [], new):
@@ -106,7 +110,7 @@ def _lost(before: ElfFile, after: ElfFile | None, new: _Files) -> Iterator[tuple
     yield from ((os.fsdecode(name), node or None) for _, name, node in sorted(lost))
 
 
-def _with_needed(roots: Iterable[ElfFile], files: _Files) -> list[ElfFile]:
+def _with_needed(roots: Iterable[ElfFile], files: _NativeFiles) -> list[ElfFile]:
     found = list(roots)
     for elf in found:
         needed = dict.fromkeys(filter(None, map(files.by_soname.get, elf.needed)))

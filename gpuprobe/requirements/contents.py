@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.sections import SHT_NOBITS, Section
 from gpuprobe.elf.source import Source
 from gpuprobe.model.renaming import Renaming
 from gpuprobe.requirements.pairs import without_hashes
+from gpuprobe.requirements.section_table import sections_by_name
 
 _BLOCK = 1 << 20
 _MARGIN = 4096
@@ -27,9 +27,11 @@ _INCIDENTAL = (
 
 
 class Side(NamedTuple):
+    """One of the two files that are compared."""
+
     elf: ElfFile
     folders: Sequence[str]
-    """Those of its build."""
+    """The folders of its build."""
 
 
 def differing_parts(old: Side, new: Side) -> tuple[str, ...]:
@@ -42,8 +44,7 @@ def differing_parts(old: Side, new: Side) -> tuple[str, ...]:
             return ()
         before, after = _values(old), _values(new)
         parts = [name for name in before if before[name] != after[name]]
-        sections = _differing_sections(old, new) if old.elf.sections else ["contents"]
-        return (*parts, *sections)
+        return (*parts, *_differing_sections(old, new))
 
 
 def same_bytes(old: Source, new: Source) -> bool:
@@ -74,19 +75,22 @@ def _values(side: Side) -> dict[str, object]:
 
 
 def _differing_sections(old: Side, new: Side) -> Iterator[str]:
-    before, after = old.elf.sections, new.elf.sections
+    before, after = sections_by_name(old.elf.source), sections_by_name(new.elf.source)
+    if not before:
+        yield "contents"
+        return
     for name in dict.fromkeys((*before, *after)):
         if not name or name.startswith(_INCIDENTAL):
             continue
-        one, other = before.get(name), after.get(name)
-        if not (one and other and _same_section(old, one, new, other)):
+        ours, theirs = before.get(name, []), after.get(name, [])
+        if len(ours) != len(theirs) or not all(
+            (kind, size) == (new_kind, new_size)
+            and (kind == "SHT_NOBITS" or _same(old, offset, new, new_offset, size))
+            for (kind, offset, size), (new_kind, new_offset, new_size) in zip(
+                ours, theirs, strict=True
+            )
+        ):
             yield name
-
-
-def _same_section(old: Side, one: Section, new: Side, other: Section) -> bool:
-    if (one.kind, one.size) != (other.kind, other.size):
-        return False
-    return one.kind == SHT_NOBITS or _same(old, one.offset, new, other.offset, one.size)
 
 
 def _same(old: Side, old_start: int, new: Side, new_start: int, size: int) -> bool:
@@ -101,7 +105,7 @@ def _same(old: Side, old_start: int, new: Side, new_start: int, size: int) -> bo
 
 
 def _masked(data: bytes, *sides: Side) -> bytes:
-    """Of the same length."""
+    """`data` with build folders and store hashes overwritten, at the same length."""
     folders = {os.fsencode(folder) for side in sides for folder in side.folders if folder != "/"}
     for folder in sorted(folders, key=len, reverse=True):
         data = data.replace(folder, b"/" * len(folder))

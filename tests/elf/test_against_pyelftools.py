@@ -190,7 +190,9 @@ def test_sections_and_the_full_symbol_table(library, oracle):
         each.name: (each["sh_addr"], each["sh_offset"], each["sh_size"])
         for each in oracle.iter_sections()
     }
-    assert [each[:7] for each in elf.full_symbols()] == _rows(oracle, ".symtab")
+    full = elf.full_symbols()
+    for row in _rows(oracle, ".symtab"):
+        assert row in [each[:7] for each in full.at(row[1])]
     assert list(concealed) == [b"concealed"]
     assert not concealed[b"concealed"].exported
 
@@ -198,7 +200,7 @@ def test_sections_and_the_full_symbol_table(library, oracle):
 def test_a_file_without_section_headers_has_no_full_symbols(library):
     elf = read_elf(_without_sections(library))
 
-    assert (elf.sections, list(elf.full_symbols())) == ({}, [])
+    assert (elf.sections, elf.full_symbols().names_with(b"")) == ({}, [])
 
 
 def test_the_running_interpreter():

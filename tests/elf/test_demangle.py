@@ -55,3 +55,17 @@ def test_without_a_demangler_names_stay_mangled():
     assert (
         _in_child("import sys; sys.modules['cxxfilt'] = None; print(demangle('_Z1fv'))") == "_Z1fv"
     )
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "signal.signal(signal.SIGCHLD, signal.SIG_IGN)",
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGVTALRM])",
+    ],
+)
+def test_the_callers_signals_make_no_difference(setting):
+    names = [_doubling(8), _doubling(90)]
+    code = f"import signal; {setting}; print([demangle(each) != each for each in {names}])"
+
+    assert _in_child(code) == "[True, False]"
