@@ -10,8 +10,10 @@ from dataclasses import replace
 from typing import Any
 
 from gpuprobe.api.check import check_modules, run_check
+from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.imports import judge_imports
-from gpuprobe.checks.imports_causes import missing_libraries
+from gpuprobe.checks.loading.import_symptoms import missing_libraries
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.host.select import hosts_for
 from gpuprobe.import_run.records import Attempt, Signalled, Target
 from gpuprobe.import_run.runner import run_imports
@@ -21,8 +23,8 @@ from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import ModuleImport, Report, Verdict
-from gpuprobe.policy.apply import apply_policy, validate
-from gpuprobe.policy.ignore import is_ignored, parse_ignores
+from gpuprobe.policy.apply import Policy
+from gpuprobe.policy.ignore import Ignores
 from gpuprobe.resolve.builds import chosen_interpreter
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.crash import crash_site
@@ -58,7 +60,7 @@ def run_imports_check(
     modules = _module_names([*names, *options.imports])
     if not (timeout > 0 and math.isfinite(timeout)):
         raise InputError(f"--timeout {timeout:g}: must be a number of seconds above 0")
-    validate(options)
+    policy = Policy(options)
     stubs = {} if driver_stubs is None else find_stubs(driver_stubs)
     options = replace(options, imports=modules)
 
@@ -66,8 +68,8 @@ def run_imports_check(
         target = find_target(options.python, options.library_path)
         report = _check_here(target, options, timeout, stubs, progress)
     else:
-        report = _not_run(_check_paths([options.sysroot], options), modules, _IN_SYSROOT)
-    return apply_policy(replace(report, seconds=time.perf_counter() - start), options)
+        report = _not_run(_check_paths([options.sysroot], options, []), modules, _IN_SYSROOT)
+    return policy.apply(replace(report, seconds=time.perf_counter() - start))
 
 
 def _module_names(names: Iterable[str]) -> tuple[str, ...]:
@@ -91,29 +93,40 @@ def _check_here(
         path = [each for each in os.environ.get("PYTHONPATH", "").split(":") if each]
         python = chosen_interpreter(Options(python=target.python), Caches())
         path += python.sites if python else ()
-        static = _static(replace(options, python=target.python), path, path)
+        static = _static(replace(options, python=target.python), path, path, [])
         return _not_run(static, modules, _FOREIGN)
     options = replace(options, python=interpreter.executable)
     if interpreter.library_path != target.environment.get("LD_LIBRARY_PATH", ""):
         options = replace(options, library_path=interpreter.library_path)
-    static = _static(options, interpreter.search_path, interpreter.installed)
+    diagnostics: list[Diagnostic] = []
+    static = _static(options, interpreter.search_path, interpreter.installed, diagnostics)
     if progress and modules:
         progress(f"importing {', '.join(modules)}")
     with with_stubs(target, stubs) as target:
-        return _merged(static, run_imports(target, modules, timeout), options)
+        return _merged(static, diagnostics, run_imports(target, modules, timeout), options)
 
 
-def _static(options: Options, search_path: Sequence[str], installed: Sequence[str]) -> Report:
+def _static(
+    options: Options,
+    search_path: Sequence[str],
+    installed: Sequence[str],
+    diagnostics: list[Diagnostic],
+) -> Report:
     """With no module named, all that is installed is judged."""
     if options.imports:
-        return check_modules(options, search_path)
-    filled = [each for each in installed if any(files for _, _, files in os.walk(each))]
-    return _check_paths(filled, options) if filled else check_modules(options, ())
+        return check_modules(options, search_path, diagnostics)
+    filled = [each for each in installed if any(LOCAL.files_under(each))]
+    return (
+        _check_paths(filled, options, diagnostics)
+        if filled
+        else check_modules(options, (), diagnostics)
+    )
 
 
-def _check_paths(paths: Sequence[str], options: Options) -> Report:
+def _check_paths(paths: Sequence[str], options: Options, diagnostics: list[Diagnostic]) -> Report:
     """The policy is applied later, once."""
-    return run_check(paths, replace(options, ignore=(), baseline=None, write_baseline=None))
+    options = replace(options, ignore=(), baseline=None, write_baseline=None)
+    return run_check(paths, options, diagnostics=diagnostics)
 
 
 def _not_run(static: Report, modules: Sequence[str], why: str) -> Report:
@@ -122,10 +135,11 @@ def _not_run(static: Report, modules: Sequence[str], why: str) -> Report:
     return replace(static, not_checked=(*static.not_checked, *gaps), imports=imports)
 
 
-def _merged(static: Report, attempts: Sequence[Attempt], options: Options) -> Report:
+def _merged(
+    static: Report, diagnostics: Sequence[Diagnostic], attempts: Sequence[Attempt], options: Options
+) -> Report:
     failures = [each.failure for each in attempts]
     faults = [each.fault for each in failures if isinstance(each, Signalled) and each.fault]
-    ignores = parse_ignores(options.ignore)
     # The import ran here, whatever --driver or --host say.
     excuse_driver = (
         not options.require_gpu
@@ -134,8 +148,9 @@ def _merged(static: Report, attempts: Sequence[Attempt], options: Options) -> Re
     )
     return judge_imports(
         static,
+        diagnostics,
         attempts,
         {fault: crash_site(fault.library, fault.offset, fault.code) for fault in faults},
         excuse_driver=excuse_driver,
-        ignored=lambda finding: is_ignored(finding, ignores),
+        ignored=Ignores(options.ignore).cover,
     )

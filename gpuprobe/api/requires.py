@@ -8,9 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from gpuprobe.api.check import Path, Progress, listed
-from gpuprobe.checks import cuda
+from gpuprobe.checks import gpu
 from gpuprobe.checks.diagnostic import outcomes
-from gpuprobe.checks.loading import judge_problem
 from gpuprobe.inventory.inputs import is_saved
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding
@@ -83,13 +82,13 @@ def needs_of(opened: Opened, options: Options, label: str = "") -> BuildNeeds:
 
 def _known(needs: Needs, options: Options) -> Iterator[Known]:
     for when, problem in needs.problems:
-        yield Known(when, judge_problem(problem, options.require_gpu))
+        yield Known(when, problem.diagnostic(options.require_gpu).finding())
     facts, _ = needs.cuda[When.DRIVER_ON_PATH]
-    for outcome in outcomes(cuda.defects(facts)):
+    for outcome in outcomes(gpu.defects(facts)):
         if isinstance(outcome, Finding):
             yield Known(When.ALWAYS, outcome)
     for when, (facts, host) in needs.cuda.items():
-        yield from (Known(when, finding) for finding in cuda.search_findings(facts, host))
+        yield from (Known(when, finding) for finding in gpu.search_findings(facts, host))
 
 
 def _labelled(paths: Sequence[str]) -> Iterator[tuple[str, str]]:

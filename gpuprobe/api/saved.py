@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from gpuprobe.checks.cpu import judge_cpu
 from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.checks.loading import judge_problem
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import in_order
 from gpuprobe.model.cpu import Basis, CpuNeed
@@ -41,7 +40,7 @@ def judge_saved(
     stated = (CpuNeed(Basis.FLOOR, features, path, remark="--min-cpu"),) if floor else ()
     for needs in saved.builds:
         supply = RequirementsMatcher(needs, Target(host, options, caches))
-        yield from (judge_problem(each, options.require_gpu) for each in supply.problems)
+        yield from (each.diagnostic(options.require_gpu) for each in supply.problems)
         if not supply.fits:
             yield from judge_gpu(BuildNeeds(), host, options)
             continue
@@ -67,4 +66,4 @@ def _judge_python(
         )
         return
     for problem in foreign_modules(needs.modules, python, exact=host.live or not python.assumed):
-        yield judge_problem(problem, options.require_gpu)
+        yield problem.diagnostic(options.require_gpu)

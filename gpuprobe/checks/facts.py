@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuprobe.checks.causes.diagnosis import diagnose
+from gpuprobe.checks.loading import diagnose
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import CpuFacts
 from gpuprobe.model.finding import NotChecked
@@ -14,8 +14,8 @@ from gpuprobe.resolve.gpu.facts import concerns_gpus, gather_cuda
 from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
+    from gpuprobe.checks.loading.cases import Problem
     from gpuprobe.cuda.records import CudaFacts
-    from gpuprobe.model.problems import Problem
 
 
 class Facts(NamedTuple):
@@ -45,9 +45,9 @@ def excused(
     """A build that is `uninstalled` is not to blame for what its requirements would bring."""
     if not (problems and uninstalled):
         return problems, []
-    from gpuprobe.checks.causes.uninstalled import set_aside
+    from gpuprobe.checks.loading.uninstalled import suppress_uninstalled
 
-    return set_aside(resolution, problems)
+    return suppress_uninstalled(resolution, problems)
 
 
 def count_files(resolution: Resolution) -> int:

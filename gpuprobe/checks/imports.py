@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from gpuprobe.checks.imports_causes import explains, missing_libraries
-from gpuprobe.checks.imports_failed import account_of, import_failed
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.loading.import_failed import account_of, judge_import
+from gpuprobe.checks.loading.import_symptoms import explains, missing_libraries
+from gpuprobe.cuda.driver_names import is_driver_library
 from gpuprobe.import_run.records import Attempt, Fault, Signalled
-from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.model.crash import CrashSite
-from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity
+from gpuprobe.model.finding import Finding, NotChecked, Severity
 from gpuprobe.model.report import ModuleImport, Report, Verdict, in_order
 
 _LOCAL = "local"
@@ -18,13 +19,15 @@ _LOCAL = "local"
 
 def judge_imports(
     static: Report,
+    diagnostics: Sequence[Diagnostic],
     attempts: Sequence[Attempt],
     sites: Mapping[Fault, CrashSite],
     *,
     excuse_driver: bool,
     ignored: Callable[[Finding], bool],
 ) -> Report:
-    """`excuse_driver`: this machine has no driver, and none was demanded.
+    """`diagnostics` are those of `static`. `excuse_driver`: this machine has no driver,
+    and none was demanded.
 
     An ignored finding explains nothing: to ignore a prediction must not hide a real failure.
     """
@@ -38,12 +41,12 @@ def judge_imports(
             verdict = Verdict.UNCHECKED
             why = f"it needs {absent[0]}, and this machine has no driver; try --driver-stubs"
             gaps.append(NotChecked(f"the real import of {attempt.module}", why))
-        elif causes := _causes(findings, attempt, ignored):
+        elif causes := _causes(findings, diagnostics, attempt, ignored):
             for index in causes:
                 findings[index] = _confirmed(findings[index], attempt, site)
         elif attempt.failure:
             worked = ", ".join(each.module or "" for each in attempts if not each.failure)
-            finding = import_failed(attempt, attempt.module or worked, site)
+            finding = judge_import(attempt, attempt.module or worked, site).finding()
             findings.append(replace(finding, path=static.paths[0].path if static.paths else ""))
         if attempt.module and verdict is Verdict.UNCHECKED:
             imports.append(ModuleImport(attempt.module, verdict))
@@ -64,15 +67,22 @@ def judge_imports(
 
 
 def _causes(
-    findings: Sequence[Finding], attempt: Attempt, ignored: Callable[[Finding], bool]
+    findings: Sequence[Finding],
+    diagnostics: Sequence[Diagnostic],
+    attempt: Attempt,
+    ignored: Callable[[Finding], bool],
 ) -> list[int]:
     """The errors that explain it; failing those, one lesser finding about this machine."""
     if attempt.failure is None:
         return []
+    typed = {(each.rule, each.file, each.subject, each.message): each for each in diagnostics}
     causes = [
         index
         for index, each in enumerate(findings)
-        if each.rule is not Rule.IMPORT_FAILED and explains(each, attempt) and not ignored(each)
+        if (diagnostic := typed.get((each.rule, each.file, each.subject, each.message)))
+        # An earlier import may have confirmed it.
+        and explains(diagnostic._replace(severity=each.severity), attempt)
+        and not ignored(each)
     ]
     errors = [index for index in causes if findings[index].severity is Severity.ERROR]
     return errors or [index for index in causes if findings[index].host == _LOCAL][:1]

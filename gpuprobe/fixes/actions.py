@@ -46,13 +46,16 @@ class Manual(Action):
 
 
 @dataclass(frozen=True)
-class Run(Action):
+class RunCommand(Action):
     """A command that has no type of its own, such as a query or an administrator's tool."""
 
     words: tuple[str, ...]
 
     def arguments(self) -> tuple[str, ...]:
         return self.words
+
+
+Run = RunCommand
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from gpuprobe.checks.causes.cases import Case, use_of
-from gpuprobe.checks.causes.suppliers import supplier_of
+from gpuprobe.checks.loading.cases import Case, use_of
+from gpuprobe.checks.loading.missing_library import MissingLibrary
+from gpuprobe.checks.loading.suppliers import supplier_of
 from gpuprobe.elf.errors import BadElfError
-from gpuprobe.loader.records import Loaded, Via
+from gpuprobe.loader.records import Loaded, Place, Via
 from gpuprobe.loader.system import is_system_path
 from gpuprobe.model.importance import Importance
-from gpuprobe.model.problems import MissingLibrary
 from gpuprobe.model.requirements import LibraryNeed
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.resolution import Resolution
 
 _Asker = tuple[EntryPoint, Loaded | None]
-_SYSTEM_CACHE = ("/etc/ld.so.cache", Via.CACHE.value)
+_SYSTEM_CACHE = Place("/etc/ld.so.cache", Via.CACHE)
 
 
 def is_outside(problem: MissingLibrary) -> bool:

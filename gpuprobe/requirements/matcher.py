@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from gpuprobe.checks.causes.suppliers import supplier_of
+from gpuprobe.checks.loading.bad_elf import BadFile
+from gpuprobe.checks.loading.cases import Library, Problem
+from gpuprobe.checks.loading.missing_library import MissingLibrary
+from gpuprobe.checks.loading.missing_version import MissingVersions
+from gpuprobe.checks.loading.suppliers import supplier_of
+from gpuprobe.checks.loading.wrong_architecture import ForeignFile
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import Architecture, architecture_named
@@ -13,7 +18,6 @@ from gpuprobe.loader.assumed import has_node
 from gpuprobe.loader.records import Assumed, Found, Missing, Refused, Via
 from gpuprobe.loader.runtime import find_runtime
 from gpuprobe.loader.search import Search
-from gpuprobe.model import problems
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.requirements import BuildNeeds, LibraryNeed
@@ -32,7 +36,7 @@ class RequirementsMatcher:
         architecture = architecture_named(needs.architecture or "") or Architecture(0, 64, True)
         self._runtime = find_runtime(self._system, architecture, None)
         self.glibc = self._runtime.glibc
-        self.problems: list[problems.Problem] = []
+        self.problems: list[Problem] = []
         self.gaps: list[NotChecked] = []
         # A 64-bit machine runs its family's 32-bit code if it has that loader.
         self.fits = (
@@ -44,7 +48,7 @@ class RequirementsMatcher:
             return
         if not self.fits:
             found, wanted = str(needs.architecture), str(host.machine)
-            self.problems = [problems.ForeignFile(needs.first, (needs.first.file,), found, wanted)]
+            self.problems = [ForeignFile(needs.first, (needs.first.file,), found, wanted)]
         elif host.libc and host.libc.name == "musl":
             self.gaps = [MUSL]
         else:
@@ -83,22 +87,17 @@ class RequirementsMatcher:
             name = next((n for n in search.names(None, None) if fnmatchcase(n, name)), name)
         return search.find(name, None, None)
 
-    def _lost(self, need: LibraryNeed, failure: Missing | Refused) -> problems.Problem:
+    def _lost(self, need: LibraryNeed, failure: Missing | Refused) -> Problem:
         if isinstance(failure, Refused):
-            library = problems.Library(failure.path, _NOBODY, failure.via.value)
-            return problems.BadFile(need.use, library, failure.defect.value, failure.reason, None)
-        return problems.MissingLibrary(
+            library = Library(failure.path, _NOBODY, failure.via)
+            return BadFile(need.use, library, failure.defect, failure.reason, None)
+        return MissingLibrary(
             need.use,
             (need.name,),
-            tuple((place.folder, place.via.value) for place in failure.searched),
-            copies=(problems.Library(need.copy, _NOBODY),) if need.copy else (),
-            other_versions=(),
+            failure.searched,
+            copies=(Library(need.copy, _NOBODY),) if need.copy else (),
             passed_over=failure.passed_over,
-            collected=(),
-            recorded_by=None,
-            requirement=None,
             supplier=supplier_of(need.name, [each.name for each in self._needs.libraries]),
-            variants=(),
         )
 
     def _has(self, found: Found, node: str) -> bool:
@@ -116,18 +115,16 @@ class RequirementsMatcher:
         else:
             yield from found.content.nodes or ([f"GLIBC_{self.glibc}"] if self.glibc else [])
 
-    def _outdated(
-        self, group: Sequence[tuple[LibraryNeed, Found, list[str]]]
-    ) -> problems.MissingVersions:
+    def _outdated(self, group: Sequence[tuple[LibraryNeed, Found, list[str]]]) -> MissingVersions:
         need, found, own = max(
             group, key=lambda each: (_weight(each[0]), max(map(node_age, each[2])))
         )
         nodes = led_by_newest(own, (node for *_, nodes in group for node in nodes))
         files = tuple(dict.fromkeys(file for each, *_ in group for file in each.use.files))
-        return problems.MissingVersions(
+        return MissingVersions(
             need.use._replace(files=files),
             nodes,
-            problems.Library(found.path, _NOBODY, found.via.value),
+            Library(found.path, _NOBODY, found.via),
             newest_like(nodes[0], self._offered(found)),
             symbols=(),
             working=None,

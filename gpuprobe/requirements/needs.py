@@ -7,20 +7,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpuprobe.checks.causes.cases import Case, use_of
-from gpuprobe.checks.causes.copies import Copies
-from gpuprobe.checks.causes.diagnosis import diagnose
 from gpuprobe.checks.facts import count_files, excused
+from gpuprobe.checks.loading import diagnose
+from gpuprobe.checks.loading.cases import Case, Problem, use_of
+from gpuprobe.checks.loading.copies import Copies
+from gpuprobe.checks.loading.exec_stack import ExecutableStack
+from gpuprobe.checks.loading.missing_library import MissingLibrary
+from gpuprobe.checks.loading.unused import UnusedFailures
 from gpuprobe.cpu import levels
 from gpuprobe.cuda.records import CudaFacts, Reached
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.model import problems
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Cpu, Driver, Host, Libc
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.options import Options
+from gpuprobe.model.problems import Use
 from gpuprobe.model.requirements import (
     HOSTS_DRIVER_FOLDER,
     HOSTS_GLIBC,
@@ -53,7 +56,7 @@ class Needs(NamedTuple):
     """`plain` lacks its known findings, which the checks make of the rest."""
 
     plain: BuildNeeds
-    problems: list[tuple[When, problems.Problem]]
+    problems: list[tuple[When, Problem]]
     cuda: dict[When, tuple[CudaFacts, Host]]
 
 
@@ -61,7 +64,7 @@ def gather_needs(opened: Opened, options: Options) -> Needs:
     resolution, found, fatal = _with_all_it_asks_for(opened, options)
     found, gaps = _standing(resolution, found)
     gaps += loading_gaps(resolution, of_host=False)
-    missing = [p for p in found if isinstance(p, problems.MissingLibrary) and is_outside(p)]
+    missing = [p for p in found if isinstance(p, MissingLibrary) and is_outside(p)]
     cuda = gather_cuda(resolution, complete=True)
     first = _foremost(resolution)
     plain = BuildNeeds(
@@ -77,8 +80,8 @@ def gather_needs(opened: Opened, options: Options) -> Needs:
         modules=tuple(tagged_modules(resolution)),
     )
     # Whether a stray file would load depends on the host, and fails nothing.
-    own = [p for p in found if p not in missing and not isinstance(p, problems.UnusedFailures)]
-    known: list[tuple[When, problems.Problem]] = [(When.ALWAYS, each) for each in own]
+    own = [p for p in found if p not in missing and not isinstance(p, UnusedFailures)]
+    known: list[tuple[When, Problem]] = [(When.ALWAYS, each) for each in own]
     known += [(When.NO_EXECUTABLE_STACK, p) for p in _executable_stacks(resolution) if p not in own]
     searches = {When.DRIVER_ON_PATH: (cuda, resolution.host)}
     for when, driver in _DRIVERS.items() if cuda.searches else ():
@@ -88,8 +91,8 @@ def gather_needs(opened: Opened, options: Options) -> Needs:
 
 
 def _standing(
-    resolution: Resolution, found: list[problems.Problem]
-) -> tuple[list[problems.Problem], list[NotChecked]]:
+    resolution: Resolution, found: list[Problem]
+) -> tuple[list[Problem], list[NotChecked]]:
     build = resolution.build
     return excused(resolution, found, build.layout is Layout.WHEEL or not build.interpreter)
 
@@ -100,7 +103,7 @@ def _on(resolution: Resolution, host: Host) -> Resolution:
 
 def _with_all_it_asks_for(
     opened: Opened, options: Options
-) -> tuple[Resolution, list[problems.Problem], dict[str, problems.Use]]:
+) -> tuple[Resolution, list[Problem], dict[str, Use]]:
     """On a host that has just the libraries that the build misses. One that had every library
     would also supply those that a package loads for itself beforehand.
 
@@ -109,14 +112,14 @@ def _with_all_it_asks_for(
     machine = _architecture(opened)
     cpu = Cpu("any", frozenset(), 1) if machine in ("x86_64", None) else None
     names = {f"lib{name}" for name in _USUAL}
-    fatal: dict[str, problems.Use] = {}
+    fatal: dict[str, Use] = {}
     while True:
         libraries = dict.fromkeys(sorted(names), ())
         host = replace(NO_MACHINE, machine=machine, cpu=cpu, libraries=libraries)
         resolution = resolve(opened.build, Target(host, options, opened.caches))
         found, copies = diagnose(resolution), Copies(resolution)
         standing, _ = _standing(resolution, found)
-        lost = [p for p in standing if isinstance(p, problems.MissingLibrary) and is_outside(p)]
+        lost = [p for p in standing if isinstance(p, MissingLibrary) and is_outside(p)]
         fatal.update((name, p.use) for p in lost if p.use.required for name in p.names)
         missed = {name for each in lost for name in each.names if not copies.named(name, None)}
         if missed <= names:
@@ -124,7 +127,7 @@ def _with_all_it_asks_for(
         names |= missed
 
 
-def _with_fatal(need: LibraryNeed, fatal: dict[str, problems.Use]) -> LibraryNeed:
+def _with_fatal(need: LibraryNeed, fatal: dict[str, Use]) -> LibraryNeed:
     """An import that tries another way first shows how much it needs a file only as that fails."""
     return need if need.use.required else need._replace(use=fatal.get(need.name, need.use))
 
@@ -134,14 +137,14 @@ def _architecture(opened: Opened) -> str | None:
     build, store = opened.build, opened.caches.store
     python = build.interpreter
     own = [python.path] if python and not python.assumed else []
-    for paths in (own, [file.path for file in build.files]):
+    for paths in (own, [file.path for file in opened.caches.files(build)]):
         files = (each for each in map(store.open, paths) if isinstance(each, ElfFile))
         if counts := Counter(str(each.architecture) for each in files):
             return max(sorted(counts), key=counts.__getitem__)
     return None
 
 
-def _foremost(resolution: Resolution) -> problems.Use | None:
+def _foremost(resolution: Resolution) -> Use | None:
     cases = []
     for entry in (*resolution.entries, *filter(None, [resolution.interpreter])):
         cases.append(Case(entry, None, entry.load.root, resolution.importance(entry).level))
@@ -176,8 +179,8 @@ def _holds_beyond(need: CpuNeed, level: int) -> bool:
     return need.basis is not Basis.MAY or level == 3 or (levels.level_with(need.features) or 4) < 4
 
 
-def _executable_stacks(resolution: Resolution) -> Iterator[problems.Problem]:
+def _executable_stacks(resolution: Resolution) -> Iterator[Problem]:
     if any(elf.executable_stack is not False for elf in resolution.files):
         host = replace(resolution.host, libc=Libc("glibc", Version(HOSTS_GLIBC)))
         found = diagnose(_on(resolution, host))
-        yield from (each for each in found if isinstance(each, problems.ExecutableStack))
+        yield from (each for each in found if isinstance(each, ExecutableStack))

@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
-from gpuprobe.checks.causes.cases import Case, use_of
-from gpuprobe.folders import names_in
+from gpuprobe.checks.loading.cases import Case, use_of
+from gpuprobe.checks.loading.python_abi import ForeignPython
 from gpuprobe.model.build import Interpreter, Layout
 from gpuprobe.model.importance import Importance
-from gpuprobe.model.problems import ForeignPython
 from gpuprobe.model.requirements import TaggedModules
 from gpuprobe.pyimport.finder import is_tagged
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
@@ -29,7 +28,7 @@ def tagged_modules(resolution: Resolution) -> Iterator[TaggedModules]:
         folder, name = os.path.split(entry.path)
         if entry.kind is EntryKind.EXTENSION and is_tagged(name):
             if folder not in listings:
-                listings[folder] = names_in(folder)
+                listings[folder] = resolution.fs.names(folder)
             stem = name.partition(".")[0]
             endings = {each[len(stem) :] for each in listings[folder] if each.startswith(stem)}
             if endings.isdisjoint((*_OF_ANY_PYTHON, ".py")):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpuprobe.checks import cuda
+from gpuprobe.checks import gpu
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.model.finding import Finding, NotChecked, Outcome
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host, refuses_executable_stacks
@@ -30,7 +30,7 @@ def judge_gpu(needs: BuildNeeds, host: Host, options: Options) -> Iterator[Diagn
     if needs.own_driver and host.driver:
         yield NotChecked("the build's own libcuda against the driver", "that takes the build")
         host = replace(host, driver=Driver())
-    yield from cuda.judge_needs(needs.cuda, host, options, list(needs.driver_users))
+    yield from gpu.judge_needs(needs.cuda, host, options, list(needs.driver_users))
 
 
 def _driver_situation(host: Host) -> When:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuprobe.checks.causes.suppliers import supplier_of
+from gpuprobe.checks.loading.suppliers import supplier_of
 from gpuprobe.resolve.supplier_table import supplier_row
 from gpuprobe.tables import table
 

@@ -1,14 +1,15 @@
-"""Phrases that the loading checks share."""
+"""Phrases and details that the loading rules share."""
 
 from __future__ import annotations
 
 import os
 from typing import Any
 
+from gpuprobe.checks.loading.cases import Library
 from gpuprobe.model.build import Origin
 from gpuprobe.model.finding import Severity
 from gpuprobe.model.phrases import some
-from gpuprobe.model.problems import Library, Use
+from gpuprobe.model.problems import Use
 
 Evidence = list[tuple[str, str]]
 
@@ -25,20 +26,24 @@ def described(library: Library) -> str:
     return with_origin(name_of(library.path), library.origin)
 
 
+def how_found(library: Library) -> str:
+    return f"loaded earlier by {library.loaded_by}" if library.loaded_by else str(library.via or "")
+
+
 def chosen(library: Library) -> str:
-    """A copy, with the rule that led to it."""
-    rule = library.via if library.via.startswith("loaded") else f"found through {library.via}"
-    return with_origin(library.path, library.origin) + (f", {rule}" if library.via else "")
+    """A copy, with what led to it."""
+    how = f"found through {library.via}" if library.via else how_found(library)
+    return with_origin(library.path, library.origin) + (f", {how}" if how else "")
 
 
-def by_need(use: Use, require_gpu: bool = False) -> Severity:
+def severity_of(use: Use, require_gpu: bool = False) -> Severity:
     """For a file that cannot be had: it matters as much as what loads it."""
     if use.required or (use.back_end and require_gpu):
         return Severity.ERROR
     return Severity.NOTE if use.spare else Severity.WARNING
 
 
-def loaded(use: Use, how: str = "") -> Evidence:
+def load_chain(use: Use, how: str = "") -> Evidence:
     """The chain that loads the file, and who else is affected."""
     chain = " → ".join(use.chain) + how
     if use.feature:
@@ -67,4 +72,4 @@ def library_details(library: Library | None) -> dict[str, Any] | None:
     if library is None:
         return None
     package = origin_details(library.origin) if library.origin.name else None
-    return {"path": library.path, "via": library.via or None, "package": package}
+    return {"path": library.path, "via": how_found(library) or None, "package": package}

@@ -1,4 +1,4 @@
-"""What the packages that are not installed beside a wheel would supply: that is not checked."""
+"""Problems that a wheel's uninstalled requirements may mend: they count as not checked."""
 
 from __future__ import annotations
 
@@ -7,24 +7,26 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from gpuprobe.checks.causes.suppliers import supplier_of, unmet_requirement
-from gpuprobe.inventory.text import read_text
-from gpuprobe.inventory.wheel import files_under
+from gpuprobe.checks.loading.cases import Problem
+from gpuprobe.checks.loading.missing_library import MissingLibrary
+from gpuprobe.checks.loading.package_table import package_rows
+from gpuprobe.checks.loading.suppliers import supplier_of, unmet_requirement
+from gpuprobe.checks.loading.undefined_symbol import SymbolCause, UndefinedSymbols
+from gpuprobe.loader.records import Via
 from gpuprobe.model.build import Layout
 from gpuprobe.model.finding import NotChecked
-from gpuprobe.model.problems import Cause, MissingLibrary, Problem, UndefinedSymbols
-from gpuprobe.packages.metadata import distributions_in, normal_name, required_name
+from gpuprobe.packages.metadata import normal_name
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.tables import table
 
 _ADVICE = "install that, or name an environment that has it with --python"
 
 
-def set_aside(
+def suppress_uninstalled(
     resolution: Resolution, problems: list[Problem]
 ) -> tuple[list[Problem], list[NotChecked]]:
     """The problems that stand, and in place of the others what was not checked."""
-    absent = _Absent(resolution)
+    absent = _Uninstalled(resolution)
     kept: list[Problem] = []
     excused: dict[str, dict[str, None]] = {}
     for problem in problems:
@@ -43,10 +45,12 @@ def set_aside(
     return kept, gaps
 
 
-class _Absent:
+class _Uninstalled:
+    """The packages that a build requires or imports, and that are not installed."""
+
     def __init__(self, resolution: Resolution) -> None:
-        self._resolution, self._build = resolution, resolution.build
-        self._plain = set(table("resolve/plain_requirements.toml")["names"])
+        self._resolution, self._build, self._fs = resolution, resolution.build, resolution.fs
+        self._plain = set(table("checks/plain_requirements.toml")["names"])
 
     def supplier(self, problem: MissingLibrary) -> str | None:
         """The absent package that is named like the library, is searched, or is imported."""
@@ -58,15 +62,16 @@ class _Absent:
         named = normal_name(unmet_requirement(self._resolution, problem.use.file, name) or "")
         if package := next((p for p in self._packages if named.startswith(p)), None):
             return package
-        if supplier_of(name, ()) and (vendors := self._named("nvidia", "cuda")):
-            return vendors[0]
-        folders = [folder for folder, via in problem.searched if via in ("RPATH", "RUNPATH")]
+        vendors = (p for p in self._packages for _, s in package_rows("vendor") if p.startswith(s))
+        if supplier_of(name, ()) and (vendor := next(vendors, None)):
+            return vendor
+        folders = [folder for folder, via in problem.searched if via in (Via.RPATH, Via.RUNPATH)]
         folders += [os.path.dirname(each) for each in problem.names if "/" in each]
         return self._imported or (self._packages[0] if any(map(self._is_gap, folders)) else None)
 
     def definer(self, problem: UndefinedSymbols) -> str | None:
         """An import may load a library globally, and so define what nothing else does."""
-        unexplained = problem.cause is Cause.UNKNOWN and self._is_own(problem.use.file)
+        unexplained = problem.cause is SymbolCause.UNKNOWN and self._is_own(problem.use.file)
         return self._imported if unexplained and self._packages else None
 
     def _is_own(self, path: str) -> bool:
@@ -78,11 +83,9 @@ class _Absent:
         if not f"{folder}/".startswith(f"{site}/"):
             return self._is_own(folder)
         top = folder[len(site) + 1 :].partition("/")[0]
-        regular = os.path.exists(f"{site}/{top}/__init__.py") and top != "nvidia"
-        return not regular and not top.endswith(".libs") and not os.path.isdir(folder)
-
-    def _named(self, *starts: str) -> list[str]:
-        return [each for each in self._packages if each.startswith(starts)]
+        shared = top in dict(package_rows("namespace"))
+        regular = self._fs.exists(f"{site}/{top}/__init__.py") and not shared
+        return not regular and not top.endswith(".libs") and not self._fs.is_dir(folder)
 
     @cached_property
     def _packages(self) -> list[str]:
@@ -93,24 +96,12 @@ class _Absent:
         return [each for each in wanted if each not in installed and each not in self._plain]
 
     def _required(self) -> Iterator[str]:
-        from packaging.requirements import InvalidRequirement, Requirement
-
-        processes = self._resolution.processes
-        markers = {
-            "extra": "",
-            "platform_machine": str(processes.python.search.runtime.architecture),
-        }
-        if processes.version:
-            version = ".".join(map(str, processes.version))
-            markers |= {"python_version": version, "python_full_version": f"{version}.0"}
-        for distribution in distributions_in(self._build.sites[0]):
-            for line in self._resolution.origins.requirements(distribution):
-                try:
-                    wanted = Requirement(line)
-                    if wanted.marker is None or wanted.marker.evaluate(markers):
-                        yield normal_name(wanted.name)
-                except (InvalidRequirement, ValueError, KeyError, RecursionError):
-                    yield required_name(line)
+        resolution, processes = self._resolution, self._resolution.processes
+        machine = str(processes.python.search.runtime.architecture)
+        for distribution in resolution.distributions:
+            if distribution.site == self._build.sites[0]:
+                declared = resolution.origins.declared(distribution)
+                yield from (r.name for r in declared if r.applies(processes.version, machine))
 
     @cached_property
     def _failed_imports(self) -> set[str]:
@@ -125,8 +116,8 @@ class _Absent:
         names = {re.sub(r"-(cu\d+|cpu|gpu)$", "", p).replace("-", "_"): p for p in self._packages}
         choices = "|".join(map(re.escape, names))
         pattern = re.compile(rf"(?m)^[ \t]*(?:import|from)[ \t]+({choices})\b")
-        for path in files_under(self._build.sites[0]):
-            if path.endswith(".py") and (match := pattern.search(read_text(path) or "")):
+        for path in self._fs.files_under(self._build.sites[0]):
+            if path.endswith(".py") and (match := pattern.search(self._fs.read_text(path) or "")):
                 return names[match[1]]
         # A project's name need not be that of its module.
         return self._packages[0] if self._failed_imports else None

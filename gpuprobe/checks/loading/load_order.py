@@ -1,4 +1,4 @@
-"""Two entry points that resolve one SONAME to different files, where one order fails."""
+"""`load-order`: two entry points resolve one SONAME to different files, and one order fails."""
 
 from __future__ import annotations
 
@@ -7,41 +7,109 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuprobe.checks.causes.cases import Case, use_of
-from gpuprobe.folders import names_in
-from gpuprobe.inventory.text import read_text
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading.cases import Case, Library, use_of
 from gpuprobe.loader.records import Load, Loaded, MissingVersion, Undefined
 from gpuprobe.loader.verdict import is_clean
+from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.importance import Importance
+from gpuprobe.model.phrases import some
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
-    from gpuprobe.model.problems import LoadOrder
+    from gpuprobe.checks.loading import Diagnosis
+    from gpuprobe.model.problems import Use
 
 _MOST_RIVALS = 8
 
 
+class LoadOrder(NamedTuple):
+    """Two modules or libraries that fail when they are loaded in one order."""
+
+    use: Use
+    """Of the file that fails when it comes second."""
+    soname: str
+    first: str
+    second: str
+    """What to import or open, in the order that fails."""
+    winner: Library
+    wanted: Library
+    lacks: tuple[str, ...]
+    other_order_works: bool
+    fixed_by: str | None
+    """The import that always takes that order."""
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        from gpuprobe.checks.loading.wording import (
+            library_details,
+            load_chain,
+            use_details,
+            with_origin,
+        )
+        from gpuprobe.elf.demangle import Demangler
+        from gpuprobe.fixes.actions import Manual
+
+        use, first, second = self.use, self.first, self.second
+        lacks = some(list(map(Demangler(), self.lacks)), 2) or "what it needs"
+        winner = with_origin(self.winner.path, self.winner.origin)
+        state = f"after {first}, {self.soname} is already {winner}, which lacks {lacks}"
+        when = (
+            f"{self.fixed_by} always takes that order"
+            if self.fixed_by
+            else f"only when {first} comes first"
+        )
+        one_copy = f"make both use one {self.soname}"
+        fixes = (
+            [Manual(f"import {second} before {first}"), Manual(one_copy, separator="; or ")]
+            if self.other_order_works
+            else [
+                Manual(f"neither order works: {one_copy}"),
+                Manual("keep them in separate processes"),
+            ]
+        )
+        return Diagnostic(
+            Rule.LOAD_ORDER,
+            Severity.ERROR if self.fixed_by and not use.spare else Severity.WARNING,
+            use.file,
+            self.soname,
+            f"{second} fails to load: {state}",
+            fixes,
+            {
+                **use_details(use),
+                "failing_order": [first, second],
+                "working_order": [second, first] if self.other_order_works else None,
+                "library": library_details(self.winner),
+                "working_copy": library_details(self.wanted),
+                "lacks": list(self.lacks),
+            },
+            (
+                ("needs", with_origin(self.wanted.path, self.wanted.origin)),
+                ("but", state),
+                ("fails", when),
+                *load_chain(use),
+            ),
+            problem=self,
+            symptoms=Symptoms(not_found=(self.soname,), undefined=self.lacks),
+        )
+
+
 class Displaced(NamedTuple):
+    """The copy that a file gets alone, and the one that it gets after another, with its lacks."""
+
     wanted: Loaded
     winner: Loaded
     lacks: tuple[str, ...]
 
 
-def fixed_order(resolution: Resolution, entry: EntryPoint) -> LoadOrder | None:
-    """For an entry point that loads alone, and fails where an import really loads it."""
-    processes = resolution.processes
-    alone, after = processes.open(processes.python, entry.path)
-    for displaced in _displaced(resolution, alone, entry.load):
-        rival = list(displaced.winner.lineage())[-1]
-        chain = resolution.importance(entry).chain
-        works = is_clean(processes.open(after, rival.path)[0])
-        return _problem(resolution, entry, displaced, works, chain[0] if chain else None)
-    return None
-
-
-def possible_orders(resolution: Resolution, known: set[str]) -> Iterator[LoadOrder]:
-    """`known` are the SONAMEs already reported. Nothing is parsed unless an order fails."""
+def detect(diagnosis: Diagnosis) -> Iterator[LoadOrder]:
+    """The orders that imports take, then those that a user may take."""
+    resolution = diagnosis.resolution
+    known: set[str] = set()
+    for entry in resolution.entries:
+        if (order := fixed_order(resolution, entry)) and order.soname not in known:
+            known.add(order.soname)
+            yield order
     users: dict[str, dict[object, list[EntryPoint]]] = {}
     for entry in resolution.entries:
         if entry.site and entry.before and is_clean(entry.load):
@@ -53,6 +121,20 @@ def possible_orders(resolution: Resolution, known: set[str]) -> Iterator[LoadOrd
         if len(sides) > 1 and (problem := _failing_order(resolution, sides)):
             known.add(problem.soname)
             yield problem
+
+
+def fixed_order(resolution: Resolution, entry: EntryPoint) -> LoadOrder | None:
+    """For an entry point that loads alone, and fails where an import really loads it."""
+    if not entry.out_of_order:
+        return None
+    processes = resolution.processes
+    alone, after = processes.open(processes.python, entry.path)
+    for displaced in _displaced(resolution, alone, entry.load):
+        rival = list(displaced.winner.lineage())[-1]
+        chain = resolution.importance(entry).chain
+        works = is_clean(processes.open(after, rival.path)[0])
+        return _problem(resolution, entry, displaced, works, chain[0] if chain else None)
+    return None
 
 
 def _failing_order(resolution: Resolution, sides: list[list[EntryPoint]]) -> LoadOrder | None:
@@ -72,7 +154,7 @@ def _failing_order(resolution: Resolution, sides: list[list[EntryPoint]]) -> Loa
             continue
         for root in _packages_of_both(resolution, first, second):
             for entry in resolution.failures_of(root):
-                if entry.out_of_order and (problem := fixed_order(resolution, entry)):
+                if problem := fixed_order(resolution, entry):
                     return problem
         if (
             first.package == second.package
@@ -96,8 +178,8 @@ def _packages_of_both(
         lambda each: f"{each}/".startswith(resolution.build.inside),
         resolution.build.sites,
     ):
-        for name in names_in(site):
-            text = read_text(
+        for name in resolution.fs.names(site):
+            text = resolution.fs.read_text(
                 f"{site}/{name}" if name.endswith(".py") else f"{site}/{name}/__init__.py"
             )
             if text and name not in names and all(each.search(text) for each in imports):
@@ -125,8 +207,6 @@ def _problem(
     other_order_works: bool,
     fixed_by: str | None,
 ) -> LoadOrder:
-    from gpuprobe.model.problems import Library, LoadOrder
-
     wanted, winner, lacks = displaced
     first = list(winner.lineage())[-1].path
     names = [resolution.short(path) for path in (first, second.path)]

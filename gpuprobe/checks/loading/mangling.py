@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
-from gpuprobe.elf.demangle import demangle
+from gpuprobe.elf.demangle import Demangler
 
 _START = re.compile(rb"_Z(?:T[VIST]|GV)?(N?)K?")
 _LENGTH = re.compile(rb"[1-9][0-9]{0,3}")
@@ -24,15 +24,16 @@ def uses_cxx11_abi(name: bytes) -> bool:
     return b"cxx11" in name
 
 
-def differ_in_string_abi(first: bytes, second: bytes) -> bool:
-    return uses_cxx11_abi(first) != uses_cxx11_abi(second) and _neutral(first) == _neutral(second)
+def differ_in_string_abi(first: bytes, second: bytes, demangle: Demangler) -> bool:
+    differ = uses_cxx11_abi(first) != uses_cxx11_abi(second)
+    return differ and _neutral(demangle(first)) == _neutral(demangle(second))
 
 
 def has(exports: Sequence[bytes], name: bytes) -> bool:
     return next(_starting(name, exports), None) == name
 
 
-def near_misses(name: bytes, exports: Sequence[bytes]) -> list[bytes]:
+def near_misses(name: bytes, exports: Sequence[bytes], demangle: Demangler) -> list[bytes]:
     """Exports of the same qualified name, the likeliest first. `exports` is sorted."""
     start, parts = _qualified(name)
     if not parts:
@@ -40,10 +41,11 @@ def near_misses(name: bytes, exports: Sequence[bytes]) -> list[bytes]:
     head = b"".join(parts)
     starts = {start, start.replace(b"NK", b"N"), start.replace(b"NK", b"N").replace(b"N", b"NK")}
     found = [other for each in sorted(starts) for other in _starting(each + head, exports)]
-    wanted = _function_name(name)
-    found = [each for each in found if each != name and _function_name(each) == wanted]
+    wanted = _function_name(demangle(name))
+    found = [each for each in found if each != name and _function_name(demangle(each)) == wanted]
     return sorted(
-        found, key=lambda each: (not differ_in_string_abi(name, each), -shared(name, each))
+        found,
+        key=lambda each: (not differ_in_string_abi(name, each, demangle), -shared(name, each)),
     )
 
 
@@ -93,9 +95,9 @@ def _starting(prefix: bytes, exports: Sequence[bytes]) -> Iterator[bytes]:
     return (each for each in exports[at : at + _MOST_NEIGHBOURS] if each.startswith(prefix))
 
 
-def _neutral(name: bytes) -> str:
-    return _LONG_STRING.sub("std::string", _CXX11.sub("", demangle(name))).replace(" ", "")
+def _neutral(name: str) -> str:
+    return _LONG_STRING.sub("std::string", _CXX11.sub("", name)).replace(" ", "")
 
 
-def _function_name(name: bytes) -> str:
+def _function_name(name: str) -> str:
     return _neutral(name).partition("(")[0]

@@ -1,4 +1,4 @@
-"""`import-failed`: how a real import ended, in words."""
+"""`import-failed`: a real import fails, and no static finding says why."""
 
 from __future__ import annotations
 
@@ -7,41 +7,46 @@ import signal
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gpuprobe.checks.imports_causes import missing_libraries, missing_symbols
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.loading.import_symptoms import missing_libraries, missing_symbols
 from gpuprobe.elf.demangle import demangle
+from gpuprobe.fixes.actions import Action, Manual, RunCommand
 from gpuprobe.import_run.records import Attempt, Exited, Hung, Raised, Signalled
 from gpuprobe.model.crash import CrashSite
-from gpuprobe.model.finding import Finding, Rule, Severity
+from gpuprobe.model.finding import Rule, Severity
 
 _LINES_SHOWN = {"traceback": 40, "stack": 12, "printed": 12}
 _LONGEST_LINE = 400
 
 
 class Account(NamedTuple):
+    """How an import ended, in words."""
+
     ending: str
     """Completes "import torch ...": "raised OSError: ..."."""
-    fix: str
+    fix: Action
     details: dict[str, Any]
     file: str = ""
     lines: tuple[tuple[str, str], ...] = ()
+    frames: tuple[str, str] = ("stack", "")
+    """The traceback or the stack, with its label."""
 
 
-def import_failed(attempt: Attempt, subject: str, site: CrashSite | None) -> Finding:
+def judge_import(attempt: Attempt, subject: str, site: CrashSite | None) -> Diagnostic:
     account = account_of(attempt, site)
     action = f"import {subject}" if attempt.module else f"after importing {subject}, Python"
     evidence = [("cause", f"{action} {_clipped(account.ending)}"), *account.lines]
-    for label in ("traceback", "stack"):
-        evidence += _excerpt(label, account.details.get(label, ""))
-    evidence += _excerpt("printed", attempt.output)
-    return Finding(
+    evidence += (*_excerpt(*account.frames), *_excerpt("printed", attempt.output))
+    return Diagnostic(
         Rule.IMPORT_FAILED,
         Severity.ERROR,
         account.file,
         subject,
         f"{action} {account.ending}",
-        account.fix,
+        [account.fix],
         {"module": attempt.module, **account.details, "output": attempt.output},
-        tuple(evidence),
+        evidence,
+        problem=attempt,
     )
 
 
@@ -56,7 +61,8 @@ def account_of(attempt: Attempt, site: CrashSite | None) -> Account:
             if attempt.module is None:
                 fix = "end the threads and exit handlers that the import starts, or make daemons"
             details = {"ending": "timeout", "timeout": timeout, "stack": stack}
-            return Account(f"hung: timed out after {timeout:g} s", fix, details)
+            ending = f"hung: timed out after {timeout:g} s"
+            return Account(ending, Manual(fix), details, frames=("stack", stack))
         case Exited(status):
             fix = 'an import must return: move the exit under `if __name__ == "__main__"`'
             if attempt.module is None:
@@ -64,7 +70,9 @@ def account_of(attempt: Attempt, site: CrashSite | None) -> Account:
             elif status:
                 fix = f"see what it printed for its reason; {fix}" if attempt.output else fix
             details = {"ending": "exit", "status": status}
-            return _with_loader(attempt, Account(f"exited with status {status}", fix, details))
+            return _with_loader(
+                attempt, Account(f"exited with status {status}", Manual(fix), details)
+            )
     raise ValueError(f"import {attempt.module} did not fail")
 
 
@@ -77,22 +85,23 @@ def _raised(attempt: Attempt, raised: Raised) -> Account:
         del details["traceback"]  # it has no frames
     elif error.kind == "ModuleNotFoundError" and error.module:
         fix = f"install what provides {error.module}, and declare it as a dependency"
-    return _with_loader(attempt, Account(f"raised {error}", fix, details))
+    frames = ("traceback", "" if attempt.not_found else raised.traceback)
+    return _with_loader(attempt, Account(f"raised {error}", Manual(fix), details, frames=frames))
 
 
 def _with_loader(attempt: Attempt, account: Account) -> Account:
     """For what the static check cannot see, such as a name that is made at run time."""
     for symbol in missing_symbols(attempt):
-        name = demangle(symbol)
+        name, shows = demangle(symbol), "` shows what needs and what defines the symbol"
         return account._replace(
             ending=account.ending + (f" ({name})" if name != symbol else ""),
-            fix=f"`gpuprobe why {symbol} PATH` shows what needs and what defines the symbol",
+            fix=RunCommand(("gpuprobe", "why", symbol, "PATH"), before="`", after=shows),
             details={**account.details, "symbol": symbol, "demangled": name},
             lines=(("needs", name),),
         )
     for library in missing_libraries(attempt):
         return account._replace(
-            fix=f"install {library} where the loader looks, or open it by its full path",
+            fix=Manual(f"install {library} where the loader looks, or open it by its full path"),
             details={**account.details, "library": library},
             lines=(("needs", library),),
         )
@@ -107,7 +116,7 @@ def _signalled(death: Signalled, site: CrashSite | None) -> Account:
     if death.number == signal.SIGKILL:
         fix = "the kernel sends this when memory runs out: see the peak memory and the limits"
     if site is None:
-        return Account(ending, fix, details)
+        return Account(ending, Manual(fix), details, frames=("stack", death.stack))
     ending += f" in {os.path.basename(site.library) or 'code made at run time'}"
     details.update(site._asdict())
     lines = [("in", site.function)] if site.function else []
@@ -119,7 +128,7 @@ def _signalled(death: Signalled, site: CrashSite | None) -> Account:
             ending += f", which needs {' and '.join(site.features)}{level}"
         if not site.instruction.startswith("ud"):
             fix = "rebuild that library for an older CPU, or use a CPU that has the instruction"
-    return Account(ending, fix, details, site.library, tuple(lines))
+    return Account(ending, Manual(fix), details, site.library, tuple(lines), ("stack", death.stack))
 
 
 def _signal_name(number: int) -> str:

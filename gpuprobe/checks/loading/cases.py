@@ -3,21 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 from gpuprobe.loader.records import Loaded, Via
+from gpuprobe.model.build import Origin
 from gpuprobe.model.importance import Importance
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
-    from gpuprobe.model.problems import Library, Use
+    from gpuprobe.checks.diagnostic import Diagnostic
+    from gpuprobe.model.problems import Use
+
 
 F = TypeVar("F")
 K = TypeVar("K", bound=Hashable)
 
 
+class Problem(Protocol):
+    """A rule's record of one root cause, with its evidence."""
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic: ...
+
+
+class Library(NamedTuple):
+    """A copy of a library."""
+
+    path: str
+    origin: Origin
+    via: Via | None = None
+    """The search step that leads to it, if any does."""
+    loaded_by: str = ""
+    """The file that brought it into the process earlier, so that it was not searched for."""
+
+
 class Case(NamedTuple, Generic[F]):
+    """One failure of one entry point."""
+
     entry: EntryPoint
     failure: F
     requester: Loaded | None
@@ -57,11 +79,9 @@ def use_of(resolution: Resolution, cases: Sequence[Case[F]]) -> Use:
 
 def library_of(resolution: Resolution, entry: EntryPoint, loaded: Loaded) -> Library:
     """A library that was in the process before the entry point was not searched for."""
-    from gpuprobe.model.problems import Library
-
+    origin = resolution.origin(loaded.path)
     earlier = entry.before is not None and entry.before.holds(loaded)
-    via = loaded.via.value
     if earlier and loaded.via not in (Via.PRELOAD, Via.PROFILE, Via.LIBRARY_PATH):
         first = list(loaded.lineage())[-1]
-        via = f"loaded earlier by {resolution.short(first.path)}"
-    return Library(loaded.path, resolution.origin(loaded.path), via)
+        return Library(loaded.path, origin, loaded_by=resolution.short(first.path))
+    return Library(loaded.path, origin, loaded.via)

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from gpuprobe.checks.causes.copies import stem_of
-from gpuprobe.model.problems import Supplier
-from gpuprobe.packages.metadata import normal_name, required_name
+from gpuprobe.checks.loading.package_table import package_rows
+from gpuprobe.elf.soname import stem
+from gpuprobe.packages.metadata import normal_name
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.resolve.supplier_table import supplier_row
-from gpuprobe.tables import table
 
 _LAST_SUFFIXED_CUDA = 12
+
+
+class Supplier(NamedTuple):
+    """The packages that have a library."""
+
+    pip: str
+    conda: str
+    nix: str
 
 
 def supplier_of(name: str, neighbours: Iterable[str]) -> Supplier | None:
@@ -41,19 +49,17 @@ def unmet_requirement(resolution: Resolution, file: str, name: str) -> str | Non
     """A requirement of the file's distribution that is named like the library, and is absent."""
     distribution = resolution.distribution(file)
     row = supplier_row(name)
-    words = {row["pip"] if row else normal_name(stem_of(name).removeprefix("lib"))}
+    words = {row["pip"] if row else normal_name(stem(name).removeprefix("lib"))}
     words.update(
-        f
-        for f, entry in table("resolve/flavours.toml").items()
-        if name in entry["core"] or stem_of(name).startswith(f"lib{f}")
+        framework
+        for framework, core in package_rows("core")
+        if name in core or stem(name).startswith(f"lib{framework}")
     )
-    for line in resolution.origins.requirements(distribution) if distribution else ():
-        requirement, _, marker = line.partition(";")
-        project = required_name(requirement)
-        named = re.sub(r"-cu\d+$", "", project) in words
-        installed = (each.name for each in resolution.distributions)
-        if named and project not in installed and "extra" not in marker:
-            return re.sub(r"[() ]", "", requirement)
+    installed = {each.name for each in resolution.distributions}
+    for wanted in resolution.origins.declared(distribution) if distribution else ():
+        named = re.sub(r"-cu\d+$", "", wanted.name) in words
+        if named and wanted.name not in installed and not wanted.extras:
+            return wanted.text
     return None
 
 

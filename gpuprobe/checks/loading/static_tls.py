@@ -1,20 +1,23 @@
-"""Libraries whose initial-exec thread-local data may not fit the room that glibc reserves."""
+"""`static-tls`: initial-exec thread-local data may not fit the room that glibc reserves."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from gpuprobe.checks.causes.cases import Case, use_of
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading.cases import Case, use_of
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import PT_TLS
 from gpuprobe.elf.relocations import data_relocations
+from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.importance import Importance
-from gpuprobe.resolve.resolution import Resolution
+from gpuprobe.model.phrases import some
 
 if TYPE_CHECKING:
-    from gpuprobe.model.problems import StaticTls
+    from gpuprobe.checks.loading import Diagnosis
+    from gpuprobe.model.problems import Use
 
 # elf/dl-tls.c with the default tunables; alignment leaves a few dozen bytes more.
 _ROOM = 1664 + 48
@@ -22,14 +25,48 @@ _ROOM = 1664 + 48
 _THREAD_OFFSET = {3: 14, 21: 73, 22: 56, 40: 19, 62: 18, 183: 1030, 243: 11}
 
 
-def static_tls(resolution: Resolution) -> Iterator[StaticTls]:
+class StaticTls(NamedTuple):
+    """Opened libraries, each with its bytes of static TLS, that exceed the room together."""
+
+    use: Use
+    sizes: tuple[tuple[str, int], ...]
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        from gpuprobe.checks.loading.wording import load_chain, name_of, use_details
+        from gpuprobe.fixes.actions import Manual, SetEnv
+
+        use, total = self.use, sum(size for _, size in self.sizes)
+        needs = f"{total:,} bytes of static TLS: " + some(
+            [f"{name_of(p)} {n:,}" for p, n in self.sizes]
+        )
+        room = (
+            f'glibc keeps about {_ROOM:,} for opened libraries, and then says "cannot '
+            'allocate memory in static TLS block"'
+        )
+        return Diagnostic(
+            Rule.STATIC_TLS,
+            Severity.WARNING,
+            use.file,
+            name_of(use.file),
+            f"loading {name_of(use.file)} needs {needs}; {room}",
+            [
+                Manual("rebuild it without -ftls-model=initial-exec"),
+                SetEnv("LD_PRELOAD", use.file, before="load it at start-up: "),
+            ],
+            {**use_details(use), "bytes": dict(self.sizes), "room": _ROOM},
+            (("needs", needs), ("but", room), *load_chain(use)),
+            problem=self,
+            symptoms=Symptoms(refused=(use.file, *use.files)),
+        )
+
+
+def detect(diagnosis: Diagnosis) -> Iterator[StaticTls]:
+    resolution = diagnosis.resolution
     if "optional_static_tls" in resolution.host.environment.get("GLIBC_TUNABLES", ""):
         return
     sizes = {elf: size for elf in resolution.files if (size := _static_size(elf))}
     if sum(sizes.values()) <= _ROOM:
         return
-    from gpuprobe.model.problems import StaticTls
-
     reported: set[ElfFile] = set()
     for entry in resolution.entries:
         if entry.before is None:
@@ -41,16 +78,14 @@ def static_tls(resolution: Resolution) -> Iterator[StaticTls]:
         users.sort(key=lambda each: -sizes[each.elf])  # type: ignore[index]
         listed = tuple((each.path, sizes[each.elf]) for each in users if each.elf)
         if sum(size for _, size in listed) > _ROOM and users[0].elf not in reported:
-            need = resolution.importance(entry).level
+            level = resolution.importance(entry).level
             if (
-                need > Importance.VARIANT
+                level > Importance.VARIANT
                 and users[0].elf
-                and (entry.site or need is Importance.REQUIRED)
+                and (entry.site or level is Importance.REQUIRED)
             ):
                 reported.add(users[0].elf)
-                yield StaticTls(
-                    use_of(resolution, [Case(entry, None, users[0], need)]), listed, _ROOM
-                )
+                yield StaticTls(use_of(resolution, [Case(entry, None, users[0], level)]), listed)
 
 
 def _static_size(elf: ElfFile) -> int:

@@ -1,0 +1,102 @@
+"""The rules of loading, one module each, and the way from the loader's failures to their causes.
+
+A healthy build comes through here too, so what only a problem needs is imported when there is one.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.loading.cases import Case, Problem
+from gpuprobe.checks.loading.load_order import fixed_order
+from gpuprobe.checks.registry import Stage, functions
+from gpuprobe.loader import records
+from gpuprobe.loader.verdict import lacks_only_driver
+from gpuprobe.model.build import Layout
+from gpuprobe.model.importance import Importance
+from gpuprobe.resolve.resolution import Resolution
+
+if TYPE_CHECKING:
+    from gpuprobe.checks.loading.copies import Copies
+
+
+F = TypeVar("F")
+
+
+class Diagnosis:
+    """What the rules are given, in the registry's order: a resolution and its failures."""
+
+    def __init__(self, resolution: Resolution, cases: list[Case[Any]]) -> None:
+        self.resolution = resolution
+        self.cases = cases
+        """A rule that accounts for failures of another's kind takes them out."""
+        self.reported_missing: set[str] = set()
+        """The names of files whose absence a finding has told of."""
+
+    def of(self, kind: type[F]) -> list[Case[F]]:
+        return [case for case in self.cases if isinstance(case.failure, kind)]
+
+    def broken_requirement(self, file: str, library: str) -> str | None:
+        """The requirement to install, where a file and a library of another package do not fit."""
+        python = self.resolution.processes.version
+        return self.resolution.origins.broken_requirement(file, library, python)
+
+    @cached_property
+    def copies(self) -> Copies:
+        from gpuprobe.checks.loading.copies import Copies
+
+        return Copies(self.resolution)
+
+
+def diagnose(resolution: Resolution) -> list[Problem]:
+    used, unused = _by_use(
+        [
+            Case(entry, failure, failure.requester, resolution.importance(entry).level)
+            for entry in resolution.entries
+            if not fixed_order(resolution, entry)
+            for failure in entry.load.failures
+            if not lacks_only_driver(failure)
+        ]
+    )
+    diagnosis = Diagnosis(resolution, used)
+    reached = {
+        Stage.FAILURES: bool(used),
+        Stage.BUILD: True,
+        Stage.STORE: resolution.build.layout is Layout.NIX,
+    }
+    rules = (rule for stage in reached if reached[stage] for rule in functions(stage))
+    problems: list[Problem] = [problem for rule in rules for problem in rule(diagnosis)]
+    if unused or resolution.build.oddities:
+        from gpuprobe.checks.loading.unused import unused_failures
+
+        problems += unused_failures(resolution, unused)
+    return problems
+
+
+def judge_problem(problem: Problem, require_gpu: bool) -> Diagnostic:
+    return problem.diagnostic(require_gpu)
+
+
+def _by_use(cases: list[Case[Any]]) -> tuple[list[Case[Any]], list[Case[Any]]]:
+    """Those of files that are loaded, and those of other files that tell something new."""
+    used = [case for case in cases if case.level is not Importance.UNUSED]
+    told = {_identity(case) for case in used}
+    for failure in (case.failure for case in used):
+        if isinstance(failure, records.Missing):
+            told.update(path for path, _ in failure.passed_over)
+            told.update(f"{place.folder}/{failure.name}" for place in failure.searched)
+    unused = [case for case in cases if case.level is Importance.UNUSED]
+    strays = {case.entry for case in unused if _identity(case) in told}
+    return used, [case for case in unused if case.entry not in strays]
+
+
+def _identity(case: Case[records.Failure]) -> object:
+    """The same for one failure, whichever entry point meets it."""
+    failure = case.failure
+    if isinstance(failure, records.Missing):
+        return failure.name
+    if isinstance(failure, records.Refused | records.WrongArchitecture):
+        return failure.path
+    return type(failure), case.requester.elf if case.requester else case.entry.path

@@ -1,0 +1,89 @@
+"""`file-conflict`: two distributions install one library, or a recorded library is gone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.model.build import Distribution, Installer, Layout, Origin
+from gpuprobe.model.finding import Rule, Severity
+from gpuprobe.model.phrases import some
+
+if TYPE_CHECKING:
+    from gpuprobe.checks.loading import Diagnosis
+
+
+class FileConflict(NamedTuple):
+    """Libraries with the distributions that list them."""
+
+    paths: tuple[str, ...]
+    owners: tuple[Origin, ...]
+    gone: bool
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        from gpuprobe.checks.loading import remedies
+        from gpuprobe.checks.loading.wording import name_of, origin_details
+        from gpuprobe.fixes.actions import Install, Manual
+
+        files, owners = [name_of(path) for path in self.paths], self.owners
+        names = some(files)
+        listed = " and ".join(map(str, owners))
+        if self.gone:
+            message = (
+                f"{listed} installed {names}, now gone, as when a package that shared it is "
+                "uninstalled"
+            )
+            fix = remedies.reinstall(owners[0])
+        else:
+            message = f"{listed} each install their own {names}: the later one overwrote the other"
+            fix = Manual("keep only one of them, and reinstall it")
+            if owners[0].installer is Installer.PIP:
+                every = tuple(dict.fromkeys(each.name for each in owners))
+                then = ", then install the one you want"
+                fix = Install(
+                    Installer.PIP, every, verb="uninstall", before="keep one: ", after=then
+                )
+        details = {
+            "files": list(self.paths),
+            "owners": list(map(origin_details, owners)),
+            "gone": self.gone,
+        }
+        return Diagnostic(
+            Rule.FILE_CONFLICT,
+            Severity.WARNING,
+            self.paths[0],
+            files[0],
+            message,
+            [fix],
+            details,
+            problem=self,
+            symptoms=Symptoms(not_found=files, guarded=self.paths),
+        )
+
+
+def detect(diagnosis: Diagnosis) -> Iterator[FileConflict]:
+    resolution = diagnosis.resolution
+    own = resolution.build.inside
+    if resolution.build.layout is Layout.FILE:
+        return
+    if resolution.options.imports:
+        # An import may need a file of its packages in a way that their sources do not show.
+        used = {f"{entry.site}/{entry.package}/" for entry in resolution.entries}
+        used.update(a.path for t in resolution.traces for a in t.attempts)
+        own = tuple(each for each in used if each.startswith(own))
+    groups: dict[tuple[tuple[Distribution, ...], bool], list[str]] = {}
+    for path, claims in resolution.origins.claims_under(resolution.build.inside).items():
+        gone = path in resolution.gone
+        digests = {digest for _, digest in claims}
+        contested = len({each for each, _ in claims}) > 1 and (len(digests) > 1 or digests == {""})
+        reported = gone and path.rpartition("/")[2] in diagnosis.reported_missing
+        if path.startswith(own) and not reported and (gone or contested):
+            groups.setdefault((tuple(each for each, _ in claims), gone), []).append(path)
+    for (owners, gone), paths in groups.items():
+        origin = resolution.origin(paths[0])
+        # Nix, conda and distributions move files after the wheel's RECORD is written.
+        by_pip = origin.installer is Installer.PIP
+        if not gone or (by_pip and resolution.origins.installer_name(owners[0]) != "conda"):
+            named = tuple(Origin(origin.installer, each.name, each.version) for each in owners)
+            yield FileConflict(tuple(paths), named, gone)

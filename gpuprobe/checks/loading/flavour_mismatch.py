@@ -1,0 +1,164 @@
+"""`flavour-mismatch`: a package is built for another flavour of its framework."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading.cases import Case, grouped, use_of
+from gpuprobe.checks.loading.package_table import package_rows
+from gpuprobe.loader.records import Missing
+from gpuprobe.model.build import Installer, Origin
+from gpuprobe.model.finding import Rule, Severity
+from gpuprobe.model.importance import Importance
+from gpuprobe.model.phrases import some
+from gpuprobe.resolve.entry import EntryPoint
+from gpuprobe.resolve.resolution import Resolution
+
+if TYPE_CHECKING:
+    from gpuprobe.checks.loading import Diagnosis
+    from gpuprobe.fixes.actions import Action
+    from gpuprobe.model.problems import Use
+
+
+class FlavourMismatch(NamedTuple):
+    """A package beside the wrong build of its framework: CUDA torchvision, CPU torch."""
+
+    use: Use
+    framework: Origin
+    built_for: str
+    installed: str
+    missing: tuple[str, ...]
+    """Empty where it links cleanly, and only lacks its GPU code."""
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        from gpuprobe.checks.loading.wording import load_chain, origin_details, use_details
+
+        use, framework = self.use, self.framework
+        name = use.origin.name or use.chain[0].removeprefix("import ").partition("/")[0]
+        user, base = str(use.origin) or name, framework.name
+        state = f"{framework} is a {self.installed} build"
+        if self.missing:
+            needs = f"a {self.built_for} {base} ({some(self.missing)})"
+            message = (
+                f"{user} was built for a {self.built_for} {base}, but {state}, with no "
+                f"{self.missing[0]}"
+            )
+        else:
+            needs = f"nothing, but as a CPU build it has no {self.installed} kernels"
+            message = (
+                f"{user} is a CPU build, but {state}: its operators fail on tensors on the GPU"
+            )
+        first = [("needs", needs), ("but", state)] if self.missing else [("but", message)]
+        return Diagnostic(
+            Rule.FLAVOUR_MISMATCH,
+            Severity.ERROR if self.missing or require_gpu else Severity.WARNING,
+            use.file,
+            self.missing[0] if self.missing else name,
+            message,
+            [self._fix(name)],
+            {
+                **use_details(use),
+                "built_for": self.built_for,
+                "installed": self.installed,
+                "framework": origin_details(framework),
+                "libraries": list(self.missing),
+            },
+            (
+                ("built", f"{user} was built for a {self.built_for} {base}"),
+                *first,
+                *load_chain(use._replace(required=True)),
+            ),
+            problem=self,
+            symptoms=Symptoms(not_found=self.missing, guarded=(use.file, *use.files)),
+        )
+
+    def _fix(self, name: str) -> Action:
+        from gpuprobe.fixes.actions import Install, Manual
+
+        installer, base = self.use.origin.installer, self.framework.name
+        if installer is Installer.NIX:
+            return Manual(f"build {name} and {base} with the same cudaSupport and rocmSupport")
+        if installer is Installer.CONDA:
+            build = f"{name}=*={self.installed.lower()}*"
+            return Install(installer, (build,), before="install builds of one flavour: ")
+        either = f"the {self.installed} build of {name}, or the {self.built_for} build of {base}"
+        return Install(
+            Installer.PIP,
+            (base, name),
+            ("--force-reinstall",),
+            before=f"install {either}: ",
+            after=" takes both from one index",
+        )
+
+
+def diagnose(diagnosis: Diagnosis) -> Iterator[FlavourMismatch]:
+    """One for each distribution. It accounts for every failure of the entry points concerned."""
+    resolution = diagnosis.resolution
+    for framework, core in package_rows("core"):
+        flavour_of = _flavours(framework)
+        suspects = [
+            case
+            for case in diagnosis.of(Missing)
+            if case.failure.name in flavour_of
+            and case.entry.package != framework
+            and case.level > Importance.VARIANT
+        ]
+        for group in grouped(
+            suspects, lambda case: (resolution.origin(case.entry.path), case.entry.package)
+        ).values():
+            first = group[0]
+            paths = [each.path for each in first.entry.load.link_map if each.name in core]
+            paths = paths or [c.path for name in core for c in diagnosis.copies.named(name, None)]
+            if not paths or os.path.dirname(paths[0]) == os.path.dirname(first.file):
+                continue
+            origin, installed = _installed(resolution, framework, paths[0])
+            if installed != (wanted := flavour_of[first.failure.name]):
+                names = tuple(dict.fromkeys(case.failure.name for case in group))
+                entries = {case.entry for case in group}
+                diagnosis.cases = [case for case in diagnosis.cases if case.entry not in entries]
+                yield FlavourMismatch(use_of(resolution, group), origin, wanted, installed, names)
+
+
+def detect(diagnosis: Diagnosis) -> Iterator[FlavourMismatch]:
+    """A CPU build of a companion links cleanly to a GPU framework. Only its version tells."""
+    resolution = diagnosis.resolution
+    for framework, prefixes in package_rows("prefixes"):
+        core, seen = dict(package_rows("core"))[framework], {framework}
+        for entry in resolution.entries:
+            root = entry.load.root
+            if not root or not root.elf or not entry.package or entry.package in seen:
+                continue
+            if not any(name.startswith(prefixes) for name in root.elf.needed):
+                continue
+            if path := next((e.path for e in entry.load.link_map if e.name in core), None):
+                seen.add(entry.package)
+                if _says_cpu(resolution, entry):
+                    origin, installed = _installed(resolution, framework, path)
+                    if installed != "CPU":
+                        use = use_of(resolution, [Case(entry, None, root, Importance.OPTIONAL)])
+                        yield FlavourMismatch(use, origin, "CPU", installed, ())
+
+
+def _flavours(framework: str) -> dict[str, str]:
+    """The flavour of each library that only one has."""
+    listed = (values for package, values in package_rows("flavour") if package == framework)
+    return {library: flavour for flavour, *libraries in listed for library in libraries}
+
+
+def _installed(resolution: Resolution, framework: str, core: str) -> tuple[Origin, str]:
+    """The package and the flavour of the framework that has that core library."""
+    folder, origin = os.path.dirname(core), resolution.origin(core)
+    flavours = _flavours(framework).items()
+    present = (kind for name, kind in flavours if resolution.fs.exists(f"{folder}/{name}"))
+    return origin._replace(name=origin.name or framework), next(present, "CPU")
+
+
+def _says_cpu(resolution: Resolution, entry: EntryPoint) -> bool:
+    distribution = resolution.distribution(entry.path)
+    stated = resolution.fs.read_text(f"{entry.site}/{entry.package}/version.py", 1 << 16) or ""
+    tagged = distribution is not None and "+cpu" in distribution.version
+    return tagged or re.search(r"__version__\b.*\+cpu", stated) is not None

@@ -1,0 +1,331 @@
+"""`missing-library`: no search finds a library."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading import Diagnosis, remedies
+from gpuprobe.checks.loading.cases import Case, Library, Problem, grouped, use_of
+from gpuprobe.checks.loading.copies import Copies
+from gpuprobe.checks.loading.suppliers import Supplier, supplier_of, unmet_requirement
+from gpuprobe.checks.loading.unused import UnusedFailure
+from gpuprobe.checks.loading.wording import (
+    Evidence,
+    load_chain,
+    name_of,
+    severity_of,
+    use_details,
+    with_origin,
+)
+from gpuprobe.checks.loading.wrong_architecture import ForeignFile
+from gpuprobe.elf.file import ElfFile
+from gpuprobe.elf.soname import stem
+from gpuprobe.fixes.actions import (
+    Action,
+    AddRunpath,
+    Install,
+    Manual,
+    Patchelf,
+    RunCommand,
+    SetEnv,
+    Symlink,
+    SystemPackage,
+)
+from gpuprobe.loader.records import Failure, Missing, MissingVersion, Place, Undefined, Via
+from gpuprobe.model.build import Installer, Origin
+from gpuprobe.model.finding import Rule
+from gpuprobe.model.importance import Importance
+from gpuprobe.model.nix_store import store_path
+from gpuprobe.model.phrases import some
+from gpuprobe.model.problems import Use
+from gpuprobe.resolve.resolution import Resolution
+from gpuprobe.resolve.supplier_table import is_back_end
+from gpuprobe.resolve.variants import family_of, is_for_cuda
+
+
+class MissingLibrary(NamedTuple):
+    """Libraries that are not found, for one cause."""
+
+    use: Use
+    names: tuple[str, ...]
+    """Several where one cause loses them all."""
+    searched: tuple[Place, ...]
+    copies: tuple[Library, ...] = ()
+    """Of that name, off the search path."""
+    other_versions: tuple[str, ...] = ()
+    passed_over: tuple[tuple[str, str], ...] = ()
+    collected: tuple[str, ...] = ()
+    """Store paths on the search path that do not exist."""
+    recorded_by: Origin | None = None
+    """The distribution that installed a file of that name, now gone."""
+    requirement: str | None = None
+    """A requirement of the file's distribution that would bring it, and is not installed."""
+    supplier: Supplier | None = None
+    variants: tuple[str, ...] = ()
+    """The files of a family of which none loads."""
+    link: Symlink | None = None
+    """What would give that name to a file in a searched folder that has it as its SONAME."""
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        use, name = self.use, name_of(self.names[0])
+        itself = self.names[0] == use.file
+        state, fixes = self._account(name)
+        names = some([each if "/" in each and not itself else name_of(each) for each in self.names])
+        evidence: Evidence = [("file", state)] if itself else [("needs", names), ("but", state)]
+        if self.variants:
+            evidence.append(
+                ("family", f"none of {some([name_of(v) for v in self.variants])} loads")
+            )
+        if self.searched:
+            evidence.append(("looked", _places(self.searched)))
+        evidence += [("skipped", f"{path} ({why})") for path, why in self.passed_over[:2]]
+        subject = name_of(use.file) + (
+            f", and each of its {len(self.variants) - 1} variants," if self.variants else ""
+        )
+        return Diagnostic(
+            Rule.MISSING_LIBRARY,
+            severity_of(use, require_gpu),
+            use.file,
+            name,
+            f"{name} cannot be loaded: {state}"
+            if itself
+            else f"{subject} needs {names}, but {state}",
+            fixes,
+            {
+                **use_details(use),
+                "libraries": list(self.names),
+                "searched": [{"folder": folder, "via": via.value} for folder, via in self.searched],
+                "copies": [each.path for each in self.copies],
+                "other_versions": list(self.other_versions),
+                "passed_over": [{"path": path, "why": why} for path, why in self.passed_over],
+                "collected": list(self.collected),
+                "variants": list(self.variants),
+            },
+            (*evidence, *load_chain(use)),
+            problem=self,
+            symptoms=Symptoms(not_found=[name_of(each) for each in self.names]),
+        )
+
+    def _account(self, name: str) -> tuple[str, list[Action]]:
+        """What became of the library, and what brings it back."""
+        use, others = self.use, self.other_versions
+        if self.collected:
+            gone = f"the store path {some(self.collected)} is gone"
+            fetch = ("nix-store", "--realise", *self.collected)
+            return f"{gone}: it was garbage-collected, or never copied here", [
+                RunCommand(fetch, before="fetch it again (", after=")"),
+                Manual("rebuild, and keep the result as a GC root", separator=" or "),
+            ]
+        if self.recorded_by:
+            state = f"it is gone, though {self.recorded_by} installed it"
+            return state, [remedies.reinstall(self.recorded_by)]
+        if "/" in self.names[0]:
+            return _account_of_path(use, self.names[0])
+        if self.link:
+            library = f"{os.path.dirname(self.link.link)}/{self.link.target}"
+            return f"{library} is that library, and has no link of that name", [self.link]
+        if self.requirement:
+            state = (
+                f"only {name_of(others[0])} is installed, though {self.requirement} is required"
+                if others
+                else f"{use.origin.name} requires {self.requirement}, which is not installed"
+            )
+            return state, [Install(use.origin.installer, (self.requirement,))]
+        if self.copies:
+            copy = self.copies[0]
+            return f"{with_origin(copy.path, copy.origin)} is on no search path", _reach(use, copy)
+        install = _install(use.origin.installer, self.supplier, name)
+        if others:
+            user, version = remedies.package_name(use), shlex.quote(name_of(others[0]))
+            rebuilt = remedies.otherwise(f"use a build of {user} made for {version}")
+            return f"only another version is installed: {some(others, 2)}", [*install, rebuilt]
+        return "no search path has it", install
+
+
+def diagnose(diagnosis: Diagnosis) -> Iterator[Problem]:
+    resolution, copies = diagnosis.resolution, diagnosis.copies
+    diagnosis.cases = [_as_gone(resolution, case) for case in diagnosis.cases]
+    cases = diagnosis.of(Missing)
+    by_name = grouped(cases, lambda case: name_of(case.failure.name))
+    failing = {case.entry.path: case.entry for case in cases if case.level > Importance.VARIANT}
+    families: dict[str, list[str]] = defaultdict(list)
+    for path, entry in failing.items():
+        families[family_of(entry)].append(path)
+
+    def cause(name: str, first: Case[Missing]) -> Hashable:
+        """Names that one fix brings back, or that matter only together, are one cause."""
+        found = copies.named(name, first.requester.elf if first.requester else None)
+        if first.level is Importance.VARIANT:
+            return ("spare", first.entry.package or first.entry.path)
+        if first.level is not Importance.REQUIRED and len(families[family_of(first.entry)]) > 1:
+            return ("family", family_of(first.entry))
+        if found:
+            return (
+                "off the path",
+                os.path.dirname(found[0].path),
+                first.level is Importance.REQUIRED,
+            )
+        if gone := _collected(resolution, first.failure):
+            return ("collected", gone, first.level is Importance.REQUIRED)
+        if requirement := unmet_requirement(resolution, first.file, name):
+            return ("requirement", requirement, first.level is Importance.REQUIRED)
+        return (
+            name
+            if first.level is Importance.REQUIRED
+            else ("optional", first.entry.path if not first.entry.back_end else first.entry.feature)
+        )
+
+    causes = {name: cause(name, group[0]) for name, group in by_name.items()}
+    for group in grouped(cases, lambda case: causes[name_of(case.failure.name)]).values():
+        variants = families[family_of(group[0].entry)]
+        yield _problem(diagnosis, group, variants if len(variants) > 1 else [])
+
+
+def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
+    if not isinstance(failure, Missing) or failure.name == path:
+        return None
+    words = f"needs {failure.name}, which is not found"
+    return UnusedFailure(path, Rule.MISSING_LIBRARY, failure.name, words)
+
+
+def _as_gone(resolution: Resolution, case: Case[Failure]) -> Case[Failure]:
+    """Where the system's copy stands in for a library that is gone, that is the cause."""
+    if case.requester and isinstance(case.failure, Undefined | MissingVersion):
+        for name, found in case.entry.load.edges.get(case.requester, {}).items():
+            missing = Missing(case.requester, name, ())
+            if not resolution.owns(found.path) and _recorded_by(resolution, missing):
+                return case._replace(failure=missing)
+    return case
+
+
+def _problem(diagnosis: Diagnosis, cases: list[Case[Missing]], variants: list[str]) -> Problem:
+    resolution, copies, first = diagnosis.resolution, diagnosis.copies, cases[0]
+    failure, elf = first.failure, first.requester.elf if first.requester else None
+    names = tuple(dict.fromkeys(case.failure.name for case in cases))
+    name = name_of(failure.name)
+    use = use_of(resolution, cases)
+    off_path = copies.named(name, elf)
+    foreign = [each for each in failure.passed_over if resolution.owns(each[0])]
+    if foreign and elf and not off_path:
+        return ForeignFile(use, (foreign[0][0],), foreign[0][1], str(elf.architecture))
+    loaded = (each.name for each in first.entry.load.link_map)
+    shipped = (name_of(file.path) for file in resolution.caches.files(resolution.build))
+    supplier = supplier_of(name, chain(names, loaded, shipped))
+    for_gpu = any(map(is_back_end, names)) or (bool(variants) and is_for_cuda(first.entry))
+    others = copies.other_versions(name, first.entry, first.requester)
+    pins = (diagnosis.broken_requirement(first.file, other) for other in others if not off_path)
+    if not use.spare:
+        diagnosis.reported_missing.update(map(name_of, names))
+    return MissingLibrary(
+        use._replace(back_end=use.back_end or (for_gpu and not use.spare)),
+        names,
+        failure.searched,
+        tuple(off_path),
+        tuple(others),
+        failure.passed_over,
+        _collected(resolution, failure),
+        _recorded_by(resolution, failure),
+        unmet_requirement(resolution, first.file, name) or next(filter(None, pins), None),
+        supplier,
+        tuple(variants),
+        _lost_link(resolution, copies, failure),
+    )
+
+
+def _lost_link(resolution: Resolution, copies: Copies, failure: Missing) -> Symlink | None:
+    """A copy or an archive often loses the link from libfoo.so.1 to libfoo.so.1.2."""
+    for place in failure.searched if not failure.passed_over else ():
+        folder = os.path.normpath(place.folder)
+        link = f"{folder}/{failure.name}"
+        if not resolution.owns(link) or resolution.fs.exists(link) or store_path(link):
+            continue
+        for path in copies.in_folder(folder, stem(failure.name)):
+            elf = resolution.system.open(path)
+            if isinstance(elf, ElfFile) and elf.soname == failure.name:
+                # A sysroot's path names another file on the machine where the command is pasted.
+                broken = resolution.fs.is_link(link) and not resolution.options.sysroot
+                return Symlink(link, name_of(path), broken, before="make the link: ")
+    return None
+
+
+def _recorded_by(resolution: Resolution, failure: Missing) -> Origin | None:
+    """The package that installed a file of that name, by pip's records or conda's."""
+    name = name_of(failure.name)
+    if gone := resolution.gone_by_name.get(name):
+        return resolution.origin(gone)
+    folders = [f"{resolution.build.root}/lib", *(place.folder for place in failure.searched)]
+    paths = [failure.name, *(f"{folder}/{name}" for folder in folders)]
+    origins = ((path, resolution.origins.conda_package(path)) for path in paths)
+    return next((o for path, o in origins if o and not resolution.fs.exists(path)), None)
+
+
+def _collected(resolution: Resolution, failure: Missing) -> tuple[str, ...]:
+    folders = [place.folder for place in failure.searched if place.via in (Via.RUNPATH, Via.RPATH)]
+    folders += [resolution.fs.real(f"{folder}/{failure.name}") for folder in folders]
+    named = [resolution.fs.real(failure.name)] if "/" in failure.name else folders
+    stores = filter(None, map(store_path, named))
+    here = ((store, resolution.system.locate(store)) for store in dict.fromkeys(stores))
+    return tuple(store for store, path in here if path and not resolution.fs.exists(path))
+
+
+def _account_of_path(use: Use, path: str) -> tuple[str, list[Action]]:
+    """For a file that is named by its path."""
+    if name_of(os.path.dirname(path)) == "bin":
+        fixes = ("install what it pointed to", "create the environment again")
+        return "it is a link to nothing", [*map(Manual, fixes)]
+    if use.program and name_of(path).startswith("ld"):
+        words = "point the program at the host's: "
+        patch = Patchelf(use.file, ("--set-interpreter", "LOADER"), before=words)
+        return "that loader is not on this host", [Manual("install it"), patch]
+    unowned = f"restore {path}, or link to the library by its SONAME"
+    return "there is no such file", [remedies.reinstall(use.origin, unowned)]
+
+
+def _install(installer: Installer, supplier: Supplier | None, name: str) -> list[Action]:
+    if installer is Installer.NIX:
+        package = supplier.nix if supplier else f"the package that has {name}"
+        return [Manual(f"add {package} to buildInputs and rebuild")]
+    if installer is Installer.CONDA and supplier:
+        return [Install(installer, (supplier.conda,))]
+    if installer is Installer.CONDA:
+        return [Manual(f"install the conda package that has {name}")]
+    if supplier and supplier.pip and installer is Installer.PIP:
+        then = ", then check again: its folder may need to be on LD_LIBRARY_PATH"
+        return [Install(installer, (supplier.pip,), after=then)]
+    on_path = "put its folder on LD_LIBRARY_PATH"
+    if supplier:
+        return [Manual(f"install the CUDA release that has {name}, and {on_path}")]
+    return [SystemPackage(name), Manual(on_path)]
+
+
+def _reach(use: Use, copy: Library) -> list[Action]:
+    """Put a library that exists on the file's search path."""
+    folder = os.path.dirname(copy.path)
+    if use.origin.installer is Installer.NIX:
+        return [
+            Manual(f"keep {folder} in its RUNPATH: add that package to buildInputs"),
+            Manual("in postFixup run patchelf --add-rpath"),
+        ]
+    relative = os.path.relpath(folder, os.path.dirname(use.file))
+    far = relative.count("../") > 4 or folder.startswith(("/usr/", "/opt/"))
+    entry = folder if far else f"$ORIGIN/{relative}".removesuffix("/.")
+    return [
+        AddRunpath(use.file, entry, before="add its folder to the RUNPATH (", after=")"),
+        SetEnv("LD_LIBRARY_PATH", folder, before="run with "),
+    ]
+
+
+def _places(searched: tuple[Place, ...]) -> str:
+    folders: dict[Via, list[str]] = {}
+    for folder, via in searched:
+        folders.setdefault(via, []).append(folder)
+    short = {Via.CACHE: "ld.so.cache", Via.DEFAULT: "the default folders"}
+    return "; ".join(
+        short.get(via) or f"{via} {some(listed, 2)}" for via, listed in folders.items()
+    )

@@ -1,0 +1,163 @@
+"""`missing-version`: a library lacks a version node that a file needs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading import Diagnosis, remedies
+from gpuprobe.checks.loading.cases import Case, Library, grouped, library_of, use_of
+from gpuprobe.checks.loading.unused import UnusedFailure
+from gpuprobe.checks.loading.wording import (
+    Evidence,
+    chosen,
+    described,
+    library_details,
+    load_chain,
+    name_of,
+    use_details,
+    with_origin,
+)
+from gpuprobe.elf.demangle import Demangler
+from gpuprobe.elf.file import ElfFile
+from gpuprobe.fixes.actions import Action, Install, Manual
+from gpuprobe.loader.records import Failure, MissingVersion
+from gpuprobe.model.build import Installer
+from gpuprobe.model.finding import Rule, Severity
+from gpuprobe.model.phrases import some
+from gpuprobe.model.problems import Use
+from gpuprobe.model.version import led_by_newest, newest_like, node_age, split_node
+
+
+class MissingVersions(NamedTuple):
+    """The version nodes that one library, or glibc as a whole, lacks."""
+
+    use: Use
+    nodes: tuple[str, ...]
+    """The newest first."""
+    library: Library
+    newest: str | None
+    """The newest node of that family that the library has."""
+    symbols: tuple[bytes, ...]
+    working: Library | None
+    requirement: str | None
+    """What the file's distribution asks of the library's, where that is not what is installed."""
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        use, library, node = self.use, self.library, self.nodes[0]
+        state = f"{described(library)} " + (
+            f"goes up to {self.newest}" if self.newest else "lacks it"
+        )
+        symbols = list(map(Demangler(), self.symbols))
+        evidence: Evidence = [
+            ("needs", some(self.nodes) + (f", for {some(symbols, 2)}" if symbols else "")),
+            ("but", state),
+            ("copy", chosen(library)),
+        ]
+        if self.working:
+            evidence.append(("works", with_origin(self.working.path, self.working.origin)))
+        return Diagnostic(
+            Rule.MISSING_VERSION,
+            Severity.NOTE if use.spare else Severity.ERROR,
+            use.file,
+            node,
+            f"{name_of(use.file)} needs version {node}, but {state}"
+            + (
+                f"; it is {chosen(library)}, and {self.working.path} would work"
+                if self.working
+                else ""
+            ),
+            self._fixes(),
+            {
+                **use_details(use),
+                "versions": list(self.nodes),
+                "available": self.newest,
+                "library": library_details(library),
+                "needed_for": [
+                    {"mangled": os.fsdecode(m), "demangled": d}
+                    for m, d in zip(self.symbols, symbols, strict=True)
+                ],
+                "working_copy": library_details(self.working),
+            },
+            (*evidence, *load_chain(use)),
+            problem=self,
+            symptoms=Symptoms(undefined=(*self.nodes, *map(os.fsdecode, self.symbols))),
+        )
+
+    def _fixes(self) -> list[Action]:
+        use, library, user = self.use, self.library, remedies.package_name(self.use)
+        family, _, number = self.nodes[0].rpartition("_")
+        if self.working:
+            return remedies.prefer(library, self.working)
+        if family == "GLIBC" and use.origin.installer is Installer.NIX:
+            both = f"take {user} and the program that loads it from one nixpkgs revision"
+            return [Manual(f"{both}, so that they share a glibc")]
+        if family == "GLIBC":
+            older = (self.newest or "").rpartition("_")[2] or "as old as this"
+            return [
+                Manual(f"run it on a host with glibc {number} or newer"),
+                Manual(f"use a build of {user} made on glibc {older}"),
+            ]
+        if family in ("GLIBCXX", "CXXABI", "GCC") and not self.requirement:
+            return [_update(library), remedies.otherwise(f"rebuild {user} with an older compiler")]
+        return remedies.match(use, library, self.requirement)
+
+
+def _update(runtime: Library) -> Action:
+    """For the compiler's runtime: libstdc++ or libgcc_s."""
+    if runtime.origin.installer is Installer.CONDA:
+        return Install(Installer.CONDA, (runtime.origin.name or "libstdcxx",), verb="update")
+    if runtime.origin.installer is Installer.NIX:
+        return Manual("build it and the program that loads it with one stdenv")
+    return Manual(f"install a newer {name_of(runtime.path)}")
+
+
+def diagnose(diagnosis: Diagnosis) -> Iterator[MissingVersions]:
+    resolution = diagnosis.resolution
+
+    def cause(case: Case[MissingVersion]) -> object:
+        """libc and libm are one glibc."""
+        glibc = all(node.startswith("GLIBC_") for node in case.failure.nodes)
+        return "glibc" if glibc else case.failure.library.elf or case.failure.library.name
+
+    for group in grouped(diagnosis.of(MissingVersion), cause).values():
+        group.sort(
+            key=lambda case: (case.level, max(map(node_age, case.failure.nodes))), reverse=True
+        )
+        first, library = group[0], group[0].failure.library
+        every = (node for case in group for node in case.failure.nodes)
+        nodes = led_by_newest(first.failure.nodes, every)
+        family = split_node(nodes[0])[0]
+        offered = library.elf.symbols.nodes.values() if library.elf else ()
+        if library.stand_in:
+            glibc = resolution.host.libc.version if resolution.host.libc else None
+            offered = library.stand_in.nodes or ([f"GLIBC_{glibc}"] if glibc else [])  # type: ignore[assignment]
+        imports = first.failure.requester.elf.symbols.imports if first.failure.requester.elf else {}
+
+        def works(elf: ElfFile, nodes: tuple[str, ...] = nodes) -> bool:
+            return set(nodes) <= set(elf.symbols.nodes.values())
+
+        # Another libc cannot be swapped in: it must match the loader.
+        working = (
+            None
+            if family == "GLIBC"
+            else diagnosis.copies.working(first.entry, first.requester, library.name, works)
+        )
+        yield MissingVersions(
+            use_of(resolution, group),
+            nodes,
+            library_of(resolution, first.entry, library),
+            newest_like(nodes[0], offered),
+            tuple(each.name for each in imports.values() if each.node in nodes),
+            working,
+            diagnosis.broken_requirement(first.file, library.path),
+        )
+
+
+def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
+    if not isinstance(failure, MissingVersion):
+        return None
+    node, library = failure.nodes[0], failure.library.name
+    return UnusedFailure(path, Rule.MISSING_VERSION, node, f"needs {node}, which {library} lacks")

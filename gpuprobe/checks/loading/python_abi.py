@@ -1,0 +1,94 @@
+"""`python-abi`: an extension module is built for another Python."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading import Diagnosis, remedies
+from gpuprobe.checks.loading.cases import grouped, use_of
+from gpuprobe.checks.loading.unused import UnusedFailure
+from gpuprobe.checks.loading.wording import load_chain, name_of, severity_of, use_details
+from gpuprobe.fixes.actions import Action, Manual, Reinstall
+from gpuprobe.loader.records import Failure, OtherPython
+from gpuprobe.model.build import Installer
+from gpuprobe.model.finding import Rule
+from gpuprobe.model.phrases import some
+from gpuprobe.model.problems import Use
+
+
+class ForeignPython(NamedTuple):
+    """Modules of one package whose names end in none of the interpreter's `suffixes`."""
+
+    use: Use
+    paths: tuple[str, ...]
+    suffixes: tuple[str, ...]
+    interpreter: str | None
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        use, name = self.use, name_of(self.paths[0])
+        tag = name.split(".")[1]
+        built, running = _python_named(tag), _python_named(self.suffixes[0])
+        state = (
+            f"is built for {built}, and this is {running}"
+            if built != running
+            else f"has the ABI tag {tag}, which this {running} does not import"
+        )
+        return Diagnostic(
+            Rule.PYTHON_ABI,
+            severity_of(use),
+            self.paths[0],
+            tag,
+            f"{name} {state}",
+            [self._fix(built, running)],
+            {
+                **use_details(use),
+                "tag": tag,
+                "suffixes": list(self.suffixes),
+                "interpreter": self.interpreter,
+            },
+            (("file", state), ("imports", f"only {some(self.suffixes)}"), *load_chain(use)),
+            problem=self,
+            symptoms=Symptoms(
+                refused=(self.paths[0], *use.files), skipped=(self.paths[0], *use.files)
+            ),
+        )
+
+    def _fix(self, built: str, running: str) -> Action:
+        origin, rebuild = self.use.origin, f"rebuild it for {running}"
+        if origin.installer is Installer.PIP:
+            python = self.interpreter or "python"
+            return Reinstall(origin, python, before="install it with this interpreter: ")
+        if origin.installer is Installer.CONDA:
+            return remedies.reinstall(origin, rebuild)
+        if origin.installer is Installer.NIX:
+            return Manual("take the package and the interpreter from the same python3Packages set")
+        return Manual(f"{rebuild}; or, if it is meant for {built}, name that with --python")
+
+
+def diagnose(diagnosis: Diagnosis) -> Iterator[ForeignPython]:
+    interpreter = diagnosis.resolution.build.interpreter
+    for group in grouped(diagnosis.of(OtherPython), lambda case: case.entry.package).values():
+        yield ForeignPython(
+            use_of(diagnosis.resolution, group),
+            tuple(dict.fromkeys(case.failure.path for case in group)),
+            group[0].failure.suffixes,
+            interpreter.path if interpreter else None,
+        )
+
+
+def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
+    if not isinstance(failure, OtherPython):
+        return None
+    return UnusedFailure(path, Rule.PYTHON_ABI, name_of(path), "is for another Python")
+
+
+def _python_named(tag: str) -> str:
+    found = re.search(r"cpython-(\d)(\d+)(t?)", tag)
+    return (
+        f"{'free-threaded ' * len(found[3])}Python {found[1]}.{found[2]}"
+        if found
+        else tag.strip(".")
+    )

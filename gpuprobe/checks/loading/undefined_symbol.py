@@ -1,0 +1,445 @@
+"""`undefined-symbol`: symbols that nothing defines, traced to the library that should have them."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import Any, NamedTuple
+
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading import Diagnosis, mangling, remedies
+from gpuprobe.checks.loading.cases import Case, Library, grouped, library_of, use_of
+from gpuprobe.checks.loading.package_table import package_rows
+from gpuprobe.checks.loading.unused import UnusedFailure
+from gpuprobe.checks.loading.wording import (
+    Evidence,
+    chosen,
+    described,
+    how_found,
+    library_details,
+    load_chain,
+    name_of,
+    use_details,
+    with_origin,
+)
+from gpuprobe.elf.demangle import Demangler, demangle
+from gpuprobe.elf.errors import BadElfError
+from gpuprobe.elf.file import ElfFile
+from gpuprobe.fixes.actions import Action, Manual, Patchelf
+from gpuprobe.loader.assumed import is_python_api
+from gpuprobe.loader.binding import DamagedProviderError
+from gpuprobe.loader.records import Failure, Loaded, Reference, Undefined
+from gpuprobe.model.build import Layout
+from gpuprobe.model.finding import Rule, Severity
+from gpuprobe.model.importance import Importance
+from gpuprobe.model.phrases import some
+from gpuprobe.model.problems import Use
+from gpuprobe.resolve.entry import EntryKind, EntryPoint
+from gpuprobe.resolve.variants import family_of
+
+
+class NearMiss(NamedTuple):
+    """A needed symbol, and an export that differs from it only in its parameters or ABI."""
+
+    needed: bytes
+    defined: bytes
+
+
+class SymbolCause(Enum):
+    """Why a symbol is undefined, the most telling first."""
+
+    HIDDEN = "defined but not exported"
+    STRING_ABI = "another std::string ABI"
+    SIGNATURE = "other parameters"
+    OTHER_VERSION = "another symbol version"
+    SHADOWED = "shadowed"
+    ABSENT = "absent from the library"
+    INTERPRETER = "absent from the interpreter"
+    NOT_LINKED = "defined by a library that is not linked"
+    CALLBACK = "supplied by a host program"
+    UNKNOWN = "defined nowhere"
+
+
+# Interfaces that a host program implements for its plugins: glibc's <proc_service.h>, Node-API,
+# and the C APIs of Lua, Perl and Tcl.
+_CALLBACKS = re.compile(rb"ps_|napi_|luaL?_|Perl_|PL_|Tcl_")
+_MOST_EXPLAINED, _MOST_TRACED = 24, 400
+_CAUSES = list(SymbolCause)
+_NOT_A_BREAK = (SymbolCause.NOT_LINKED, SymbolCause.UNKNOWN, SymbolCause.ABSENT)
+_SHOWN = 3
+
+
+class UndefinedSymbols(NamedTuple):
+    """The symbols that one library, or nothing known, should have defined."""
+
+    use: Use
+    symbols: tuple[tuple[bytes, str | None], ...]
+    """Each with its version; the one that `cause` explains comes first."""
+    lazy: bool
+    cause: SymbolCause
+    library: Library | None
+    """The one at fault, or for NOT_LINKED and CALLBACK the one that defines them."""
+    near_misses: tuple[NearMiss, ...]
+    working: Library | None
+    """A copy that has them all."""
+    requirement: str | None
+    """What the file's distribution asks of the library's, where that is not what is installed."""
+    shared_folder: bool
+    """It is a library in an environment's lib/, where nothing is known to load it."""
+    variants: bool = False
+    """Each file is an optional one of several, made for as many releases of the library."""
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        use, library = self.use, self.library
+        demangle = Demangler()
+        readable = {name: demangle(name) for name, _ in self.symbols}
+        names = [readable[name] + (f"@{node}" if node else "") for name, node in self.symbols]
+        state, fixes = self._account()
+        evidence: Evidence = [
+            ("needs" if not at else "", name) for at, name in enumerate(names[:_SHOWN])
+        ]
+        if len(names) > _SHOWN:
+            evidence.append(("", f"and {len(names) - _SHOWN} more"))
+        evidence.append(("but", state))
+        if library and library.origin.name and use.origin.name and use.origin != library.origin:
+            evidence.append(("pair", f"{use.origin} with {library.origin}"))
+        if library and self.cause in (
+            SymbolCause.SHADOWED,
+            SymbolCause.ABSENT,
+            SymbolCause.OTHER_VERSION,
+        ):
+            evidence.append(("copy", chosen(library)))
+        if self.working:
+            evidence.append(("works", with_origin(self.working.path, self.working.origin)))
+        binding = (
+            ", with lazy binding: it loads, and fails at the first call"
+            if self.lazy
+            else ", with immediate binding"
+        )
+        return Diagnostic(
+            Rule.UNDEFINED_SYMBOL,
+            self._severity(),
+            use.file,
+            os.fsdecode(self.symbols[0][0]),
+            f"{with_origin(name_of(use.file), use.origin)} needs {some(names, 1)}, but {state}"
+            + ("; it is bound lazily, so only calling it fails" if self.lazy else ""),
+            fixes,
+            {
+                **use_details(use),
+                "symbols": [
+                    {"mangled": os.fsdecode(name), "demangled": readable[name], "version": node}
+                    for name, node in self.symbols
+                ],
+                "cause": self.cause.name.lower().replace("_", "-"),
+                "binding": "lazy" if self.lazy else "immediate",
+                "library": library_details(library),
+                "near_misses": [
+                    {"needed": demangle(a), "defined": demangle(b), "mangled": os.fsdecode(b)}
+                    for a, b in self.near_misses
+                ],
+                "working_copy": library_details(self.working),
+            },
+            (*evidence, *load_chain(use, binding)),
+            problem=self,
+            symptoms=Symptoms(undefined=[os.fsdecode(name) for name, _ in self.symbols]),
+        )
+
+    def _severity(self) -> Severity:
+        """An ABI break is an error even in an optional module."""
+        if self.cause is SymbolCause.CALLBACK or self.use.spare:
+            return Severity.NOTE
+        if self.shared_folder and self.cause in _NOT_A_BREAK:
+            # Environments hold libraries that are meant to be linked beside another.
+            return Severity.NOTE if self.cause is SymbolCause.NOT_LINKED else Severity.WARNING
+        return Severity.WARNING if self.lazy or self.variants else Severity.ERROR
+
+    def _account(self) -> tuple[str, list[Action]]:
+        """Why the first symbol is undefined, and what mends it."""
+        use, library, file = self.use, self.library, name_of(self.use.file)
+        if self.cause is SymbolCause.CALLBACK:
+            host = name_of(library.path) if library else "the program that loads it"
+            return (
+                f"{host} supplies it, as a host does for a plugin",
+                [Manual("nothing, if only such a program loads it")],
+            )
+        if library is None:
+            return "nothing that is loaded with it defines it", [
+                Manual(f"link {file} to the library that defines it"),
+                Manual("compile in its source; -Wl,-z,defs catches this at link time"),
+            ]
+        name, match = name_of(library.path), remedies.match(use, library, self.requirement)
+        user = remedies.package_name(use)
+        near = self.near_misses[0].defined if self.near_misses else b""
+        match self.cause:
+            case SymbolCause.HIDDEN:
+                export = f'export it from {shlex.quote(name)} (visibility "default") and rebuild'
+                same = use.origin == library.origin or not library.origin.name
+                return (
+                    f"{name} defines it without exporting it",
+                    [Manual(export)] if same else [*match, remedies.otherwise(export)],
+                )
+            case SymbolCause.STRING_ABI:
+                theirs = int(b"cxx11" in near)
+                return (
+                    f"{described(library)} was built with _GLIBCXX_USE_CXX11_ABI={theirs} and "
+                    f"{file} with "
+                    f"_GLIBCXX_USE_CXX11_ABI={1 - theirs}, so their std::string types differ",
+                    [
+                        Manual(f"rebuild {user} with -D_GLIBCXX_USE_CXX11_ABI={theirs}"),
+                        Manual("install a build of it made that way"),
+                    ],
+                )
+            case SymbolCause.SIGNATURE:
+                return f"{described(library)} has {demangle(near)} instead", match
+            case SymbolCause.SHADOWED:
+                assert self.working
+                how = how_found(library)
+                return (
+                    f"the {name} that wins ({how}) lacks it, and {self.working.path} has it",
+                    remedies.prefer(library, self.working),
+                )
+            case SymbolCause.INTERPRETER:
+                return (
+                    f"this Python ({name}) does not have it",
+                    [Manual(f"install or build {user} for this version of Python")],
+                )
+            case SymbolCause.NOT_LINKED:
+                return f"only {library.path} defines it, and {file} is not linked to that", [
+                    Manual(f"link it to {name} and rebuild"),
+                    Patchelf(use.file, ("--add-needed", name)),
+                ]
+            case SymbolCause.OTHER_VERSION:
+                return f"{described(library)} has it only under another symbol version", match
+        return f"{described(library)}, which should have it, does not", match
+
+
+class Blame(NamedTuple):
+    """One undefined symbol, with its cause and the library at fault."""
+
+    reference: Reference
+    lazy: bool
+    cause: SymbolCause
+    culprit: Loaded | None
+    near: bytes | None = None
+    elsewhere: str | None = None
+
+
+def diagnose(diagnosis: Diagnosis) -> Iterator[UndefinedSymbols]:
+    finder = _CauseFinder(diagnosis)
+    blamed = [
+        Case(case.entry, blame, case.requester, case.level)
+        for case in diagnosis.of(Undefined)
+        for blame in finder.blames(case)
+    ]
+
+    def cause(case: Case[Blame]) -> tuple[object, bool]:
+        blame = case.failure
+        if blame.cause is SymbolCause.CALLBACK and not blame.elsewhere:
+            return family_of(case.entry), blame.lazy
+        return (blame.culprit.elf if blame.culprit else blame.elsewhere or case.file), blame.lazy
+
+    groups = grouped(blamed, cause)
+    for (key, lazy), group in groups.items():
+        if not lazy:
+            yield finder.problem(group, groups.get((key, True), []))
+        elif (key, False) not in groups:
+            yield finder.problem(group, [])
+
+
+def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
+    if not isinstance(failure, Undefined):
+        return None
+    symbols = (*failure.immediate, *failure.lazy)
+    counted = f"{len(symbols)} symbols" if len(symbols) > 1 else "a symbol"
+    words = f"needs {counted} from whatever loads it"
+    return UnusedFailure(path, Rule.UNDEFINED_SYMBOL, os.fsdecode(symbols[0].name), words)
+
+
+class _CauseFinder:
+    """Finds for each undefined symbol the library that should have defined it."""
+
+    def __init__(self, diagnosis: Diagnosis) -> None:
+        self._diagnosis, self._resolution = diagnosis, diagnosis.resolution
+        self._binder = diagnosis.resolution.caches.binder
+        self._demangle = Demangler()
+        self._blames: dict[tuple[ElfFile | None, Undefined], list[Blame]] = {}
+        self._hidden: dict[ElfFile, tuple[set[bytes], set[bytes]]] = {}
+
+    def blames(self, case: Case[Undefined]) -> list[Blame]:
+        failure = case.failure
+        key = (failure.requester.elf, failure._replace(requester=None))  # type: ignore[arg-type]
+        if key not in self._blames:
+            self._blames[key] = self._trace(case)
+        return self._blames[key]
+
+    def problem(self, cases: list[Case[Blame]], deferred: list[Case[Blame]]) -> UndefinedSymbols:
+        cases.sort(key=lambda case: (case.level.rank, _CAUSES.index(case.failure.cause)))
+        first, resolution = cases[0], self._resolution
+        blame, every = first.failure, [*cases, *deferred]
+        references = list(dict.fromkeys(case.failure.reference for case in every))
+        library = working = None
+        if blame.culprit:
+            library = library_of(resolution, first.entry, blame.culprit)
+            working = self._working(first, blame.culprit, references)
+        elif blame.elsewhere:
+            library = Library(blame.elsewhere, resolution.origin(blame.elsewhere))
+        near = (NearMiss(c.failure.reference.name, c.failure.near) for c in every if c.failure.near)
+        loose = (
+            c.entry.kind is EntryKind.LIBRARY and not c.entry.site and not c.entry.feature
+            for c in cases
+        )
+        return UndefinedSymbols(
+            use_of(resolution, every),
+            tuple(references),
+            blame.lazy,
+            SymbolCause.SHADOWED if working else blame.cause,
+            library,
+            tuple(dict.fromkeys(near)),
+            working,
+            self._diagnosis.broken_requirement(first.file, library.path) if library else None,
+            shared_folder=resolution.build.layout is Layout.CONDA and all(loose),
+            variants=first.level < Importance.REQUIRED
+            and all(self._has_variants(c.entry) for c in cases),
+        )
+
+    def _has_variants(self, entry: EntryPoint) -> bool:
+        family, entries = family_of(entry), self._resolution.entries
+        kin = (each for each in entries if each.path != entry.path and family_of(each) == family)
+        return bool(entry.site) and entry.kind is EntryKind.LIBRARY and any(kin)
+
+    def _trace(self, case: Case[Undefined]) -> list[Blame]:
+        failure, load = case.failure, case.entry.load
+        direct = list(load.edges.get(failure.requester, {}).values())
+        libraries = [
+            e for e in dict.fromkeys((*direct, *load.scope)) if e.elf and e is not failure.requester
+        ]
+        references = [*((r, False) for r in failure.immediate), *((r, True) for r in failure.lazy)]
+        # Of thousands, an even sample finds each cause; the others go with their neighbours.
+        every, step = references, len(references) // _MOST_TRACED + 1
+        references = references[::step]
+        hidden = self._hidden_in(libraries, {reference.name for reference, _ in references})
+        blames = [
+            Blame(
+                reference,
+                lazy,
+                *self._culprit(case, reference, libraries, hidden, at < _MOST_EXPLAINED),
+            )
+            for at, (reference, lazy) in enumerate(references)
+        ]
+        unknown = [blame.reference for blame in blames if blame.cause is SymbolCause.UNKNOWN]
+        settled: dict[Reference, tuple[SymbolCause, Loaded, None, None]] = {}
+        for library in direct if unknown else ():
+            if not settled and library.elf and self._working(case, library, unknown[:1]):
+                settled = dict.fromkeys(unknown, (SymbolCause.ABSENT, library, None, None))
+        loose = [
+            b.reference
+            for b in blames
+            if b.cause in (SymbolCause.UNKNOWN, SymbolCause.ABSENT) and b.reference not in settled
+        ]
+        elsewhere = self._elsewhere(case, loose)
+        causes = [settled.get(b.reference) or elsewhere.get(b.reference) or b[2:] for b in blames]
+        traced = [Blame(name, lazy, *causes[at // step]) for at, (name, lazy) in enumerate(every)]
+        return [each._replace(near=None) if at % step else each for at, each in enumerate(traced)]
+
+    def _culprit(
+        self,
+        case: Case[Undefined],
+        reference: Reference,
+        libraries: list[Loaded],
+        hidden: dict[bytes, Loaded],
+        closely: bool,
+    ) -> tuple[SymbolCause, Loaded | None, bytes | None]:
+        name, requester = reference.name, case.failure.requester
+        if name in hidden:
+            return SymbolCause.HIDDEN, hidden[name], None
+        if reference.node and requester.elf:
+            needs = requester.elf.symbols.needs.values()
+            named = next((need.library for need in needs if need.node == reference.node), "")
+            owner = case.entry.load.edges[requester].get(named)
+            libraries = [owner] if owner and owner.elf else libraries
+        best, score = libraries[0] if reference.node and len(libraries) == 1 else None, 0
+        for library in libraries:
+            exports = _export_names(library)
+            if mangling.has(exports, name):
+                return SymbolCause.OTHER_VERSION, library, None
+            if closely and (near := mangling.near_misses(name, exports, self._demangle)):
+                string_abi = mangling.differ_in_string_abi(name, near[0], self._demangle)
+                return (
+                    SymbolCause.STRING_ABI if string_abi else SymbolCause.SIGNATURE,
+                    library,
+                    near[0],
+                )
+            # The C library has a little of every prefix, and versions all that it exports.
+            if (
+                not library.name.startswith(("libc.so", "libm.so"))
+                and (kinship := mangling.kinship(name, exports)) > score
+            ):
+                best, score = library, kinship
+        if is_python_api(name) and best and best in self._resolution.processes.python.scope:
+            return SymbolCause.INTERPRETER, best, None
+        return SymbolCause.ABSENT if best else SymbolCause.UNKNOWN, best, None
+
+    def _hidden_in(self, libraries: Sequence[Loaded], names: set[bytes]) -> dict[bytes, Loaded]:
+        found: dict[bytes, Loaded] = {}
+        for library in libraries:
+            assert library.elf
+            asked, defined = self._hidden.setdefault(library.elf, (set(), set()))
+            if new := names - asked:
+                asked |= new
+                try:
+                    defined.update(
+                        library.elf.full_symbols().named(new).keys()
+                        - library.elf.symbols.find(new).keys()
+                    )
+                except BadElfError:
+                    continue
+            found = dict.fromkeys(names & defined, library) | found
+        return found
+
+    def _working(
+        self, case: Case[Any], library: Loaded, references: list[Reference]
+    ) -> Library | None:
+        def works(elf: ElfFile) -> bool:
+            return len(self._binder.supplied(elf, references)) == len(references)
+
+        name = (library.elf.soname if library.elf else None) or os.path.basename(library.path)
+        needs = case.entry.load.edges.get(case.requester, {}) if case.requester else {}
+        requester = case.requester if library in needs.values() else library.parent
+        return self._diagnosis.copies.working(case.entry, requester, name, works)
+
+    def _elsewhere(
+        self, case: Case[Undefined], references: list[Reference]
+    ) -> dict[Reference, tuple[SymbolCause, None, None, str | None]]:
+        """Those that a file of the build defines, which is not in the scope."""
+        found: dict[Reference, tuple[SymbolCause, None, None, str | None]] = {}
+        plugin = case.entry.kind is EntryKind.LIBRARY and not case.entry.site
+        loaded = {each.elf.soname or each.name for each in case.entry.load.scope if each.elf}
+        for file in self._resolution.caches.files(self._resolution.build) if references else ():
+            elf = self._resolution.system.open(file.path)
+            if (
+                not isinstance(elf, ElfFile)
+                or elf.soname in loaded
+                or (elf.executable and not plugin)
+            ):
+                continue
+            try:
+                supplied = self._binder.supplied(elf, references)
+            except DamagedProviderError:
+                continue
+            cause = SymbolCause.CALLBACK if elf.executable else SymbolCause.NOT_LINKED
+            found = dict.fromkeys(supplied, (cause, None, None, file.path)) | found
+        hosted = (SymbolCause.CALLBACK, None, None, None)
+        for _, (library, prefix) in package_rows("interface"):
+            if case.level < Importance.REQUIRED and library not in loaded:
+                found.update((r, hosted) for r in references if r.name.startswith(prefix.encode()))
+        return {r: hosted for r in references if plugin and _CALLBACKS.match(r.name)} | found
+
+
+def _export_names(library: Loaded) -> list[bytes]:
+    try:
+        return library.elf.symbols.export_names if library.elf else []
+    except BadElfError:
+        return []

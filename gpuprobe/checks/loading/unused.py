@@ -1,0 +1,85 @@
+"""Failures of files that nothing loads: plugins, test programs and strays."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading.cases import Case, grouped
+from gpuprobe.checks.loading.wording import name_of
+from gpuprobe.checks.registry import Stage, functions
+from gpuprobe.fixes.actions import Manual
+from gpuprobe.loader.records import Failure
+from gpuprobe.model.finding import Rule, Severity
+from gpuprobe.model.phrases import some
+from gpuprobe.resolve.resolution import Resolution
+
+_SHOWN = 3
+
+
+class UnusedFailure(NamedTuple):
+    """A rule's one-line account of a file that nothing loads."""
+
+    file: str
+    rule: Rule
+    subject: str
+    problem: str
+    """Completes "the file ...": "is for another Python"."""
+
+
+class UnusedFailures(NamedTuple):
+    """Files of one package that nothing loads, and that would not load."""
+
+    package: str
+    failures: tuple[UnusedFailure, ...]
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        path, rule, subject, _ = self.failures[0]
+        count = len(self.failures)
+        files = f"{count} files" if count > 1 else "a file"
+        summary = (
+            f"{files}{f' in {self.package}' if self.package else ''} that nothing is known to "
+            "load would not load"
+        )
+        lines = [f"{name_of(each.file)} {each.problem}" for each in self.failures]
+        evidence = [("unused", summary), *(("", line) for line in lines[:_SHOWN])]
+        return Diagnostic(
+            rule,
+            Severity.NOTE,
+            path,
+            subject,
+            f"{summary}: {some(lines, 1)}",
+            [Manual("nothing, unless you use one: gpuprobe check FILE says more")],
+            {
+                "files": [each.file for each in self.failures],
+                "unused": [{**each._asdict(), "rule": each.rule.value} for each in self.failures],
+            },
+            (*evidence, *([("", f"and {count - _SHOWN} more")] if count > _SHOWN else [])),
+            problem=self,
+            symptoms=Symptoms(not_found=(subject,), undefined=(subject,)),
+        )
+
+
+def unused_failures(resolution: Resolution, cases: list[Case[Failure]]) -> Iterator[UnusedFailures]:
+    def package(case: Case[Failure]) -> str:
+        top, folder, _ = resolution.short(case.entry.path).partition("/")
+        return case.entry.package or (top if folder else "")
+
+    for name, group in grouped(cases, package).items():
+        first = {case.entry.path: case.failure for case in reversed(group)}
+        yield UnusedFailures(name, tuple(_described(path, first[path]) for path in sorted(first)))
+    if oddities := resolution.build.oddities:
+        listed = (
+            UnusedFailure(path, Rule.BAD_ELF, os.path.basename(path), f"is {what}")
+            for path, what, _ in oddities
+        )
+        yield UnusedFailures("", tuple(listed))
+
+
+def _described(path: str, failure: Failure) -> UnusedFailure:
+    accounts: Iterator[UnusedFailure | None] = (
+        rule(path, failure) for rule in functions(Stage.UNUSED)
+    )
+    return next(filter(None, accounts))
