@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from gpuprobe.cpu.pointers import GOT_KINDS, Pointers
-from gpuprobe.cpu.unwind import Functions
+from gpuprobe.cpu.unwind import UnwindTable
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import PF_X
@@ -43,9 +43,9 @@ def addresses_loaded(code: bytes, address: int) -> list[int]:
 
 
 class Code:
-    """One file. Its methods take and give addresses with `base` added."""
+    """One file's machine code. Its methods take and give addresses with `base` added."""
 
-    def __init__(self, elf: ElfFile, base: int, scopes: Scopes, space: Space) -> None:
+    def __init__(self, elf: ElfFile, base: int, scopes: Scopes, space: AddressSpace) -> None:
         self.elf, self.base, self._scopes, self._space = elf, base, scopes, space
         self.scope = scopes.get(elf) or (elf,)
         self.pointers = Pointers(elf)
@@ -58,8 +58,8 @@ class Code:
         ]
 
     @cached_property
-    def functions(self) -> Functions:
-        return Functions(self.elf)
+    def functions(self) -> UnwindTable:
+        return UnwindTable(self.elf)
 
     def is_text(self, address: int) -> bool:
         for start, end, _ in self._text:  # noqa: SIM110 - three times as fast as `any`
@@ -149,8 +149,8 @@ class Code:
             return None
 
 
-class Space:
-    """Every file that a run has walked."""
+class AddressSpace:
+    """Every file that a run has walked, each at a base address of its own."""
 
     def __init__(self) -> None:
         self._by_scope: dict[tuple[ElfFile, tuple[ElfFile, ...]], Code] = {}

@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gpuprobe.cpu import screen
-from gpuprobe.cpu.code import Code, Scopes, Space
+from gpuprobe.cpu.code import AddressSpace, Code, Scopes
 from gpuprobe.cpu.parallel import run_jobs
-from gpuprobe.cpu.records import Walked
+from gpuprobe.cpu.records import WalkResult
 from gpuprobe.cpu.roots import Root, RootKind, find_roots
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import PF_X
 
 if TYPE_CHECKING:
-    from gpuprobe.cpu.walk import Walk
+    from gpuprobe.cpu.walk import CodeAnalysis
 
 
 _FORK_BYTES = 50 << 20
@@ -24,19 +24,21 @@ _FORK_BYTES = 50 << 20
 
 
 class Walker:
+    """Finds what files need of a CPU, and keeps the results for a run."""
+
     def __init__(self) -> None:
-        self._space = Space()
-        self._results: dict[tuple[Code, bool], list[tuple[frozenset[str], Walked]]] = {}
+        self._space = AddressSpace()
+        self._results: dict[tuple[Code, bool], list[tuple[frozenset[str], WalkResult]]] = {}
 
     @cached_property
-    def _walk(self) -> Walk:
-        from gpuprobe.cpu.walk import Walk
+    def _walk(self) -> CodeAnalysis:
+        from gpuprobe.cpu.walk import CodeAnalysis
 
-        return Walk(self._space)
+        return CodeAnalysis(self._space)
 
     def walk(
         self, files: Iterable[ElfFile], scopes: Scopes, lacking: frozenset[str], *, quick: bool
-    ) -> Iterator[tuple[ElfFile, Walked]]:
+    ) -> Iterator[tuple[ElfFile, WalkResult]]:
         """In any order. `quick` decodes only what a search of the bytes for AVX-512 picks out."""
         new = []
         for elf in sorted(files, key=_code_size, reverse=True):
@@ -48,29 +50,29 @@ class Walker:
             else:
                 new.append(code)
 
-        def job(number: int) -> Walked:
+        def job(number: int) -> WalkResult:
             code, method = new[number], self._screened if quick else self._whole
             try:
                 with code.elf.source:
                     return method(code, find_roots(code), lacking)
             except BadElfError as error:
-                return Walked(unread=error.reason)
+                return WalkResult(unread=error.reason)
 
         large = sum(_code_size(code.elf) for code in new) > _FORK_BYTES
         for number, walked in run_jobs(len(new), job, fork=large):
             self._results[new[number], quick].append((lacking, walked))
             yield new[number].elf, walked
 
-    def _whole(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> Walked:
+    def _whole(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> WalkResult:
         walked = self._walk.of_roots(code, roots, lacking)
         return walked.joined(self._walk.of_shares(code, roots, lacking))
 
-    def _screened(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> Walked:
+    def _screened(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> WalkResult:
         # A program's main function leads to all of it, and is no part of loading.
         starts = (root.address for root in roots if root.kind is not RootKind.MAIN)
         suspects, whole = screen.screen(self._space, code, starts)
         leading = {root for each, root in suspects.items() if self._walk.has_avx512(each)}
-        walked = Walked(partial=not whole)
+        walked = WalkResult(partial=not whole)
         if chosen := [root for root in roots if root.address in leading]:
             walked = walked.joined(self._walk.of_roots(code, chosen, lacking, quick=True))
         if screen.looks_wide(code):

@@ -9,6 +9,8 @@ from gpuprobe.tables import rows
 
 
 class Feature(NamedTuple):
+    """An instruction-set extension: a row of data/features.txt."""
+
     name: str
     level: int
     """The psABI level that brings it; 0 for none."""

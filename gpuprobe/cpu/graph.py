@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from gpuprobe.cpu.code import Code, Space, addresses_loaded, stub_slot
-from gpuprobe.cpu.opcodes import FLOWS, NEEDS, UNSEEN, Flow, classify, decode, iced
+from gpuprobe.cpu.code import AddressSpace, Code, addresses_loaded, stub_slot
+from gpuprobe.cpu.opcodes import FLOWS, NEEDS, UNSEEN, ControlFlow, classify, decode, iced
 
-_CALL, _JUMP, _BRANCH = int(Flow.CALL), int(Flow.JUMP), int(Flow.BRANCH)
-_INDIRECT_CALL, _INDIRECT_JUMP = int(Flow.INDIRECT_CALL), int(Flow.INDIRECT_JUMP)
-_CPUID, _EXTENSION = int(Flow.CPUID), int(Flow.EXTENSION)
+_CALL, _JUMP, _BRANCH = int(ControlFlow.CALL), int(ControlFlow.JUMP), int(ControlFlow.BRANCH)
+_INDIRECT_CALL, _INDIRECT_JUMP = int(ControlFlow.INDIRECT_CALL), int(ControlFlow.INDIRECT_JUMP)
+_CPUID, _EXTENSION = int(ControlFlow.CPUID), int(ControlFlow.EXTENSION)
 _LISTED, _UNLISTED = 1 << 20, 1 << 12
 """Bytes decoded at once of a function that the unwind table lists, and of other code. Longer code
 is cut into parts, of which each leads to the next."""
@@ -20,7 +20,9 @@ _TABLE_WORDS, _LOOP_BYTES = 32, 128
 _MOST_OPEN = 32
 
 
-class Function(NamedTuple):
+class DecodedFunction(NamedTuple):
+    """A function's calls, and its instructions above the baseline."""
+
     callees: tuple[int, ...]
     """Where its direct calls, and its jumps to other code, lead."""
     size: int = 0
@@ -31,31 +33,33 @@ class Function(NamedTuple):
     """The ends of short loops that call through a pointer."""
 
 
-_NOTHING = Function(())
+_NOTHING = DecodedFunction(())
 
 
-class Reach(NamedTuple):
+class Reachable(NamedTuple):
+    """The functions that some roots lead to."""
+
     callers: dict[int, int | None]
     """Each function that was reached, with the first to call it."""
     capped: bool
 
 
 class Graph:
-    """Each function is decoded once in a run."""
+    """The call graph of a run's files, in which each function is decoded once."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: AddressSpace) -> None:
         self.space = space
-        self.functions: dict[int, Function] = {}
+        self.functions: dict[int, DecodedFunction] = {}
         self.tables: dict[int, tuple[int, ...]] = {}
         """Functions that one may call through a table of pointers: a guess, for proofs to try."""
-        self.askers: list[int] = []
+        self.cpuid_functions: list[int] = []
         """Functions that run CPUID."""
-        self._plain: set[int] = set()
+        self._baseline_only: set[int] = set()
         """Functions from which nothing above the baseline can be reached."""
 
-    def reach(self, roots: Iterable[int], budget: int) -> Reach:
+    def reach(self, roots: Iterable[int], budget: int) -> Reachable:
         """Breadth first, so that a cap of `budget` bytes of code costs the deepest calls."""
-        functions, plain = self.functions, self._plain
+        functions, plain = self.functions, self._baseline_only
         callers: dict[int, int | None] = dict.fromkeys(roots)
         queue = deque(callers)
         opened: set[Code] = set()
@@ -70,7 +74,7 @@ class Graph:
                         stack.enter_context(code.elf.source)
                     function = functions[address] = self._read(code, address) if code else _NOTHING
                     if function.cpuid:
-                        self.askers.append(address)
+                        self.cpuid_functions.append(address)
                 budget -= function.size + 32
                 callees = function.callees
                 if function.loops and self._near_root(address, callers):
@@ -84,9 +88,9 @@ class Graph:
         if not queue:
             holders = [each for each in callers if functions[each].sites]
             plain.update(callers.keys() - self.leading_to(holders, callers))
-        return Reach(callers, bool(queue))
+        return Reachable(callers, bool(queue))
 
-    def _read(self, code: Code, address: int) -> Function:
+    def _read(self, code: Code, address: int) -> DecodedFunction:
         before, after = code.functions.around(address - code.base)
         start = code.base + (before or 0)
         listed = start == address
@@ -94,11 +98,11 @@ class Graph:
         size = most if after is None else min(most, max(0, code.base + after - address))
         outer = self.functions.get(start)
         if outer and address < start + outer.size:
-            return Function((start,))  # A function's cold part jumps back into it.
+            return DecodedFunction((start,))  # A function's cold part jumps back into it.
         body = code.read(address, size)
         if slot := stub_slot(body, address):
             target = code.target(slot)[0]
-            return Function((target,) if target else ())
+            return DecodedFunction((target,) if target else ())
         return _sweep(code, address, body, listed, cut=len(body) == most)
 
     @staticmethod
@@ -152,7 +156,7 @@ def _pointers_in(code: Code, table: int) -> Iterator[int]:
             return
 
 
-def _sweep(code: Code, start: int, body: bytes, listed: bool, *, cut: bool) -> Function:
+def _sweep(code: Code, start: int, body: bytes, listed: bool, *, cut: bool) -> DecodedFunction:
     """Decodes from `start` until control leaves and no branch leads further. The hot loop."""
     end, furthest, flows = start + len(body), start, FLOWS
     callees: list[int] = []
@@ -197,4 +201,4 @@ def _sweep(code: Code, start: int, body: bytes, listed: bool, *, cut: bool) -> F
     else:
         callees += [end] if cut else []
     size = instruction.next_ip - start if instruction else 0
-    return Function(tuple(dict.fromkeys(callees)), size, sites or None, cpuid, tuple(loops))
+    return DecodedFunction(tuple(dict.fromkeys(callees)), size, sites or None, cpuid, tuple(loops))

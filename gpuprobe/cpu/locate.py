@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpuprobe.cpu.features import in_order
 from gpuprobe.cpu.levels import level_name, level_with
-from gpuprobe.cpu.unwind import Functions
+from gpuprobe.cpu.unwind import UnwindTable
 from gpuprobe.elf.demangle import demangle
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile, read_elf
@@ -15,6 +15,8 @@ from gpuprobe.model.errors import LimitError
 
 
 class Site(NamedTuple):
+    """An instruction, with its function and the features that it needs."""
+
     address: int
     instruction: str
     """In Intel's syntax: "pinsrq xmm0, rax, 1"."""
@@ -51,7 +53,7 @@ def site_at(elf: ElfFile, address: int) -> Site | None:
         instruction = opcodes.decode(elf.read_up_to(address, 15), address).decode()
     except (BadElfError, ImportError):
         return None
-    if opcodes.classify(instruction.code) == opcodes.Flow.INVALID:
+    if opcodes.classify(instruction.code) == opcodes.ControlFlow.INVALID:
         return None
     features = tuple(in_order(opcodes.NEEDS.get(instruction.code, ())))
     return Site(address, opcodes.spell(instruction), function_name(elf, address), features)
@@ -67,7 +69,7 @@ class Locator(dict[tuple[ElfFile, int], Site | None]):
 
 
 def function_name(elf: ElfFile, address: int) -> str:
-    extent = Functions(elf).extent(address)
+    extent = UnwindTable(elf).extent(address)
     try:
         name = _symbol_at(elf, address, extent[0] if extent else None)
     except (BadElfError, LimitError):

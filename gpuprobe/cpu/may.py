@@ -1,4 +1,4 @@
-"""The may walk: can direct calls reach such an instruction, past no code that asks the CPU?"""
+"""The may walk: can direct calls reach such an instruction, past no test of the CPU?"""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from functools import cached_property
 
 from gpuprobe.cpu.code import stub_slot
 from gpuprobe.cpu.graph import Graph
-from gpuprobe.cpu.runtime import Effect, effect_of
+from gpuprobe.cpu.runtime import CallEffect, effect_of
 
-_ASKING_DEPTH = 3
+_GUARD_DEPTH = 3
 """Calls between a guard and CPUID itself, PLT entries included."""
 _RECORD = 64
 """Bytes from a variable that a CPUID function names, in which its answers are taken to lie."""
@@ -24,25 +24,25 @@ class Guards:
         self._known: dict[tuple[int, int], bool] = {}
 
     @cached_property
-    def _answers(self) -> set[int]:
+    def _feature_variables(self) -> set[int]:
         graph = self._graph
         return {
             start + offset
-            for asker in graph.askers
-            for start in graph.data_used(asker)
+            for function in graph.cpuid_functions
+            for start in graph.data_used(function)
             if (code := graph.space.at(start)) and code.is_variable(start)
             for offset in range(-_RECORD // 4, _RECORD)
         }
 
-    def asks(self, address: int, depth: int = _ASKING_DEPTH) -> bool:
+    def tests_cpu(self, address: int, depth: int = _GUARD_DEPTH) -> bool:
         if (address, depth) not in self._known:
-            self._known[address, depth] = self._asks(address, depth)
+            self._known[address, depth] = self._finds_cpu_test(address, depth)
         return self._known[address, depth]
 
     def with_callees(self, functions: Iterable[int]) -> set[int]:
-        """Those that ask, and what they call or name: OpenMP is handed a loop's address."""
+        """The guards among them, and what those call or name: OpenMP takes a loop's address."""
         graph, found = self._graph, set()
-        for address in filter(self.asks, functions):
+        for address in filter(self.tests_cpu, functions):
             found.add(address)
             for callee in graph.functions[address].callees:
                 stub = graph.functions.get(callee)
@@ -52,23 +52,23 @@ class Guards:
                     found.add(used if code.is_text(used) else code.constant(used, 8) or used)
         return found
 
-    def _asks(self, address: int, depth: int) -> bool:
+    def _finds_cpu_test(self, address: int, depth: int) -> bool:
         function = self._graph.functions.get(address)
         if function is None:
             return False
-        if function.cpuid or self._is_named(address):
+        if function.cpuid or self._is_known_cpu_test(address):
             return True
-        near = depth >= _ASKING_DEPTH - 1
-        if near and self._answers and not self._answers.isdisjoint(self._graph.data_used(address)):
+        variables = self._feature_variables if depth >= _GUARD_DEPTH - 1 else None
+        if variables and not variables.isdisjoint(self._graph.data_used(address)):
             return True
-        return depth > 0 and any(self.asks(each, depth - 1) for each in function.callees)
+        return depth > 0 and any(self.tests_cpu(each, depth - 1) for each in function.callees)
 
-    def _is_named(self, address: int) -> bool:
+    def _is_known_cpu_test(self, address: int) -> bool:
         code = self._graph.space.at(address)
         if code is None or self._graph.functions[address].size:
             return False
         slot = stub_slot(code.read(address, 20), address)
-        return slot is not None and effect_of(code.target(slot)[1]) is Effect.ASKS
+        return slot is not None and effect_of(code.target(slot)[1]) is CallEffect.ASKS
 
 
 def unguarded(
@@ -79,7 +79,7 @@ def unguarded(
     seen.add(root)
     while queue:
         address = queue.popleft()
-        if guards.asks(address):
+        if guards.tests_cpu(address):
             continue
         function = graph.functions[address]
         if function.sites:

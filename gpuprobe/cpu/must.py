@@ -10,12 +10,12 @@ from collections.abc import Iterator, Set
 from itertools import islice
 from typing import NamedTuple
 
-from gpuprobe.cpu.code import Code, Space, stub_slot
+from gpuprobe.cpu.code import AddressSpace, Code, stub_slot
 from gpuprobe.cpu.features import in_order
-from gpuprobe.cpu.machine import RAX, Machine
-from gpuprobe.cpu.opcodes import NEEDS, Flow, Instruction, classify, decode
+from gpuprobe.cpu.opcodes import NEEDS, ControlFlow, Instruction, classify, decode
 from gpuprobe.cpu.roots import Root, RootKind
-from gpuprobe.cpu.runtime import GUARD_ACQUIRE, Effect, effect_of
+from gpuprobe.cpu.runtime import GUARD_ACQUIRE, CallEffect, effect_of
+from gpuprobe.cpu.state import RAX, FrameState
 from gpuprobe.cpu.unwind import Catch
 
 _DEEPEST_CALL = 100
@@ -28,7 +28,7 @@ Arguments = tuple[tuple[int, int], ...]
 
 
 class Blocked(NamedTuple):
-    """No path through a function returns."""
+    """A proof that no path through a function returns."""
 
     hits: dict[str, int]
     """The features at which its paths end, each with an instruction's address."""
@@ -43,7 +43,11 @@ class _Escape(Exception):
 
 
 class MustWalk:
-    def __init__(self, space: Space, lacking: Set[str], suspects: Set[int], budget: int) -> None:
+    """Proves that roots reach a missing instruction, within a budget of steps."""
+
+    def __init__(
+        self, space: AddressSpace, lacking: Set[str], suspects: Set[int], budget: int
+    ) -> None:
         self.space, self.lacking = space, lacking
         self.suspects = suspects
         """The functions that lead to such an instruction. Calls of others are taken to return."""
@@ -108,14 +112,14 @@ class _Search:
 
     def __init__(self, walk: MustWalk, depth: int, failures: tuple[int, ...]) -> None:
         self._walk, self._depth, self._failures = walk, depth, failures
-        self._pending: list[tuple[int, Machine]] = []
-        self._joined: dict[int, Machine] = {}
+        self._pending: list[tuple[int, FrameState]] = []
+        self._joined: dict[int, FrameState] = {}
         self._rounds: dict[int, int] = {}
         self._hits: dict[str, int] = {}
         self._throws = self._fails_import = False
 
     def run(self, address: int, arguments: Arguments) -> Blocked | None:
-        self._pending.append((address, Machine(self._walk.space, dict(arguments))))
+        self._pending.append((address, FrameState(self._walk.space, dict(arguments))))
         try:
             while self._pending:
                 self._follow(*self._pending.pop())
@@ -123,63 +127,65 @@ class _Search:
             return None
         return Blocked(self._hits, self._throws, self._fails_import)
 
-    def _follow(self, address: int, machine: Machine) -> None:
+    def _follow(self, address: int, state: FrameState) -> None:
         for instruction in self._walk.instructions(address):
             flow = classify(instruction.code)
-            if flow == Flow.EXTENSION and (lacks := NEEDS[instruction.code] & self._walk.lacking):
+            if flow == ControlFlow.EXTENSION and (
+                lacks := NEEDS[instruction.code] & self._walk.lacking
+            ):
                 self._hits.setdefault(in_order(lacks)[0], instruction.ip)
                 return
-            if flow in (Flow.NEXT, Flow.EXTENSION, Flow.CPUID):
-                machine.step(instruction)
-            elif flow in (Flow.CALL, Flow.INDIRECT_CALL):
-                if not self._call(instruction, machine) or self._ends_function(instruction):
+            if flow in (ControlFlow.NEXT, ControlFlow.EXTENSION, ControlFlow.CPUID):
+                state.step(instruction)
+            elif flow in (ControlFlow.CALL, ControlFlow.INDIRECT_CALL):
+                if not self._call(instruction, state) or self._ends_function(instruction):
                     return
-            elif flow == Flow.INVALID:
+            elif flow == ControlFlow.INVALID:
                 break
             else:
-                self._leave(flow, instruction, machine)
+                self._leave(flow, instruction, state)
                 return
         raise _Escape
 
-    def _leave(self, flow: int, instruction: Instruction, machine: Machine) -> None:
-        if flow == Flow.BRANCH:
-            self._branch(instruction, machine)
-        elif flow == Flow.RETURN:
-            if machine.registers.get(RAX) not in self._failures:
+    def _leave(self, flow: int, instruction: Instruction, state: FrameState) -> None:
+        if flow == ControlFlow.BRANCH:
+            self._branch(instruction, state)
+        elif flow == ControlFlow.RETURN:
+            if state.registers.get(RAX) not in self._failures:
                 raise _Escape
             self._fails_import = True
-        elif flow != Flow.TRAP:
-            target, name = self._target(instruction, machine)
+        elif flow != ControlFlow.TRAP:
+            target, name = self._target(instruction, state)
             if target is not None and not name:
-                self._go(target, machine, decided=True)
-            elif self._call(instruction, machine):
+                self._go(target, state, decided=True)
+            elif self._call(instruction, state):
                 raise _Escape
 
-    def _branch(self, instruction: Instruction, machine: Machine) -> None:
+    def _branch(self, instruction: Instruction, state: FrameState) -> None:
         ways = {True: instruction.near_branch_target, False: instruction.next_ip}
-        taken = machine.decides(instruction)
+        taken = state.decides(instruction)
         if not instruction.is_jcc_short_or_near:
-            machine.step(instruction)
+            state.step(instruction)
         if taken is None:
             # A function-local static is set up now, or was before: its code runs either way.
             taken = next((way for way, start in ways.items() if self._takes_guard(start)), None)
         if taken is not None:
-            self._go(ways[taken], machine, decided=True)
+            self._go(ways[taken], state, decided=True)
             return
         for way, start in ways.items():
-            twin = machine.copy()
+            twin = state.copy()
             twin.assume(instruction, way)
             self._go(start, twin, decided=False)
 
-    def _go(self, address: int, machine: Machine, *, decided: bool) -> None:
+    def _go(self, address: int, state: FrameState, *, decided: bool) -> None:
         """Paths that meet are followed again only with less known, so the search ends."""
         rounds = self._rounds[address] = self._rounds.get(address, 0) + 1
         if rounds > (_MOST_ROUNDS if decided else 2):
-            joined = self._joined.setdefault(address, machine)
-            if joined is not machine and not joined.meet(machine):
+            joined = self._joined.setdefault(address, state)
+            if joined is not state and not joined.meet(state):
                 return
-            machine = joined.copy()
-        self._pending.append((address, machine))
+            state = joined.copy()
+        self._pending.append((address, state))
 
     def _takes_guard(self, address: int, jumps: int = 1) -> bool:
         code = self._walk.space.at(address)
@@ -187,46 +193,48 @@ class _Search:
             return False
         for instruction in islice(self._walk.instructions(address), 12):
             flow = classify(instruction.code)
-            if flow == Flow.JUMP:
+            if flow == ControlFlow.JUMP:
                 return jumps > 0 and self._takes_guard(instruction.near_branch_target, jumps - 1)
-            if flow in (Flow.CALL, Flow.INDIRECT_CALL):
-                return self._target(instruction, Machine(self._walk.space, {}))[1] == GUARD_ACQUIRE
-            if flow not in (Flow.NEXT, Flow.EXTENSION):
+            if flow in (ControlFlow.CALL, ControlFlow.INDIRECT_CALL):
+                return (
+                    self._target(instruction, FrameState(self._walk.space, {}))[1] == GUARD_ACQUIRE
+                )
+            if flow not in (ControlFlow.NEXT, ControlFlow.EXTENSION):
                 break
         return False
 
-    def _target(self, instruction: Instruction, machine: Machine) -> tuple[int | None, bytes]:
+    def _target(self, instruction: Instruction, state: FrameState) -> tuple[int | None, bytes]:
         if target := instruction.near_branch_target:
             return self._walk.callee(target)
         code = self._walk.space.at(instruction.ip)
         if code and instruction.is_ip_rel_memory_operand:
             slot = instruction.ip_rel_memory_address
             return code.target(slot, exact=True) if code.is_bound(slot) else (None, b"")
-        target = machine.operand(instruction, 0) if instruction.op_count == 1 else None
+        target = state.operand(instruction, 0) if instruction.op_count == 1 else None
         return self._walk.callee(target) if target and target > 0 else (None, b"")
 
-    def _call(self, instruction: Instruction, machine: Machine) -> bool:
+    def _call(self, instruction: Instruction, state: FrameState) -> bool:
         """Whether the call may return."""
-        target, name = self._target(instruction, machine)
+        target, name = self._target(instruction, state)
         effect = effect_of(name)
-        if effect is Effect.ESCAPES:
+        if effect is CallEffect.ESCAPES:
             raise _Escape
         blocked = None
         if target is not None and target in self._walk.suspects:
-            blocked = self._walk.call(target, machine.arguments(), self._depth + 1)
+            blocked = self._walk.call(target, state.arguments(), self._depth + 1)
         if blocked:
             self._hits = blocked.hits | self._hits
-        machine.called(instruction.ip, 1 if name == GUARD_ACQUIRE else None)
-        if effect is not Effect.ENDS and (blocked is None or blocked.throws):
-            self._throw(instruction.ip, machine)
-        return blocked is None and effect not in (Effect.ENDS, Effect.THROWS)
+        state.called(instruction.ip, 1 if name == GUARD_ACQUIRE else None)
+        if effect is not CallEffect.ENDS and (blocked is None or blocked.throws):
+            self._throw(instruction.ip, state)
+        return blocked is None and effect not in (CallEffect.ENDS, CallEffect.THROWS)
 
-    def _throw(self, address: int, machine: Machine) -> None:
+    def _throw(self, address: int, state: FrameState) -> None:
         self._throws = True
         code = self._walk.space.at(address)
         for catch in self._walk.frame(code, address)[1] if code else ():
             if code and catch.start <= address - code.base < catch.end:
-                caught = machine.copy()
+                caught = state.copy()
                 caught.registers.pop(RAX, None)
                 self._go(code.base + catch.handler, caught, decided=False)
 

@@ -23,7 +23,9 @@ _BY_DECODER = {
 _HARMLESS = frozenset({Mnemonic.TZCNT})
 
 
-class Flow(IntEnum):
+class ControlFlow(IntEnum):
+    """Where an instruction sends control."""
+
     NEXT = 0
     CALL = 1
     JUMP = 2
@@ -39,25 +41,25 @@ class Flow(IntEnum):
 
 
 _FLOWS = {
-    FlowControl.CALL: Flow.CALL,
-    FlowControl.UNCONDITIONAL_BRANCH: Flow.JUMP,
-    FlowControl.CONDITIONAL_BRANCH: Flow.BRANCH,
-    FlowControl.INDIRECT_CALL: Flow.INDIRECT_CALL,
-    FlowControl.INDIRECT_BRANCH: Flow.INDIRECT_JUMP,
-    FlowControl.RETURN: Flow.RETURN,
-    FlowControl.EXCEPTION: Flow.TRAP,
-    FlowControl.INTERRUPT: Flow.TRAP,
+    FlowControl.CALL: ControlFlow.CALL,
+    FlowControl.UNCONDITIONAL_BRANCH: ControlFlow.JUMP,
+    FlowControl.CONDITIONAL_BRANCH: ControlFlow.BRANCH,
+    FlowControl.INDIRECT_CALL: ControlFlow.INDIRECT_CALL,
+    FlowControl.INDIRECT_BRANCH: ControlFlow.INDIRECT_JUMP,
+    FlowControl.RETURN: ControlFlow.RETURN,
+    FlowControl.EXCEPTION: ControlFlow.TRAP,
+    FlowControl.INTERRUPT: ControlFlow.TRAP,
 }
 _SPECIAL = {
-    Mnemonic.INVALID: Flow.INVALID,
-    Mnemonic.CPUID: Flow.CPUID,
-    Mnemonic.HLT: Flow.TRAP,
-    Mnemonic.SYSCALL: Flow.NEXT,
+    Mnemonic.INVALID: ControlFlow.INVALID,
+    Mnemonic.CPUID: ControlFlow.CPUID,
+    Mnemonic.HLT: ControlFlow.TRAP,
+    Mnemonic.SYSCALL: ControlFlow.NEXT,
 }
 
 UNSEEN = -1
 FLOWS = [UNSEEN] * 8192
-"""Each code's `Flow`, filled in by `classify` as codes are met: most never are."""
+"""Each code's `ControlFlow`, filled in by `classify` as codes are met: most never are."""
 NEEDS: dict[int, frozenset[str]] = {}
 """The features of each code whose flow is EXTENSION."""
 
@@ -66,10 +68,12 @@ def classify(code: Any) -> int:
     if FLOWS[code] == UNSEEN:
         instruction = iced.Instruction()
         instruction.code = code
-        flow = _SPECIAL.get(instruction.mnemonic, _FLOWS.get(instruction.flow_control, Flow.NEXT))
+        flow = _SPECIAL.get(
+            instruction.mnemonic, _FLOWS.get(instruction.flow_control, ControlFlow.NEXT)
+        )
         needs = [_BY_DECODER[each] for each in instruction.cpuid_features() if each in _BY_DECODER]
         if needs and OpCodeInfo(code).mnemonic not in _HARMLESS:
-            flow, NEEDS[code] = Flow.EXTENSION, frozenset(needs)
+            flow, NEEDS[code] = ControlFlow.EXTENSION, frozenset(needs)
         FLOWS[code] = int(flow)
     return int(FLOWS[code])
 

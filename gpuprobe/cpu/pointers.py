@@ -64,6 +64,8 @@ class _Table:
 
 
 class Pointers:
+    """The relocated pointers of one file."""
+
     def __init__(self, elf: ElfFile) -> None:
         self._elf, tags = elf, elf.tags
         self._relative = _Table(elf, tags.get(Tag.RELA, 0), tags.get(Tag.RELACOUNT, 0))

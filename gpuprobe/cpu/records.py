@@ -9,6 +9,8 @@ from gpuprobe.model.cpu import Basis
 
 
 class Evidence(NamedTuple):
+    """One sign that a file needs some CPU features."""
+
     basis: Basis
     features: tuple[str, ...]
     holder: int | None = None
@@ -19,17 +21,17 @@ class Evidence(NamedTuple):
     remark: str = ""
 
 
-class Walked(NamedTuple):
-    """Plain values, so that another process can deliver them."""
+class WalkResult(NamedTuple):
+    """What a walk found in one file, as plain values that can be pickled."""
 
     evidence: tuple[Evidence, ...] = ()
     partial: bool = False
-    """A cap was hit."""
+    """Only part of the code was analysed."""
     met: frozenset[str] = frozenset()
-    """The features that it came upon. CPUs that agree in these get the same result."""
+    """The features that the walk met. CPUs that agree in these get the same result."""
     unread: str = ""
     """Why the file could not be walked: "is damaged: ..."."""
 
-    def joined(self, other: Walked) -> Walked:
+    def joined(self, other: WalkResult) -> WalkResult:
         partial = self.partial or other.partial
-        return Walked(self.evidence + other.evidence, partial, self.met | other.met)
+        return WalkResult(self.evidence + other.evidence, partial, self.met | other.met)

@@ -22,6 +22,8 @@ _MAIN = rb"(?s)(?:\x48\x8d\x3d(....)|\x48\xc7\xc7(....))(?:\xff\x15|\x67?\xe8)"
 
 
 class RootKind(StrEnum):
+    """Why a root runs when its file is loaded."""
+
     CONSTRUCTOR = "constructor"
     MODULE_INIT = "module initialiser"
     MODULE_EXEC = "Py_mod_exec slot"
@@ -29,6 +31,8 @@ class RootKind(StrEnum):
 
 
 class Root(NamedTuple):
+    """A function that loading a file runs."""
+
     address: int
     kind: RootKind
 

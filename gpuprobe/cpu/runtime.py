@@ -10,7 +10,9 @@ from gpuprobe.tables import rows
 GUARD_ACQUIRE = b"__cxa_guard_acquire"
 
 
-class Effect(StrEnum):
+class CallEffect(StrEnum):
+    """What a well-known function does other than return."""
+
     ENDS = "ends"
     THROWS = "throws"
     ESCAPES = "escapes"
@@ -18,13 +20,13 @@ class Effect(StrEnum):
 
 
 @functools.cache
-def _names() -> list[tuple[Effect, tuple[bytes, ...]]]:
+def _names() -> list[tuple[CallEffect, tuple[bytes, ...]]]:
     return [
-        (Effect(effect), tuple((name + "\0").partition("*")[0].encode() for name in names))
+        (CallEffect(effect), tuple((name + "\0").partition("*")[0].encode() for name in names))
         for effect, *names in rows("cpu/runtime.txt")
     ]
 
 
 @functools.lru_cache(maxsize=4096)
-def effect_of(symbol: bytes) -> Effect | None:
+def effect_of(symbol: bytes) -> CallEffect | None:
     return next((effect for effect, names in _names() if (symbol + b"\0").startswith(names)), None)

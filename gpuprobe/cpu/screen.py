@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from gpuprobe.cpu.code import Code, Space, stub_slot
+from gpuprobe.cpu.code import AddressSpace, Code, stub_slot
 
 
 def _any_of(values: Iterable[int]) -> bytes:
@@ -43,14 +43,16 @@ _MOST_BYTES = 64 << 20
 _SAMPLE, _SAMPLE_HITS = 24, 3
 
 
-class Screened(NamedTuple):
+class ScreenResult(NamedTuple):
+    """What a search of the bytes for AVX-512 found."""
+
     suspects: dict[int, int]
     """Functions whose bytes look like AVX-512, each with a root that leads to it."""
     whole: bool
     """Every direct call was followed."""
 
 
-def screen(space: Space, code: Code, roots: Iterable[int]) -> Screened:
+def screen(space: AddressSpace, code: Code, roots: Iterable[int]) -> ScreenResult:
     """All of the roots' own code, and then their calls, breadth first, within a budget."""
     origins = {root: root for root in roots}
     ends = {root: _end(code, root) for root in origins}
@@ -59,7 +61,7 @@ def screen(space: Space, code: Code, roots: Iterable[int]) -> Screened:
             if callee and callee not in origins and code.is_text(callee):
                 origins[callee], ends[callee] = root, _end(code, callee)
     if sum(ends.values()) - sum(ends) > _MOST_BYTES:
-        return Screened({}, whole=False)
+        return ScreenResult({}, whole=False)
     suspects = {each: origins[each] for each in _in_bulk(code, ends)}
     queue, budget = deque(sorted(ends, key=lambda each: ends[each] - each)[:_BUDGET]), _BUDGET
     while queue and budget > 0:
@@ -78,7 +80,7 @@ def screen(space: Space, code: Code, roots: Iterable[int]) -> Screened:
             if callee and callee not in origins:
                 origins[callee] = origins[address]
                 queue.append(callee)
-    return Screened(suspects, whole=budget > 0)
+    return ScreenResult(suspects, whole=budget > 0)
 
 
 def _end(code: Code, address: int) -> int:

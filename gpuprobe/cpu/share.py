@@ -26,6 +26,8 @@ _code_of = attrgetter("code")
 
 
 class Share(NamedTuple):
+    """How many of a file's sampled functions use a feature's encoding."""
+
     feature: str
     wide: int
     """Sampled functions that use the feature's form."""

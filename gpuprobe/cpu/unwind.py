@@ -22,7 +22,7 @@ _DAMAGE = (BadElfError, IndexError, KeyError, ValueError, struct.error)
 
 
 class Catch(NamedTuple):
-    """Calls from `start` to `end` go on at `handler` when they throw."""
+    """A `try` range: calls from `start` to `end` go on at `handler` when they throw."""
 
     start: int
     end: int
@@ -30,6 +30,8 @@ class Catch(NamedTuple):
 
 
 class _Reader:
+    """A cursor over DWARF-encoded numbers."""
+
     def __init__(self, image: Image, address: int, size: int) -> None:
         self.data, self.address, self.at = image.read_up_to(address, size), address, 0
 
@@ -55,7 +57,7 @@ class _Reader:
         return place + value if value and encoding & 0x70 == _RELATIVE else value
 
 
-class Functions:
+class UnwindTable:
     """The functions that `.eh_frame_hdr` lists, in order of address. It may list none."""
 
     def __init__(self, image: Image) -> None:

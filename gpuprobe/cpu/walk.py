@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Set
 
-from gpuprobe.cpu.code import Code, Space
+from gpuprobe.cpu.code import AddressSpace, Code
 from gpuprobe.cpu.features import FEATURES, in_order
 from gpuprobe.cpu.graph import Graph
 from gpuprobe.cpu.may import Guards, unguarded
 from gpuprobe.cpu.must import MustWalk
-from gpuprobe.cpu.records import Evidence, Walked
+from gpuprobe.cpu.records import Evidence, WalkResult
 from gpuprobe.cpu.roots import Root, RootKind
 from gpuprobe.cpu.share import shares
 from gpuprobe.model.cpu import Basis
@@ -26,8 +26,10 @@ _Found = tuple[int, Evidence]
 """With the address of its instruction."""
 
 
-class Walk:
-    def __init__(self, space: Space) -> None:
+class CodeAnalysis:
+    """The must walk, the may walk and the shares, over one call graph."""
+
+    def __init__(self, space: AddressSpace) -> None:
         self._space, self._graph = space, Graph(space)
 
     def has_avx512(self, function: int) -> bool:
@@ -36,7 +38,7 @@ class Walk:
             each.startswith("avx512") for each in self._graph.functions[function].sites or ()
         )
 
-    def of_shares(self, code: Code, roots: list[Root], lacking: Set[str]) -> Walked:
+    def of_shares(self, code: Code, roots: list[Root], lacking: Set[str]) -> WalkResult:
         def guarded(functions: Collection[int]) -> set[int]:
             # It is a constructor that stores what `__builtin_cpu_supports` reads.
             self._graph.reach((root.address for root in roots), _QUICK_BYTES)
@@ -49,11 +51,11 @@ class Walk:
             for feature, wide, total in found
             if feature in lacking
         )
-        return Walked(tuple(evidence), met=frozenset(each.feature for each in found))
+        return WalkResult(tuple(evidence), met=frozenset(each.feature for each in found))
 
     def of_roots(
         self, code: Code, roots: list[Root], lacking: Set[str], *, quick: bool = False
-    ) -> Walked:
+    ) -> WalkResult:
         graph = self._graph
         loading = [root for root in roots if root.kind is not RootKind.MAIN]
         reach = graph.reach((r.address for r in loading), _QUICK_BYTES if quick else CODE_BYTES)
@@ -70,23 +72,23 @@ class Walk:
             must = MustWalk(self._space, left, graph.leading_to(holders, reached), steps)
             proof, steps = self._prove(must, roots, guards), must.budget
             if proof is None:
-                found += self._possible(loading, guards, must.suspects, left)
+                found += self._unguarded_uses(loading, guards, must.suspects, left)
                 break
             found.append(proof)
             left -= {proof[1].features[0]}
-        evidence = filter(None, (self._placed(code, *each) for each in found))
-        return Walked(tuple(evidence), reach.capped or steps < 0, met)
+        evidence = filter(None, (self._with_location(code, *each) for each in found))
+        return WalkResult(tuple(evidence), reach.capped or steps < 0, met)
 
     def _prove(self, must: MustWalk, roots: list[Root], guards: Guards) -> _Found | None:
         for root in roots:
             if root.address in must.suspects and (blocked := must.prove(root)):
                 features = tuple(in_order(blocked.hits))
-                raises = blocked.fails_import and guards.asks(root.address)
+                raises = blocked.fails_import and guards.tests_cpu(root.address)
                 evidence = Evidence(Basis.MUST, features, root=root.kind, raises=raises)
                 return blocked.hits[features[0]], evidence
         return None
 
-    def _possible(
+    def _unguarded_uses(
         self, roots: list[Root], guards: Guards, suspects: Set[int], lacking: Set[str]
     ) -> Iterator[_Found]:
         # What belongs to no level, such as AES, no compiler flag brings into ordinary code.
@@ -98,7 +100,7 @@ class Walk:
                     wanted.remove(feature)
                     yield sites[feature], Evidence(Basis.MAY, (feature,), root=root.kind)
 
-    def _placed(self, walked: Code, address: int, evidence: Evidence) -> Evidence | None:
+    def _with_location(self, walked: Code, address: int, evidence: Evidence) -> Evidence | None:
         code = self._space.at(address)
         if code is None or code.elf not in walked.scope:
             return None

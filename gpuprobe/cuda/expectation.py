@@ -15,6 +15,8 @@ _EXPECT = r"(?a)(cpu)|(cuda|rocm)(?:\s*==?\s*([0-9]{1,2}(?:\.[0-9]{1,2}){0,2}))?
 
 
 class Expectation(NamedTuple):
+    """The GPU platform and architectures that a build is meant for."""
+
     flavour: Flavour
     version: Version | None = None
     """Spelled "12" for any release of that major."""

@@ -27,10 +27,12 @@ _LONGEST_PADDING = 4096
 
 
 class DamagedFatBinaryError(Exception):
-    """The message completes "its fat binary ..."."""
+    """An unreadable fat binary. The message completes "its fat binary ..."."""
 
 
 class Entry(NamedTuple):
+    """The header of one cubin, PTX text or LTO IR in a fat binary."""
+
     kind: int
     number: int
     flags: int

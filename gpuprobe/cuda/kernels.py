@@ -18,6 +18,8 @@ _RELEASE = rb"Cuda compilation tools, release ([0-9]{1,2}\.[0-9]{1,2})"
 
 
 class Kernels(NamedTuple):
+    """The GPU code in one file's fat binary."""
+
     containers: tuple[Containers, ...]
     unlinked: tuple[Arch, ...]
     sample: Entry | None

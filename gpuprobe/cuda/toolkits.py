@@ -21,6 +21,8 @@ class CompilerLimits(NamedTuple):
 
 
 class Release(NamedTuple):
+    """A release of the CUDA toolkit: a row of data/toolkits.toml."""
+
     version: Version
     driver: Version
     """The driver that it was released with."""

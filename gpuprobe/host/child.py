@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gpuprobe.host import process
+from gpuprobe.host.process import run_program
 
 PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 """The folder that holds gpuprobe."""
@@ -18,7 +18,9 @@ _START = (
 _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
 
 
-class Transcript(NamedTuple):
+class JobResult(NamedTuple):
+    """What a child job reported, and how it ended."""
+
     facts: dict[str, Any]
     """The last value that the job told for each key."""
     failure: str | None
@@ -28,15 +30,14 @@ class Transcript(NamedTuple):
 
 def run_job(
     job: str, arguments: dict[str, Any], library_path: Sequence[str], seconds: float
-) -> Transcript:
+) -> JobResult:
     environment = {key: value for key, value in os.environ.items() if key not in _LOADER_VARIABLES}
     if library_path:
         environment["LD_LIBRARY_PATH"] = ":".join(library_path)
-    with process.pipe() as channel:
-        request = {"job": job, "arguments": arguments, "channel": channel[1], "seconds": seconds}
-        # -I keeps out the working directory and PYTHONPATH, and -S the .pth files.
-        command = [sys.executable, "-I", "-S", "-B", "-c", _START, PACKAGES, json.dumps(request)]
-        finished = process.run(command, environment, seconds, [channel])
+    request = json.dumps({"job": job, "arguments": arguments, "seconds": seconds})
+    # -I keeps out the working directory and PYTHONPATH, and -S the .pth files.
+    command = [sys.executable, "-I", "-S", "-B", "-c", _START, PACKAGES, request]
+    finished = run_program(command, environment, seconds)
     facts = {}
     for line in finished.streams[0].splitlines():
         try:
@@ -45,4 +46,4 @@ def run_job(
         except (ValueError, TypeError):
             continue
     failure = None if "end" in facts else finished.failure or "ends its process"
-    return Transcript(facts, failure, finished.timed_out)
+    return JobResult(facts, failure, finished.timed_out)

@@ -16,6 +16,8 @@ from gpuprobe.tables import rows
 
 
 class DriverFiles:
+    """The copies of the driver's libraries on this machine."""
+
     def __init__(self, system: System, libraries: SystemLibraries, off_limits: OffLimits) -> None:
         self._system = system
         self._libraries = libraries

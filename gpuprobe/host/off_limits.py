@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 
 
 class OffLimits:
+    """The paths under check, from which nothing may be loaded or run."""
+
     def __init__(self, paths: Iterable[str] = ()) -> None:
         self._paths = {form for path in paths for form in _forms(path)}
         # A file that is checked by itself takes its libraries from beside it.

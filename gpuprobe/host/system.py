@@ -13,7 +13,7 @@ _MOST_BYTES = 1 << 20
 
 
 class System(NamedTuple):
-    """What cannot be read is absent: sandboxes hide any part of /proc and /sys."""
+    """This machine's files and variables. What a sandbox hides counts as absent."""
 
     environment: Mapping[str, str]
     root: str = ""

@@ -26,6 +26,8 @@ _PROGRAM_COUNTER = {"x86_64": 168, "aarch64": 440}  # its offset in ucontext_t
 
 
 class Channel:
+    """The file of events through which the child reports to its parent."""
+
     def __init__(self, folder: str, mark: str) -> None:
         self._folder = folder
         self._mark = mark

@@ -13,6 +13,8 @@ STARTUP = -1
 
 
 class Output:
+    """The end of what a child printed in each step."""
+
     def __init__(self, mark: str) -> None:
         self._mark = re.compile(re.escape(mark).encode() + rb"([0-9]+);")
         self._step = STARTUP

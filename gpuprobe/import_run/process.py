@@ -14,7 +14,7 @@ from importlib import resources
 from typing import Any, BinaryIO
 
 from gpuprobe.import_run.output import STARTUP, Output
-from gpuprobe.import_run.records import Target
+from gpuprobe.import_run.records import ChildPython
 from gpuprobe.import_run.tree import TAG_VARIABLE, ProcessTree
 
 _POLL_SECONDS = 0.01
@@ -27,7 +27,9 @@ _STARTUP_SECONDS = 60.0
 class ChildRun:
     """Runs the child; the attributes then say what happened. Raises OSError if it cannot start."""
 
-    def __init__(self, target: Target, task: str, modules: Sequence[str], timeout: float) -> None:
+    def __init__(
+        self, target: ChildPython, task: str, modules: Sequence[str], timeout: float
+    ) -> None:
         tag = os.urandom(8).hex()
         self.events: list[tuple[Any, ...]] = []
         self.output = Output(tag)

@@ -6,14 +6,17 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 
-class Target(NamedTuple):
+class ChildPython(NamedTuple):
     """The interpreter that imports, and the environment that it is given."""
 
     python: str
     environment: Mapping[str, str]
 
 
-class Description(NamedTuple):
+Target = ChildPython
+
+
+class PythonPaths(NamedTuple):
     """What an interpreter says of itself."""
 
     executable: str
@@ -39,6 +42,8 @@ class Thrown(NamedTuple):
 
 
 class Raised(NamedTuple):
+    """An import that ended in an exception."""
+
     chain: tuple[Thrown, ...]
     """The exception, then those that led to it."""
     traceback: str
@@ -58,6 +63,8 @@ class Fault(NamedTuple):
 
 
 class Signalled(NamedTuple):
+    """An import that a signal killed."""
+
     number: int
     stack: str
     """Python's frames at that moment, innermost first."""
@@ -65,10 +72,14 @@ class Signalled(NamedTuple):
 
 
 class Exited(NamedTuple):
+    """An import that ended its process."""
+
     status: int
 
 
 class Hung(NamedTuple):
+    """An import that passed its time limit."""
+
     timeout: float
     stack: str
 

@@ -11,13 +11,13 @@ from gpuprobe.import_run.output import STARTUP
 from gpuprobe.import_run.process import ChildRun
 from gpuprobe.import_run.records import (
     Attempt,
+    ChildPython,
     Exited,
     Failure,
     Fault,
     Hung,
     Raised,
     Signalled,
-    Target,
     Thrown,
 )
 from gpuprobe.import_run.target import not_started
@@ -26,7 +26,7 @@ _FAULTS = (signal.SIGILL, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)
 _OWN_FRAME = re.compile(r'\s*File "(<frozen |<string>)|Fatal Python error|Extension modules:|\s*$')
 
 
-def run_imports(target: Target, modules: Sequence[str], timeout: float) -> list[Attempt]:
+def run_imports(target: ChildPython, modules: Sequence[str], timeout: float) -> list[Attempt]:
     """An attempt for each module, and one more if the interpreter then fails to shut down.
 
     One process imports them all. Where it dies, the next imports again those that worked, whose
@@ -36,15 +36,15 @@ def run_imports(target: Target, modules: Sequence[str], timeout: float) -> list[
     settled: dict[str | None, Attempt] = {}
     pending = list(modules)
     while pending:
-        spoilt, spent = False, 0.0
+        half_imported, spent = False, 0.0
         for step, attempt in enumerate(_attempts(target, pending, timeout)):
             spent += attempt.seconds
             if attempt.failure is None:
                 settled.setdefault(attempt.module, attempt)
-            elif spoilt and not attempt.not_found and not isinstance(attempt.failure, Hung):
+            elif half_imported and not attempt.not_found and not isinstance(attempt.failure, Hung):
                 break
             else:
-                spoilt = spoilt or not attempt.not_found
+                half_imported = half_imported or not attempt.not_found
                 # The handler can deadlock, so it gets little more time than the crash took.
                 limit = min(timeout, 10 + 3 * spent)
                 settled[attempt.module] = _located(attempt, target, pending[: step + 1], limit)
@@ -56,7 +56,7 @@ def run_imports(target: Target, modules: Sequence[str], timeout: float) -> list[
     return [*attempts, shutdown] if shutdown and shutdown.failure else attempts
 
 
-def _attempts(target: Target, modules: Sequence[str], timeout: float) -> Iterator[Attempt]:
+def _attempts(target: ChildPython, modules: Sequence[str], timeout: float) -> Iterator[Attempt]:
     """Of one process. The last is the step in which it ended."""
     run = ChildRun(target, "import", modules, timeout)
     if run.step == STARTUP:
@@ -97,7 +97,9 @@ def _ending(run: ChildRun, timeout: float) -> Failure:
     return Exited(run.status)
 
 
-def _located(attempt: Attempt, target: Target, modules: Sequence[str], timeout: float) -> Attempt:
+def _located(
+    attempt: Attempt, target: ChildPython, modules: Sequence[str], timeout: float
+) -> Attempt:
     """Repeat a crash with a handler that finds its place.
 
     The first run has none: the handler needs ctypes, whose libraries could change the verdict.

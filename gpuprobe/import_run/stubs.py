@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 
-from gpuprobe.import_run.records import Target
+from gpuprobe.import_run.records import ChildPython
 from gpuprobe.model.driver_stack import LIBCUDA, NVML
 from gpuprobe.model.errors import InputError
 
@@ -33,7 +33,7 @@ def find_stubs(folder: str) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def with_stubs(target: Target, stubs: Mapping[str, str]) -> Iterator[Target]:
+def with_stubs(target: ChildPython, stubs: Mapping[str, str]) -> Iterator[ChildPython]:
     """`target`, with the stubs first on its library path while the context lasts."""
     if not stubs:
         yield target

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 from gpuprobe.import_run.output import STARTUP
 from gpuprobe.import_run.process import ChildRun
-from gpuprobe.import_run.records import Description, Target
+from gpuprobe.import_run.records import ChildPython, PythonPaths
 from gpuprobe.model.errors import InputError
 
 
-def find_target(python: str | None, library_path: str | None) -> Target:
+def find_target(python: str | None, library_path: str | None) -> ChildPython:
     """`python` is a path or a name on PATH; None for gpuprobe's own."""
     name = sys.executable if python is None else python
     found = shutil.which(name)
@@ -25,10 +25,10 @@ def find_target(python: str | None, library_path: str | None) -> Target:
     if library_path is not None:
         environment["LD_LIBRARY_PATH"] = library_path
     # Links stay: a venv is known by the path of its interpreter.
-    return Target(os.path.abspath(found), environment)
+    return ChildPython(os.path.abspath(found), environment)
 
 
-def describe(target: Target, modules: Sequence[str], timeout: float) -> Description | None:
+def describe(target: ChildPython, modules: Sequence[str], timeout: float) -> PythonPaths | None:
     """None for an ELF program that this machine cannot run: a cross build's interpreter."""
     try:
         run = ChildRun(target, "describe", modules, timeout)
@@ -39,13 +39,13 @@ def describe(target: Target, modules: Sequence[str], timeout: float) -> Descript
         why = "its loader, or the program on its #! line, is gone" if absent else error.strerror
         raise InputError(f"--python {target.python} does not start: {why}") from None
     for executable, path, installed, library_path in run.sent("description"):
-        return Description(
+        return PythonPaths(
             executable or target.python, _folders(path), _folders(installed), library_path
         )
     raise not_started(target, run)
 
 
-def not_started(target: Target, run: ChildRun) -> InputError:
+def not_started(target: ChildPython, run: ChildRun) -> InputError:
     last = run.output.of(STARTUP).strip().rpartition("\n")[2][:300]
     why = "it hangs" if run.hung else last or f"it ended with status {run.status}"
     return InputError(f"--python {target.python} is not a working CPython 3.7 or newer: {why}")

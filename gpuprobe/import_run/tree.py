@@ -13,6 +13,8 @@ TAG_VARIABLE = "GPUPROBE_IMPORT"
 
 
 class ProcessTree:
+    """A child process and its descendants, daemons included."""
+
     def __init__(self, leader: int, tag: str) -> None:
         """`leader` leads a session of its own, and is not reaped before `end`."""
         self._leader = psutil.Process(leader)

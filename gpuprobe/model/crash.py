@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class CrashSite(NamedTuple):
+    """The file, instruction and function at which an import crashed."""
+
     library: str
     """Empty for code that was made at run time."""
     offset: int

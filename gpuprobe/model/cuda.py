@@ -15,6 +15,8 @@ CUDNN, NCCL = "cuDNN", "NCCL"
 
 
 class Flavour(StrEnum):
+    """The GPU platform that a package was built for, or none."""
+
     CUDA = "cuda"
     ROCM = "rocm"
     CPU = "cpu"
@@ -97,6 +99,8 @@ class GpuCode(NamedTuple):
 
 
 class Cause(StrEnum):
+    """What in a file sets its minimum driver."""
+
     RUNTIME = "runtime"
     """The CUDA runtime, which takes any driver of its major from CUDA 11 on."""
     ZSTD = "zstd"
@@ -105,6 +109,8 @@ class Cause(StrEnum):
 
 
 class DriverNeed(NamedTuple):
+    """The oldest driver that one file works with, and why."""
+
     file: str
     package: str
     standing: Importance
@@ -155,6 +161,8 @@ class Component(NamedTuple):
 
 
 class CudaNeeds(NamedTuple):
+    """All that a build needs of a driver and a GPU."""
+
     platforms: tuple[Platform, ...] = ()
     """The build's own packages first, those with the most GPU code first."""
     drivers: tuple[DriverNeed, ...] = ()
@@ -166,7 +174,7 @@ class CudaNeeds(NamedTuple):
 
     @property
     def platform(self) -> Platform | None:
-        """The one that speaks for the build. None for a build that uses no GPU."""
+        """The build's main GPU platform. None for a build that uses no GPU."""
         return next((each for each in self.platforms if each.flavour is not Flavour.CPU), None)
 
     @property
@@ -184,7 +192,7 @@ class CudaNeeds(NamedTuple):
 
     @property
     def main_code(self) -> tuple[GpuCode, ...]:
-        """That of the main libraries and the extensions."""
+        """The GPU code of the main libraries and the extensions."""
         return tuple(each for each in self.code if each.standing is not Importance.SECONDARY)
 
     @property

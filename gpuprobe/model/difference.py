@@ -10,7 +10,7 @@ from gpuprobe.model.requirements import OutsideLibrary
 
 
 class Moved(NamedTuple):
-    """A floor. None is no need."""
+    """A minimum requirement that changed. None is no requirement."""
 
     what: str
     """A field of `Requirements`, or an outside library's name."""
@@ -27,18 +27,24 @@ class Moved(NamedTuple):
 
 
 class ArchitectureChange(NamedTuple):
+    """The GPU architectures that one file gained and lost."""
+
     file: str
     added: tuple[str, ...]
     dropped: tuple[str, ...]
 
 
 class RemovedExports(NamedTuple):
+    """The symbols that one library no longer exports."""
+
     library: str
     symbols: tuple[tuple[str, str | None], ...]
     """Each mangled name, with its version where only that version is gone."""
 
 
 class ChangedFile(NamedTuple):
+    """A native file that differs between the two builds."""
+
     old: str
     new: str
     parts: tuple[str, ...]
@@ -46,6 +52,8 @@ class ChangedFile(NamedTuple):
 
 
 class FileChanges(NamedTuple):
+    """How the native files of two builds compare."""
+
     changed: tuple[ChangedFile, ...] = ()
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
@@ -56,6 +64,8 @@ class FileChanges(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
+    """The result of comparing an old build with a new one."""
+
     old: str
     new: str
     """The two paths, as given."""

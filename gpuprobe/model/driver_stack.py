@@ -51,6 +51,8 @@ class DriverFile(NamedTuple):
 
 
 class PciGpu(NamedTuple):
+    """An NVIDIA GPU on the PCI bus."""
+
     address: str
     device: str
     """The PCI device number, in hexadecimal."""
@@ -59,6 +61,8 @@ class PciGpu(NamedTuple):
 
 
 class NvmlAnswer(NamedTuple):
+    """What NVML reported of the driver and the GPUs."""
+
     started: bool = False
     error: int | None = None
     """What nvmlInit returned, where it failed."""

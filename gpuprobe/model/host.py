@@ -51,7 +51,7 @@ class Driver:
 
 @dataclass(frozen=True)
 class Gpu:
-    """One of NVIDIA's."""
+    """An NVIDIA GPU."""
 
     name: str
     capability: int | None = None

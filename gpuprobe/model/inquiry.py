@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class TreeNode:
+    """A library in a dependency tree, with those that it needs."""
+
     name: str
     """As it was asked for."""
     path: str | None
@@ -27,6 +29,8 @@ class TreeNode:
 
 @dataclass(frozen=True)
 class SymbolUse:
+    """One file's reference to a symbol, or its definition of it."""
+
     file: str
     version: str | None = None
     weak: bool = False
@@ -36,6 +40,8 @@ class SymbolUse:
 
 @dataclass(frozen=True)
 class SymbolStory:
+    """The files that need, define and hide one symbol."""
+
     mangled: str
     demangled: str
     needed_by: tuple[SymbolUse, ...]

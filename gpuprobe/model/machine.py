@@ -19,6 +19,8 @@ class Run(NamedTuple):
 
 
 class Toolkit(NamedTuple):
+    """A CUDA toolkit that is installed on this machine."""
+
     folder: str
     chosen_by: str
     """`--toolkit`, a variable's name, `PATH`, or "" for one that is merely installed."""
@@ -53,6 +55,8 @@ class Compiler(NamedTuple):
 
 
 class Machine(NamedTuple):
+    """This machine's hardware, driver and build tools."""
+
     host: Host
     """With `libraries`, as a profile has it."""
     stack: DriverStack
@@ -88,6 +92,8 @@ class Launch(NamedTuple):
 
 
 class SmokeTest(NamedTuple):
+    """The result of running a small kernel on each GPU."""
+
     library: str | None
     """The libcuda.so.1 that was used."""
     launches: tuple[Launch, ...]

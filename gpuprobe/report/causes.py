@@ -12,7 +12,9 @@ from gpuprobe.model.report import Report
 _WORDINGS_SHOWN = 10
 
 
-class Cause(NamedTuple):
+class FindingGroup(NamedTuple):
+    """The findings that one cause gives on several hosts."""
+
     findings: list[Finding]
     """One for each host. Their words may differ, as each names its own host's driver or CPU."""
     folders: tuple[str, ...]
@@ -49,13 +51,13 @@ class Cause(NamedTuple):
         return [self.first.message, *labelled]
 
 
-def causes_of(report: Report) -> list[Cause]:
+def causes_of(report: Report) -> list[FindingGroup]:
     folders = {path.path: path.folders for path in report.paths}
     grouped: dict[tuple[str, ...], list[Finding]] = {}
     for each in report.findings:
         key = (each.path, each.rule, each.severity, each.file, each.subject)
         grouped.setdefault(key, []).append(each)
-    return [Cause(findings, folders.get(key[0], ())) for key, findings in grouped.items()]
+    return [FindingGroup(findings, folders.get(key[0], ())) for key, findings in grouped.items()]
 
 
 def relative(path: str, folders: Sequence[str]) -> str:

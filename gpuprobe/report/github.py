@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpuprobe.model.finding import Severity
 from gpuprobe.model.report import Report
-from gpuprobe.report.causes import Cause, causes_of
+from gpuprobe.report.causes import FindingGroup, causes_of
 from gpuprobe.report.escape import plain
 from gpuprobe.report.location import in_workspace
 from gpuprobe.report.text import closing_text
@@ -22,7 +22,7 @@ def render(report: Report) -> str:
     return "\n".join([*lines, closing_text(report)]) + "\n"
 
 
-def _annotation(cause: Cause, report: Report) -> str:
+def _annotation(cause: FindingGroup, report: Report) -> str:
     finding = cause.first
     properties = f"title={_property(f'{finding.rule}: {cause.title}')}"
     if file := in_workspace(finding.file):

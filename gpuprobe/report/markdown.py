@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpuprobe.model.finding import Severity
 from gpuprobe.model.report import Report
-from gpuprobe.report.causes import Cause, causes_of
+from gpuprobe.report.causes import FindingGroup, causes_of
 from gpuprobe.report.escape import code_block, code_span, markdown
 from gpuprobe.report.overview import host_matrix, path_table
 from gpuprobe.report.summary import counted, gap_text, import_text, summary_text
@@ -33,7 +33,7 @@ def body(report: Report) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _findings(causes: list[Cause], report: Report, room: int) -> list[str]:
+def _findings(causes: list[FindingGroup], report: Report, room: int) -> list[str]:
     """Errors and warnings in the open, notes folded away."""
     blocks: list[str] = []
     notes: list[str] = []

@@ -13,7 +13,7 @@ from gpuprobe.model.explanation import Explanation
 from gpuprobe.model.finding import Rule
 from gpuprobe.model.report import Report, Verdict
 from gpuprobe.policy.baseline import portable
-from gpuprobe.report.causes import Cause, causes_of
+from gpuprobe.report.causes import FindingGroup, causes_of
 from gpuprobe.report.escape import plain
 from gpuprobe.report.json import json_text
 from gpuprobe.report.location import in_workspace
@@ -61,7 +61,7 @@ def _descriptor(rule: Explanation) -> dict[str, Any]:
     }
 
 
-def _result(cause: Cause, report: Report, rules: list[Rule]) -> dict[str, Any]:
+def _result(cause: FindingGroup, report: Report, rules: list[Rule]) -> dict[str, Any]:
     finding = cause.first
     result = {
         "ruleId": finding.rule,
@@ -78,7 +78,7 @@ def _result(cause: Cause, report: Report, rules: list[Rule]) -> dict[str, Any]:
     return result
 
 
-def _fingerprint(cause: Cause) -> str:
+def _fingerprint(cause: FindingGroup) -> str:
     """The same after a rebuild into another folder."""
     known = portable(cause.first, cause.folders)
     return hashlib.sha256(

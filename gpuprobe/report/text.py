@@ -11,7 +11,7 @@ from gpuprobe.report.escape import plain
 from gpuprobe.report.summary import gap_text, import_text, summary_text
 
 if TYPE_CHECKING:
-    from gpuprobe.report.causes import Cause
+    from gpuprobe.report.causes import FindingGroup
 
 
 def render(report: Report, colour: bool = False) -> str:
@@ -46,7 +46,7 @@ def closing_text(report: Report, colour: bool = False) -> str:
     return "\n\n".join([*blocks, "\n".join(closing)])
 
 
-def cause_text(cause: Cause, report: Report, colour: bool = False) -> str:
+def cause_text(cause: FindingGroup, report: Report, colour: bool = False) -> str:
     finding = cause.first
     heading = paint(f"{finding.severity}[{finding.rule}]", finding.severity, colour)
     title = paint(plain(cause.title), "bold", colour)

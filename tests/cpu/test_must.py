@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from gpuprobe.cpu.code import Space
+from gpuprobe.cpu.code import AddressSpace
 from gpuprobe.cpu.graph import Graph
 from gpuprobe.cpu.must import MustWalk
 from gpuprobe.cpu.roots import Root, RootKind
@@ -62,7 +62,7 @@ def test_a_proof_holds_for_every_input(build, compiler, optimise, seed=1):
     file = build.library(
         f"lib{seed}.so", PRELUDE + "".join(sources), compiler=compiler, flags=flags
     )
-    library, elf, space = ctypes.CDLL(file), read_elf(file), Space()
+    library, elf, space = ctypes.CDLL(file), read_elf(file), AddressSpace()
     given, ran = (ctypes.c_int.in_dll(library, name) for name in ("input", "ran"))
     code, proved = space.code(elf, {}), 0
 

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from gpuprobe.import_run.records import Exited, Hung, Raised, Signalled, Target
+from gpuprobe.import_run.records import ChildPython, Exited, Hung, Raised, Signalled
 from gpuprobe.import_run.runner import run_imports
 
 
@@ -19,7 +19,7 @@ def run(build):
         for name, source in sources.items():
             if source is not None:
                 build.write(f"{name}.py", source)
-        target = Target(str(python), {**os.environ, "PYTHONPATH": str(build.root)})
+        target = ChildPython(str(python), {**os.environ, "PYTHONPATH": str(build.root)})
         return run_imports(target, list(sources), timeout)
 
     return run

@@ -17,8 +17,8 @@ Tell = Callable[[str, Any], None]
 
 def main() -> None:
     request = json.loads(sys.argv[2])
-    channel = request["channel"]
-    os.set_inheritable(channel, False)
+    channel = os.dup(1)
+    os.dup2(2, 1)  # What a library prints must not mix with the facts.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.alarm(int(request["seconds"]) + 2)  # for when the parent is killed first
 

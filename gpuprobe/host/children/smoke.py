@@ -13,7 +13,7 @@ _THREADS = 128
 
 
 class _CallFailed(Exception):
-    """Its one argument is the result to tell."""
+    """A failed call of the driver. Its one argument is the result to report."""
 
 
 def run(tell: Tell, library: str, ptx: str, first: int) -> None:
@@ -41,6 +41,8 @@ def run(tell: Tell, library: str, ptx: str, first: int) -> None:
 
 
 class _Driver:
+    """libcuda, with each call reported before it is made."""
+
     def __init__(self, library: ctypes.CDLL, tell: Tell) -> None:
         self._library = library
         self._tell = tell

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from iced_x86 import ConditionCode, Mnemonic, OpAccess, OpKind, Register
 
-from gpuprobe.cpu.code import Space
+from gpuprobe.cpu.code import AddressSpace
 from gpuprobe.cpu.opcodes import Instruction, iced
 
 RAX, RCX, RDX, RSP, RBP, RSI, RDI = (
@@ -64,12 +64,12 @@ def _on_stack(value: int | None) -> bool:
     return value is not None and abs(value - _STACK) < _FRAME
 
 
-class Machine:
-    """What is known at one point of one function."""
+class FrameState:
+    """The known registers, stack slots and flags at one point of a function."""
 
     __slots__ = ("compared", "registers", "shared", "slots", "space")
 
-    def __init__(self, space: Space, registers: dict[int, int]) -> None:
+    def __init__(self, space: AddressSpace, registers: dict[int, int]) -> None:
         self.space = space
         self.registers = {RSP: _STACK - 8, **registers}
         self.slots: dict[int, tuple[int, int]] = {}
@@ -79,13 +79,13 @@ class Machine:
         self.compared: tuple[int, int, int] | None = None
         """Two values and their size, where the flags are those of comparing them."""
 
-    def copy(self) -> Machine:
-        twin = Machine(self.space, {})
+    def copy(self) -> FrameState:
+        twin = FrameState(self.space, {})
         twin.registers, twin.slots = self.registers.copy(), self.slots.copy()
         twin.shared, twin.compared = self.shared, self.compared
         return twin
 
-    def meet(self, other: Machine) -> bool:
+    def meet(self, other: FrameState) -> bool:
         """Keeps only what `other` knows too. Says whether that lost anything."""
         before = (len(self.registers), len(self.slots), self.shared, self.compared)
         self.registers = dict(self.registers.items() & other.registers.items())
