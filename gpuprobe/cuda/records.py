@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gpuprobe.loader.records import Place, Via
 from gpuprobe.model.build import Origin
 from gpuprobe.model.cuda import CudaNeeds, Flavour
+from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version
 
@@ -46,6 +47,8 @@ class DriverConsumer(NamedTuple):
 
 
 class DriverSearch(NamedTuple):
+    """Where the loader's search for a library of the driver ends, and for which files."""
+
     name: str
     reached: Reached
     seekers: tuple[DriverConsumer, ...]
@@ -75,6 +78,8 @@ class Presence(NamedTuple):
 
 
 class Mix(NamedTuple):
+    """Toolkits that meet in one process or closure."""
+
     members: tuple[Presence, ...]
     """One for each toolkit, the first found first."""
     process: bool
@@ -82,6 +87,8 @@ class Mix(NamedTuple):
 
 
 class Part(NamedTuple):
+    """One file of a component, such as a sub-library of cuDNN."""
+
     file: str
     version: Version | None
     via: Via | None = None
@@ -95,6 +102,8 @@ class Disagreement(NamedTuple):
 
 
 class CudaFacts(NamedTuple):
+    """All that the GPU rules know of one build on one host."""
+
     needs: CudaNeeds
     searches: tuple[DriverSearch, ...] = ()
     without_driver_path: tuple[DriverConsumer, ...] = ()
@@ -108,3 +117,5 @@ class CudaFacts(NamedTuple):
     """Of the components that are older than the build's."""
     opened_from_python: tuple[str, ...] = ()
     """The driver's libraries that Python code opens itself."""
+    not_checked: tuple[NotChecked, ...] = ()
+    """The caveats of the answers that these facts rest on, beyond the resolution's own."""

@@ -16,16 +16,14 @@ if TYPE_CHECKING:
 
 
 class Traits:
-    """No trait raises for a damaged file: the loading rules report that, and `unread` says what
-    is therefore not known."""
+    """What one file has to do with GPUs. No trait raises: `unread` says what damage hides."""
 
     def __init__(self, elf: ElfFile) -> None:
         self.elf = elf
         self.name = elf.soname or elf.path.rpartition("/")[2]
         self.nvidia = libraries.is_listed(self.name, "nvidia")
         self.amd = libraries.is_listed(self.name, "rocm")
-        self.vendors = self.nvidia or self.amd
-        """It is one of the GPU vendors' own libraries."""
+        self.is_vendor_library = self.nvidia or self.amd
         self.shared_runtime = self.nvidia and libraries.stem(self.name) == "libcudart"
         self.unread: str | None = None
 
@@ -119,6 +117,8 @@ class Traits:
 
 
 class TraitsByFile(dict[ElfFile, Traits]):
+    """The traits of each file, made when they are first asked for."""
+
     def __missing__(self, elf: ElfFile) -> Traits:
         self[elf] = Traits(elf)
         return self[elf]

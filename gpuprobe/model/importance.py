@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -57,3 +58,9 @@ class Answer(NamedTuple):
     """What leads to the file: ("import torchvision", "import torch")."""
     lazy: bool = False
     caveats: tuple[Caveat, ...] = ()
+
+    def at_most(self, level: Importance) -> Answer:
+        return self._replace(level=min(self.level, level))
+
+    def with_caveats(self, caveats: Iterable[Caveat]) -> Answer:
+        return self._replace(caveats=tuple(sorted({*self.caveats, *caveats})))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import FEATURES, in_order
@@ -16,13 +15,10 @@ from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked, Topic
 from gpuprobe.model.host import Cpu, Host
-from gpuprobe.model.importance import Importance
 from gpuprobe.model.options import Options
 from gpuprobe.model.phrases import some
 from gpuprobe.resolve.entry import EntryKind
-
-if TYPE_CHECKING:
-    from gpuprobe.resolve.resolution import Resolution
+from gpuprobe.resolve.resolution import Resolution
 
 FLOOR_FILE = "nix-support/gpuprobe-min-cpu"
 _WALK = "the instructions that loading runs"
@@ -33,19 +29,20 @@ def validate_options(options: Options) -> None:
 
 
 def gather_cpu(resolution: Resolution, cpu: Cpu | None = None) -> CpuFacts:
-    owned = [elf for elf, uses in resolution.files.items() if resolution.owns(uses[0][1].path)]
+    owned = [elf for elf in resolution.files if resolution.owns(resolution.path_of(elf))]
     files = [elf for elf in owned if elf.architecture == (EM_X86_64, 64, True)]
     outcomes = list(_floors(resolution))
     if others := sorted({str(elf.architecture) for elf in set(owned).difference(files)}):
         why = f"only x86-64 is checked, and it has {' and '.join(others)} code"
-        outcomes.append(NotChecked(Topic.CPU, why))
+        outcomes.append(Topic.CPU.not_checked(why))
     cpu = cpu or resolution.host.cpu
     if files and cpu and cpu.level < max(levels.NAMES):
         outcomes += _needs(resolution, files, cpu, _is_quick(cpu, resolution.options))
+    openblas = (elf for elf in resolution.files if "openblas" in (elf.soname or ""))
     return CpuFacts(
         tuple(each for each in outcomes if isinstance(each, CpuNeed)),
         tuple(each for each in outcomes if isinstance(each, NotChecked)),
-        next((elf.path for elf in resolution.files if "openblas" in (elf.soname or "")), None),
+        next(map(resolution.path_of, openblas), None),
         native=bool(files),
     )
 
@@ -112,14 +109,16 @@ def _needs(
         results[elf] = walked
         if walked.evidence:
             found[elf] += walked.evidence
-            resolution.importance(
-                resolution.files[elf][0][0]
-            )  # Parse sources while the other core walks.
+            # Sources are traced now, while the other core walks.
+            resolution.importance(resolution.files[elf][0][0])
     for elf in wanted:
         if reason := results[elf].unread:
-            yield NotChecked(f"{_WALK} in {resolution.short(elf.path)}", f"the file {reason}")
+            yield NotChecked(
+                f"{_WALK} in {resolution.short(resolution.path_of(elf))}", f"the file {reason}"
+            )
     if partial := [elf for elf in wanted if results[elf].partial]:
-        yield _capped(partial, quick)
+        largest_first = sorted(partial, key=lambda elf: -elf.source.size)
+        yield _capped([os.path.basename(resolution.path_of(elf)) for elf in largest_first], quick)
     if found := {elf: evidence for elf, evidence in found.items() if evidence}:
         from gpuprobe.resolve.cpu_needs import describe
 
@@ -135,12 +134,8 @@ def _declared(elf: ElfFile) -> frozenset[str]:
 
 def _is_walked(resolution: Resolution, elf: ElfFile, quick: bool) -> bool:
     """Test programs never are, and plugins not in a quick walk: at most they would get a note."""
-    return not all(
-        entry.role
-        and entry.role.level is Importance.UNUSED
-        and (quick or entry.kind is EntryKind.PROGRAM)
-        for entry, _ in resolution.files[elf]
-    )
+    entries = (entry for entry, _ in resolution.files[elf])
+    return not all(each.unused and (quick or each.kind is EntryKind.PROGRAM) for each in entries)
 
 
 def _has_decoder() -> bool:
@@ -165,8 +160,7 @@ def _scopes(resolution: Resolution, files: list[ElfFile]) -> dict[ElfFile, tuple
     return scopes
 
 
-def _capped(partial: list[ElfFile], quick: bool) -> NotChecked:
-    names = [os.path.basename(elf.path) for elf in sorted(partial, key=lambda e: -e.source.size)]
+def _capped(names: list[str], quick: bool) -> NotChecked:
     files = some(names, 2)
     if quick:
         why = "on this CPU only the first calls are searched; --cpu x86-64-v3 follows the rest"

@@ -4,32 +4,33 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from gpuprobe.cpu.code import Scopes
 from gpuprobe.cpu.records import Evidence
 from gpuprobe.cpu.roots import RootKind
 from gpuprobe.cpu.variants import family, siblings
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.loader.records import Loaded
 from gpuprobe.model.cpu import CpuNeed
-from gpuprobe.model.importance import Importance
+from gpuprobe.model.finding import NotChecked
+from gpuprobe.model.importance import Caveat, Importance
+from gpuprobe.resolve.entry import EntryPoint
+from gpuprobe.resolve.gaps import further_gaps
+from gpuprobe.resolve.resolution import Resolution
 
-if TYPE_CHECKING:
-    from gpuprobe.loader.records import Loaded
-    from gpuprobe.resolve.entry import EntryPoint
-    from gpuprobe.resolve.resolution import Resolution
-
-Found = Mapping[ElfFile, Sequence[Evidence]]
+_Evidence = Mapping[ElfFile, Sequence[Evidence]]
 
 
-def describe(resolution: Resolution, found: Found, scopes: Scopes) -> Iterator[CpuNeed]:
-    locator, variants = resolution.caches.locator, _Variants(resolution, found)
+def describe(
+    resolution: Resolution, found: _Evidence, scopes: Scopes
+) -> Iterator[CpuNeed | NotChecked]:
+    locator, users = resolution.caches.locator, _Users(resolution, found)
     for elf, evidence in found.items():
         for each in evidence:
             own_import = each.root not in (None, RootKind.CONSTRUCTOR)
-            entry, loaded, need, sibling = _user(resolution, elf, variants, own_import)
+            need, entry, loaded, sibling = users.neediest(elf, own_import)
             holder = elf if each.holder is None else scopes[elf][each.holder]
-            path = loaded.path if holder is elf else resolution.files[holder][0][1].path
+            path = loaded.path if holder is elf else resolution.path_of(holder)
             chain = resolution.chain(entry, loaded)
             origin = resolution.origin(path)
             site = None if each.address is None else locator.site(holder, each.address)
@@ -48,6 +49,7 @@ def describe(resolution: Resolution, found: Found, scopes: Scopes) -> Iterator[C
                 each.raises,
                 resolution.short(sibling) if sibling else each.remark,
             )
+    yield from further_gaps(resolution, users.caveats)
 
 
 def _package(resolution: Resolution, path: str) -> str:
@@ -57,40 +59,38 @@ def _package(resolution: Resolution, path: str) -> str:
     return os.path.basename(path)
 
 
-def _user(
-    resolution: Resolution, elf: ElfFile, variants: _Variants, own_import: bool
-) -> tuple[EntryPoint, Loaded, Importance, str | None]:
-    """The entry point that needs the file most, how much, and a variant's baseline sibling."""
-    best: tuple[EntryPoint, Loaded, Importance, str | None] | None = None
-    for entry, loaded in sorted(resolution.files[elf], key=lambda each: each[0].role is None):
-        need, sibling = resolution.importance(entry).level, variants.stand_in(entry)
-        if own_import and loaded is not entry.load.root:
-            need = (
-                Importance.UNUSED
-            )  # A module's initialiser does not run for those that link to it.
-        elif sibling:
-            need = Importance.VARIANT
-        if best is None or need > best[2]:
-            best = entry, loaded, need, sibling
-        if need is Importance.REQUIRED:
-            break
-    assert best
-    return best
+class _Users:
+    """The entry points that load files with evidence, and the caveats of asking about them."""
 
-
-class _Variants:
-    def __init__(self, resolution: Resolution, found: Found) -> None:
+    def __init__(self, resolution: Resolution, found: _Evidence) -> None:
         self._resolution, self._found = resolution, found
         self._families: dict[str, list[str]] = {}
         for file in resolution.build.files:
             self._families.setdefault(family(file.path), []).append(file.path)
         self._entries = {entry.path: entry for entry in resolution.entries}
+        self.caveats: set[Caveat] = set()
 
-    def stand_in(self, entry: EntryPoint) -> str | None:
+    def neediest(
+        self, elf: ElfFile, own_import: bool
+    ) -> tuple[Importance, EntryPoint, Loaded, str | None]:
+        """How much the file is needed, by which entry point, and a variant's baseline sibling."""
+        uses = []
+        for entry, loaded in sorted(self._resolution.files[elf], key=lambda use: not use[0].answer):
+            answer, sibling = self._resolution.importance(entry), self._baseline_sibling(entry)
+            self.caveats.update(answer.caveats)
+            level = Importance.VARIANT if sibling else answer.level
+            # A module's initialiser does not run for those that link to it.
+            if own_import and loaded is not entry.load.root:
+                level = Importance.UNUSED
+            uses.append((level, entry, loaded, sibling))
+            if level is Importance.REQUIRED:
+                break
+        return max(uses, key=lambda use: use[0])
+
+    def _baseline_sibling(self, entry: EntryPoint) -> str | None:
         """Another build of the entry point that is for a lower CPU and shows no unmet need."""
-        imports = self._resolution.options.imports
-        named = entry.given or any(_is_module(entry.path, each) for each in imports)
-        if named:
+        stems = (f"/{module.replace('.', '/')}." for module in self._resolution.options.imports)
+        if entry.given or any(stem in entry.path for stem in stems):
             return None
         others = siblings(entry.path, self._families.get(family(entry.path), ()))
         return next((each for each in others if self._loads(each)), None)
@@ -98,8 +98,4 @@ class _Variants:
     def _loads(self, path: str) -> bool:
         if entry := self._entries.get(path):
             return not any(each.elf in self._found for each in entry.load.link_map[:1])
-        return self._resolution.caches.store.open(path) not in self._found
-
-
-def _is_module(path: str, module: str) -> bool:
-    return f"/{module.replace('.', '/')}." in path
+        return self._resolution.system.open(path) not in self._found

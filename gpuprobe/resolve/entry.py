@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load
 from gpuprobe.model.build import NativeFile
-from gpuprobe.model.importance import Answer
+from gpuprobe.model.importance import Answer, Importance
 
 
 class EntryKind(StrEnum):
@@ -18,30 +20,35 @@ class EntryKind(StrEnum):
     LIBRARY = "library"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class EntryPoint:
-    def __init__(
-        self,
-        file: NativeFile,
-        kind: EntryKind,
-        load: Load,
-        before: Process | None,
-        role: Answer | None = None,
-    ) -> None:
-        self.path, self.site, self.package = file.path, file.site, file.package
-        self.kind = kind
-        self.load = load
-        self.before = before
-        """The process that opens it; None for a program."""
-        self.role = role
-        """None until its package's sources have been followed: ask `Resolution.role`."""
-        self.given = False
-        """It was named on the command line."""
-        self.out_of_order = False
-        """It loads alone, and fails after what its package loads first."""
-        self.feature: str | None = None
-        """What it is for, where native code opens it by name."""
-        self.back_end = False
-        """It is what makes its package use the GPU."""
+    """A file that is run, imported or opened with `dlopen`, and the outcome of loading it."""
 
-    def __repr__(self) -> str:
-        return f"Entry({self.path!r})"
+    path: str
+    site: str | None
+    kind: EntryKind
+    load: Load
+    before: Process | None
+    """The process that opens it; None for a program."""
+    answer: Answer | None = None
+    """Its importance, where `resolve` had to decide that, as for every entry point that fails.
+    A file that loads in a Python package needs no decision: ask `Resolution.importance`."""
+    imports: tuple[str, ...] = ()
+    """The modules whose import was traced to find it."""
+    given: bool = False
+    """It was named on the command line."""
+    out_of_order: bool = False
+    """It loads alone, and fails after what its package loads first."""
+    feature: str | None = None
+    """What it is for, where native code opens it by name."""
+    back_end: bool = False
+    """It is what makes its package use the GPU."""
+
+    @cached_property
+    def package(self) -> str | None:
+        return NativeFile(self.path, self.site).package
+
+    @property
+    def unused(self) -> bool:
+        """True if `resolve` decided that nothing loads it."""
+        return self.answer is not None and self.answer.level is Importance.UNUSED

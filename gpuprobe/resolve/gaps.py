@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from gpuprobe.loader.assumed import PYTHON
 from gpuprobe.model.finding import NotChecked, Topic
+from gpuprobe.model.importance import Caveat
 from gpuprobe.model.phrases import some
+from gpuprobe.pyimport.finder import UNLISTED
 from gpuprobe.resolve.resolution import Resolution
 
 _SHOWN = 4
 # As setuptools, meson-python and scikit-build-core name theirs.
 _IMPORT_HOOK = re.compile(r"__editable___\w+_finder\.py|_\w+_editable(?:_loader)?\.py")
-
-
-MUSL = NotChecked(Topic.MUSL, "only glibc's loader is modelled")
+MUSL = Topic.MUSL.not_checked("only glibc's loader is modelled")
 
 
 def system_gap(guessed: Collection[str], why_no_symbols: str) -> NotChecked:
@@ -27,7 +27,8 @@ def system_gap(guessed: Collection[str], why_no_symbols: str) -> NotChecked:
 
 
 def loading_gaps(resolution: Resolution, *, of_host: bool = True) -> Iterator[NotChecked]:
-    if resolution.processes.musl:
+    entries = (*resolution.entries, resolution.interpreter)
+    if any(map(resolution.processes.is_on_musl, filter(None, entries))):
         yield MUSL
     scope = {each.stand_in for e in resolution.entries for each in e.load.scope if each.stand_in}
     if PYTHON in scope:
@@ -44,31 +45,30 @@ def loading_gaps(resolution: Resolution, *, of_host: bool = True) -> Iterator[No
     for path, what, may_hide in resolution.build.oddities:
         if may_hide:
             yield NotChecked(resolution.short(path), what)
-    if resolution.entry_points.followed:
-        tracer = resolution.entry_points.tracer
-        if any(trace.exhausted for trace in tracer.traces):
-            yield NotChecked("some imports", "their sources are too much to follow")
-        for folder in sorted(tracer.unread_folders - {o.path for o in resolution.build.oddities}):
-            yield NotChecked(resolution.short(folder), "a folder that cannot be read")
-    yield from _source_gaps(resolution)
-    for site in resolution.build.sites:
-        hooks = (
-            filter(_IMPORT_HOOK.fullmatch, resolution.fs.names(site))
-            if site.startswith(resolution.build.root)
-            else ()
-        )
-        for name in hooks:
+    yield from _caveat_gaps(resolution, resolution.caveats)
+    for site in (each for each in resolution.build.sites if each.startswith(resolution.build.root)):
+        for name in filter(_IMPORT_HOOK.fullmatch, resolution.fs.names(site)):
             yield NotChecked(
                 f"the editable install behind {name}",
                 "an import hook finds its files; check its folder, or use `gpuprobe imports`",
             )
 
 
-def _source_gaps(resolution: Resolution) -> Iterator[NotChecked]:
+def further_gaps(resolution: Resolution, caveats: Iterable[Caveat]) -> Iterator[NotChecked]:
+    """For the caveats of answers that were used after `resolve`, less those of `loading_gaps`."""
+    return _caveat_gaps(resolution, set(caveats) - resolution.caveats)
+
+
+def _caveat_gaps(resolution: Resolution, caveats: Iterable[Caveat]) -> Iterator[NotChecked]:
     sites = tuple(f"{site}/" for site in resolution.build.sites)
-    by_reason: dict[str, list[str]] = {}
-    for path, reason in sorted(resolution.caches.sources.doubts.items()):
-        if path.startswith(sites):
-            by_reason.setdefault(reason, []).append(resolution.short(path))
-    for reason, paths in by_reason.items():
-        yield NotChecked(f"what {some(paths, 1)} may load", f"the source {reason}")
+    sources: dict[str, list[str]] = {}
+    for path, reason in sorted(caveats):
+        if not path:
+            yield NotChecked("some imports", reason)
+        elif reason == UNLISTED:
+            if all(path != each.path for each in resolution.build.oddities):
+                yield NotChecked(resolution.short(path), reason)
+        elif path.startswith(sites):
+            sources.setdefault(reason, []).append(resolution.short(path))
+    for reason, paths in sources.items():
+        yield NotChecked(f"what {some(paths, 1)} may load", reason)

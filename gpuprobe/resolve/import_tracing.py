@@ -1,24 +1,23 @@
-"""Follows Python packages' sources, for the entry points that cannot be judged without them."""
+"""Traces Python imports, for the entry points that cannot be judged without them."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from gpuprobe.folders import innermost
-from gpuprobe.fs.base import FileSystem
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Failure, Missing, Refused
 from gpuprobe.loader.verdict import is_clean, is_refused
-from gpuprobe.model.build import Inventory, NativeFile
-from gpuprobe.model.importance import Answer, Importance
+from gpuprobe.model.build import NativeFile
+from gpuprobe.model.importance import Answer, Caveat, Importance
 from gpuprobe.pyimport.finder import Finder, is_named_like_a_module, module_name
 from gpuprobe.pyimport.importer import Importer
 from gpuprobe.pyimport.native import Setting
 from gpuprobe.pyimport.sources import is_test
 from gpuprobe.pyimport.standard import Standard
 from gpuprobe.pyimport.trace import Attempt, Trace
-from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.processes import Processes
 from gpuprobe.resolve.supplier_table import is_add_on
@@ -27,9 +26,10 @@ _MOST_IMPORTERS = 12
 
 
 class ImportTracer:
-    def __init__(
-        self, caches: Caches, build: Inventory, processes: Processes, gone: Collection[str]
-    ) -> None:
+    """Turns traces of imports into entry points and answers. Each trace is made once."""
+
+    def __init__(self, processes: Processes, gone: Collection[str]) -> None:
+        build, caches = processes.build, processes.caches
         self._build, self._processes = build, processes
         self._fs, self._sources = caches.fs, caches.sources
         python = build.interpreter
@@ -46,133 +46,125 @@ class ImportTracer:
         self._dependencies = caches.dependencies
         self._importers: dict[tuple[str, ...], Importer] = {}
         self._forks: dict[tuple[str, str, str], Importer] = {}
-        self._roles: dict[Attempt, Answer] = {}
+        self._answers: dict[Attempt, Answer] = {}
 
-    @property
-    def traces(self) -> list[Trace]:
-        return [importer.trace for importer in self._importers.values()]
+    def root_of(self, entry: EntryPoint) -> str:
+        """What a user imports first: the outermost package on the way that is not a namespace."""
+        assert entry.site and entry.package
+        parts = entry.path[len(entry.site) + 1 :].split("/")[:-1]
+        for depth in range(1, len(parts) + 1):
+            if self._fs.is_file("/".join([entry.site, *parts[:depth], "__init__.py"])):
+                return ".".join(parts[:depth])
+        return entry.package
 
-    @property
-    def unread_folders(self) -> set[str]:
-        return self._setting.finder.unread
+    def trace(self, modules: tuple[str, ...]) -> Trace:
+        return self._imported(modules).trace
 
-    def entries_of(self, modules: Sequence[str], *, whole_package: bool) -> Iterator[EntryPoint]:
+    def entries_of(self, modules: tuple[str, ...], *, whole_package: bool) -> Iterator[EntryPoint]:
         """What importing `modules` in one process loads."""
-        by_file: dict[Hashable, list[Attempt]] = {}
-        for attempt in self._imported(tuple(modules)).trace.attempts:
-            by_file.setdefault(self._identity(attempt.path), []).append(attempt)
-        for attempts in by_file.values():
-            attempt, role = self._outcome(attempts, whole_package)
+        by_file: dict[Hashable, dict[Attempt, Answer]] = {}
+        for each in self.trace(modules).attempts:
+            answer = self._for_package(each) if whole_package else self._answers[each]
+            by_file.setdefault(self._identity(each.path), {})[each] = answer
+        for attempt, answer in map(_decisive, by_file.values()):
             # Packages probe for libraries by name: only a miss that is fatal is worth a word.
             exists = self._processes.system.open(attempt.path) if "/" in attempt.path else None
-            if exists or attempt.imported or role.level is Importance.REQUIRED:
-                yield self._entry(attempt, role)
+            if exists or attempt.imported or answer.level is Importance.REQUIRED:
+                yield self._entry(attempt, answer, modules)
 
-    def settle(self, entries: Sequence[EntryPoint]) -> list[EntryPoint]:
-        """Load each again, after what its package loads first. Returns other failures seen."""
-        by_root: dict[str, list[EntryPoint]] = {}
-        for entry in entries:
-            by_root.setdefault(_root_of(self._fs, entry), []).append(entry)
-        others: list[EntryPoint] = []
-        for root, failing in by_root.items():
-            unsettled = failing if (root,) in self._importers else self._try_preloads(root, failing)
-            for entry in unsettled:
-                self.examine(entry)
-            if unsettled:
-                others += self.failures_of(root)
-        return others
-
-    def process_after(self, entry: EntryPoint, library: str) -> Process:
-        """Once the import that loads the entry point is over, and its package has run what it
-        has for preloading that library: a plugin's host calls such functions."""
-        root = _root_of(self._fs, entry)
-        known = self._importers.values()
-        loaders = (i for i in known if any(a.load is entry.load for a in i.trace.attempts))
-        fork = (next(loaders, None) or self._imported((root,))).fork()
-        fork.follow_functions(root, os.path.basename(library).partition(".so")[0] + ".so")
-        return fork.trace.process
-
-    def failures_of(self, root: str) -> list[EntryPoint]:
-        entries = self.entries_of([root], whole_package=True)
+    def failures_of(self, module: str) -> list[EntryPoint]:
+        entries = self.entries_of((module,), whole_package=True)
         return [entry for entry in entries if not is_clean(entry.load)]
 
-    def examine(self, entry: EntryPoint) -> None:
-        """Find its role and, unless it is known to load, how it really loads."""
-        assert entry.site
-        root = _root_of(self._fs, entry)
-        base = self._imported((root,))
-        attempts = self._attempts_at(entry, base.trace)
-        settled = (
-            is_clean(a.load) or self._role(a, True).level is Importance.REQUIRED for a in attempts
-        )
-        process = base.trace.process
-        for name in () if any(settled) else self._importers_of(entry):
-            fork = self._fork(root, name)
-            if not self._attempts_at(entry, fork.trace):
-                fork = self._fork(root, name, os.path.basename(entry.path).partition(".")[0])
-            found = self._attempts_at(entry, fork.trace)
-            for attempt, role in fork.trace.roles(found).items():
-                self._roles[attempt] = self._role_in(name, attempt, role)
-            attempts += found
-            process = fork.trace.process
-            if any(each.direct and each.importer.path for each in found):
-                break
-        if attempts:
-            attempt, role = self._outcome(attempts, True)
-            load, before = attempt.load, attempt.before
-        else:
-            imported = entry.kind is EntryKind.EXTENSION
-            load, before = self._processes.open(process, entry.path, imported)[0], process
-            role = Answer(Importance.OPTIONAL)
-        if not is_clean(entry.load):
-            entry.load, entry.before = load, before
-        entry.role = role._replace(level=Importance.REQUIRED) if entry.given else role
+    def after_preloads(self, entry: EntryPoint, library: str) -> Trace:
+        """The import that loads the entry point, and then whatever its package has for
+        preloading that library: a plugin's host calls such functions."""
+        root = self.root_of(entry)
+        fork = self._imported(entry.imports or (root,)).fork()
+        fork.follow_functions(root, os.path.basename(library).partition(".so")[0] + ".so")
+        return fork.trace
 
-    def _role_in(self, module: str, attempt: Attempt, role: Answer) -> Answer:
+    def importance(self, entry: EntryPoint) -> Answer:
+        return self._examine(entry)[1]
+
+    def as_imported(self, entry: EntryPoint) -> EntryPoint:
+        """An entry point that fails alone, with its importance and the load that it really gets."""
+        attempt, answer, process = self._examine(entry)
+        if attempt:
+            return replace(entry, load=attempt.load, before=attempt.before, answer=answer)
+        return replace(self._loaded_in(process, entry), answer=answer)
+
+    def _examine(self, entry: EntryPoint) -> tuple[Attempt | None, Answer, Process]:
+        """Its package is imported. Unless that decides it, so are the modules that name it."""
+        assert entry.site and entry.package
+        root = self.root_of(entry)
+        trace = self.trace((root,))
+        caveats = set(trace.caveats)
+        answers = {each: self._for_package(each) for each in self._attempts_at(entry, trace)}
+        if not any(is_clean(a.load) or answers[a].level is Importance.REQUIRED for a in answers):
+            for name in self._importers_of(entry):
+                trace = self._fork(root, name).trace
+                if not self._attempts_at(entry, trace):
+                    stem = os.path.basename(entry.path).partition(".")[0]
+                    trace = self._fork(root, name, stem).trace
+                found = trace.roles(self._attempts_at(entry, trace))
+                for each, answer in found.items():
+                    answers[each] = self._for_package(each, self._in_module(name, each, answer))
+                caveats.update(trace.caveats)
+                if any(each.direct and each.importer.path for each in found):
+                    break
+            caveats.update(self._sources.search_caveats(entry.site, entry.package))
+        attempt, answer = _decisive(answers) if answers else (None, Answer(Importance.OPTIONAL))
+        answer = answer._replace(level=Importance.REQUIRED) if entry.given else answer
+        return attempt, answer.with_caveats(caveats), trace.process
+
+    def _in_module(self, module: str, attempt: Attempt, answer: Answer) -> Answer:
         """Nothing says that this module is imported. If it catches the failure to raise an error
         of its own, it expects to be without something, though not to be damaged."""
-        fails = role.level is Importance.REQUIRED and attempt.importer.name == module
+        fails = answer.level is Importance.REQUIRED and attempt.importer.name == module
         if fails and any(map(self._is_damage, attempt.load.failures)):
-            return role._replace(chain=(f"import {module}",))
-        return role._replace(level=Importance.OPTIONAL)
+            return answer._replace(chain=(f"import {module}",))
+        return answer._replace(level=Importance.OPTIONAL)
 
     def _is_damage(self, failure: Failure) -> bool:
         gone = isinstance(failure, Missing) and os.path.basename(failure.name) in self._gone
         return gone or isinstance(failure, Refused)
 
-    def _try_preloads(self, root: str, entries: list[EntryPoint]) -> list[EntryPoint]:
-        """Follow the import only until all of them load, which is early in a healthy package."""
-        waiting = {self._identity(entry.path): entry for entry in entries}
-        tried = set()
+    def preloaded(
+        self, root: str, entries: Sequence[EntryPoint]
+    ) -> tuple[dict[EntryPoint, EntryPoint], tuple[Caveat, ...]]:
+        """Those that load after what `root` loads first, each as it loads then. The trace ends
+        as soon as all do, which is early in a healthy package."""
+        waiting = {entry: self._identity(entry.path) for entry in entries}
+        loading: dict[EntryPoint, EntryPoint] = {}
+        attempted = set()
 
         def enough(trace: Trace) -> bool:
-            last = trace.attempts[-1]
-            for key, entry in list(waiting.items()):
-                load, before = last.load, last.before
-                if key != self._identity(last.path):
-                    unmet = (
-                        isinstance(f, Missing) and not trace.process.has(f.name)
-                        for f in entry.load.failures
-                    )
-                    if key in tried or is_refused(last.load) or all(unmet):
-                        continue
-                    before = trace.process
-                    load = self._processes.open(
-                        before, entry.path, entry.kind is EntryKind.EXTENSION
-                    )[0]
+            last, process = trace.attempts[-1], trace.process
+            attempted.add(last_file := self._identity(last.path))
+            for entry, file in list(waiting.items()):
+                failures = entry.load.failures
+                unmet = (isinstance(f, Missing) and not process.has(f.name) for f in failures)
+                if file == last_file:
+                    now = replace(entry, load=last.load, before=last.before)
+                elif file in attempted or is_refused(last.load) or all(unmet):
+                    continue
                 else:
-                    tried.add(key)
-                if is_clean(load) and not any(
-                    a.fatal and is_refused(a.load) for a in trace.attempts
-                ):
-                    entry.load, entry.before = load, before
-                    del waiting[key]
+                    now = self._loaded_in(process, entry)
+                fatal = (each.fatal and is_refused(each.load) for each in trace.attempts)
+                if is_clean(now.load) and not any(fatal):
+                    loading[entry] = now
+                    del waiting[entry]
             return not waiting
 
         importer = self._new_importer()
         if not importer.follow([root], enough).stopped:
             self._keep((root,), importer)
-        return list(waiting.values())
+        return loading, importer.trace.caveats
+
+    def _loaded_in(self, process: Process, entry: EntryPoint) -> EntryPoint:
+        load = self._processes.open(process, entry.path, entry.kind is EntryKind.EXTENSION)[0]
+        return replace(entry, load=load, before=process)
 
     def _imported(self, modules: tuple[str, ...]) -> Importer:
         if modules not in self._importers:
@@ -195,7 +187,9 @@ class ImportTracer:
 
     def _keep(self, modules: tuple[str, ...], importer: Importer) -> None:
         self._importers[modules] = importer
-        self._roles.update(importer.trace.roles(importer.trace.attempts))
+        trace, caveats = importer.trace, importer.trace.caveats
+        for attempt, answer in trace.roles(trace.attempts).items():
+            self._answers[attempt] = answer._replace(caveats=caveats)
 
     def _new_importer(self) -> Importer:
         processes, build = self._processes, self._build
@@ -234,39 +228,25 @@ class ImportTracer:
         key = self._identity(entry.path)
         return [each for each in trace.attempts if self._identity(each.path) == key]
 
-    def _outcome(self, attempts: Iterable[Attempt], whole_package: bool) -> tuple[Attempt, Answer]:
-        """A failure that is swallowed and then retried with success is no failure."""
-        roles = {each: self._role(each, whole_package) for each in attempts}
-        fatal = [
-            a
-            for a, role in roles.items()
-            if role.level is Importance.REQUIRED and is_refused(a.load)
-        ]
-        clean = [each for each in roles if is_clean(each.load)]
-        attempt = max(fatal or clean or roles, key=lambda each: roles[each].level)
-        return attempt, roles[attempt]._replace(level=max(role.level for role in roles.values()))
-
-    def _role(self, attempt: Attempt, whole_package: bool) -> Answer:
-        role = self._roles[attempt]
+    def _for_package(self, attempt: Attempt, answer: Answer | None = None) -> Answer:
+        """Any module of a package may be imported, so what one surely loads is required."""
+        answer = answer or self._answers[attempt]
         importer, failures = attempt.importer, attempt.load.failures
         if failures and all(isinstance(f, Missing) and is_add_on(f.name) for f in failures):
-            return role  # Bindings for an add-on are imported only by those who install it.
-        if whole_package and attempt.direct and importer.path and not self._is_test(importer.path):
-            chain = role.chain if role.level > Importance.OPTIONAL else (f"import {importer.name}",)
-            owned = importer.path.startswith(self._setting.own)
-            return Answer(Importance.REQUIRED, chain, role.lazy) if owned else role
-        return role
+            return answer  # Bindings for an add-on are imported only by those who install it.
+        if not (attempt.direct and importer.path.startswith(self._build.inside)):
+            return answer
+        if is_test(importer.path, self._site_of(importer.path) or os.path.dirname(importer.path)):
+            return answer
+        chain = answer.chain if answer.level > Importance.OPTIONAL else (f"import {importer.name}",)
+        return answer._replace(level=Importance.REQUIRED, chain=chain)
 
-    def _is_test(self, path: str) -> bool:
-        return is_test(path, self._site_of(path) or os.path.dirname(path))
-
-    def _entry(self, attempt: Attempt, role: Answer) -> EntryPoint:
+    def _entry(self, attempt: Attempt, answer: Answer, imports: tuple[str, ...]) -> EntryPoint:
+        path, load = attempt.path, attempt.load
         kind = EntryKind.EXTENSION if attempt.imported else EntryKind.LIBRARY
-        file = NativeFile(attempt.path, self._site_of(attempt.path))
-        entry = EntryPoint(file, kind, attempt.load, attempt.before, role)
-        if is_refused(attempt.load):
-            alone = self._processes.open(self._processes.python, attempt.path, attempt.imported)
-            entry.out_of_order = is_clean(alone[0])
+        entry = EntryPoint(path, self._site_of(path), kind, load, attempt.before, answer, imports)
+        if is_refused(load) and is_clean(self._loaded_in(self._processes.python, entry).load):
+            return replace(entry, out_of_order=True)
         return entry
 
     def _site_of(self, path: str) -> str | None:
@@ -276,11 +256,9 @@ class ImportTracer:
         return (self._processes.system.open(path) if "/" in path else None) or path
 
 
-def _root_of(fs: FileSystem, entry: EntryPoint) -> str:
-    """What a user imports first: the outermost package on the way that is not a namespace."""
-    assert entry.site and entry.package
-    parts = entry.path[len(entry.site) + 1 :].split("/")[:-1]
-    for depth in range(1, len(parts) + 1):
-        if fs.is_file("/".join([entry.site, *parts[:depth], "__init__.py"])):
-            return ".".join(parts[:depth])
-    return entry.package
+def _decisive(answers: Mapping[Attempt, Answer]) -> tuple[Attempt, Answer]:
+    """Of the attempts on one file. A failure that is swallowed and retried with success is none."""
+    fatal = [a for a in answers if answers[a].level is Importance.REQUIRED and is_refused(a.load)]
+    clean = [each for each in answers if is_clean(each.load)]
+    attempt = max(fatal or clean or answers, key=lambda each: answers[each].level)
+    return attempt, answers[attempt]._replace(level=max(each.level for each in answers.values()))

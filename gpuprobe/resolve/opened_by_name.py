@@ -6,9 +6,9 @@ import contextlib
 import fnmatch
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
@@ -17,94 +17,86 @@ from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load, Loaded
 from gpuprobe.loader.verdict import is_clean
-from gpuprobe.model.build import NativeFile
 from gpuprobe.model.importance import Answer, Importance
-from gpuprobe.resolve.entries import Entries
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
+from gpuprobe.resolve.importance import Importances
 from gpuprobe.resolve.processes import Processes
-from gpuprobe.tables import table, text
+from gpuprobe.tables import rows
 
-_TABLE = "resolve/opened_by_name.toml"
 _BLOCK = 8 << 20
+_Record = dict[str, tuple[str, ...]]
 
 
 def opened_by_name(
-    entries: Entries, processes: Processes, owns: Callable[[str], bool]
+    entries: list[EntryPoint], processes: Processes, importances: Importances
 ) -> list[EntryPoint]:
     found: list[EntryPoint] = []
     seen: set[ElfFile] = set()
-    pending = entries.all[::-1]
+    pending = entries[::-1]
     while pending:
         entry = pending.pop()
         for loaded in entry.load.link_map if is_clean(entry.load) else ():
-            if loaded.elf and loaded.elf not in seen and owns(loaded.path):
+            if loaded.elf and loaded.elf not in seen and processes.owns(loaded.path):
                 seen.add(loaded.elf)
-                opener = _Opener(entries, processes, entry, loaded, loaded.elf)
-                edges = _edges(os.path.basename(loaded.path))
-                opened = [*(e for edge in edges for e in opener.follow(edge)), *opener.noted()]
+                opener = _Opener(processes, importances, entry, loaded)
+                name = os.path.basename(loaded.path)
+                records = (each for each in _records() if name.startswith(each["opener"]))
+                opened = [*(e for each in records for e in opener.listed(each)), *opener.noted()]
                 found += opened
                 # What is opened by name may open more, as cuDNN's parts do.
                 pending += opened[::-1]
     return found
 
 
-def _edges(opener: str) -> list[dict[str, Any]]:
-    if not opener.startswith(_openers()):
-        return []
-    return [edge for edge in table(_TABLE)["edge"] if fnmatch.fnmatchcase(opener, edge["opener"])]
-
-
 @cache
-def _openers() -> tuple[str, ...]:
-    """How their names start. Most builds have none, and need not import a TOML parser."""
-    return tuple(re.findall(r'(?m)^opener = "([^"*?[]*)', text(_TABLE)))
+def _records() -> list[_Record]:
+    records: list[_Record] = []
+    for key, *words in rows("resolve/opened_by_name.txt"):
+        records += [{}] if key == "opener" else []
+        records[-1][key] = (*records[-1].get(key, ()), *words)
+    return records
 
 
 class _Opener:
-    def __init__(
-        self,
-        entries: Entries,
-        processes: Processes,
-        entry: EntryPoint,
-        loaded: Loaded,
-        elf: ElfFile,
-    ) -> None:
-        self._entries, self._processes = entries, processes
-        self._entry, self._loaded, self._elf = entry, loaded, elf
+    """A loaded file that may call `dlopen`, in the process of an entry point."""
 
-    def follow(self, edge: dict[str, Any]) -> Iterator[EntryPoint]:
-        if "when" in edge:
-            file, pattern = edge["when"]
-            stated = (
-                self._processes.fs.read_text(f"{self._entry.site}/{self._entry.package}/{file}")
-                or ""
-            )
-            if not re.search(pattern, stated):
+    def __init__(
+        self, processes: Processes, importances: Importances, entry: EntryPoint, loaded: Loaded
+    ) -> None:
+        assert loaded.elf
+        self._processes, self._importances = processes, importances
+        self._entry, self._loaded, self._elf = entry, loaded, loaded.elf
+
+    def listed(self, record: _Record) -> Iterator[EntryPoint]:
+        if "when" in record:
+            file, pattern = record["when"]
+            path = f"{self._entry.site}/{self._entry.package}/{file}"
+            if not re.search(pattern, self._processes.fs.read_text(path) or ""):
                 return
         process = self._processes.after(self._entry)
         major = re.sub(r".*\.so\.?(\d*).*", r"\1", self._elf.soname or self._loaded.path)
-        for pattern in edge["opens"]:
-            name = pattern.replace("{major}", major)
-            if edge.get("beside") and not self._processes.system.open(
-                name := f"{self._loaded.origin}/{name}"
-            ):
-                continue
-            load, after = self._open(process, name, pattern in edge.get("globally", ()))
+        for pattern in record["opens"]:
+            name, answer = pattern.replace("{major}", major), Answer(Importance.OPTIONAL)
+            if "beside" in record:
+                name = f"{self._loaded.origin}/{name}"
+                if not self._processes.system.open(name):
+                    continue
+            load, after = self._open(process, name, pattern in record.get("globally", ()))
             if is_clean(load):
                 process = after
-            elif load.root is None and edge.get("quoted"):
+            elif load.root is None and "quoted" in record:
                 if not (spelled := self._spelled(name)):
                     continue
-                name, load = spelled, self._open(process, spelled, False)[0]
-            if (
-                not is_clean(load)
-                and self._entry.site
-                and is_clean(later := self._open(self._imported(name), name, False)[0])
-            ):
-                load = later
-            yield self._result(
-                name, load, process, edge["feature"], Importance.OPTIONAL, back_end=True
-            )
+                name, load = spelled, self._open(process, spelled)[0]
+            if not is_clean(load) and self._entry.site:
+                trace = self._importances.tracer.after_preloads(self._entry, name)
+                later = self._open(trace.process, name)[0]
+                load, answer = (
+                    later if is_clean(later) else load,
+                    answer.with_caveats(trace.caveats),
+                )
+            entry = self._opened(load, process, " ".join(record["feature"]), answer)
+            yield replace(entry, back_end=True)
 
     def noted(self) -> Iterator[EntryPoint]:
         try:
@@ -115,42 +107,26 @@ class _Opener:
             if any(map(is_driver_library, note.sonames)):
                 continue
             process = self._processes.after(self._entry)
-            loads = {name: self._open(process, name, False)[0] for name in note.sonames[:16]}
-            name = next((name for name in loads if is_clean(loads[name])), note.sonames[0])
-            need = Importance.REQUIRED if note.priority == "required" else Importance.VARIANT
+            loads = [self._open(process, name)[0] for name in note.sonames[:16]]
+            load = next(filter(is_clean, loads), loads[0])
+            level = Importance.REQUIRED if note.priority == "required" else Importance.VARIANT
             feature = note.feature or f"a {note.priority} feature"
-            yield self._result(name, loads[name], process, feature, need, back_end=False)
+            yield self._opened(load, process, feature, Answer(level))
 
-    def _open(self, process: Process, name: str, globally: bool) -> tuple[Load, Process]:
+    def _open(self, process: Process, name: str, globally: bool = False) -> tuple[Load, Process]:
         if "*" in name and "/" not in name:
             name = process.complete(name, self._loaded) or name
         return process.open(name, globally=globally, caller=self._loaded)
 
-    def _imported(self, name: str) -> Process:
-        """With all that its package preloads."""
-        return self._entries.tracer.process_after(self._entry, name)
-
-    def _result(
-        self,
-        name: str,
-        load: Load,
-        process: Process,
-        feature: str,
-        need: Importance,
-        back_end: bool,
-    ) -> EntryPoint:
+    def _opened(self, load: Load, before: Process, feature: str, answer: Answer) -> EntryPoint:
+        """A failure matters no more than the entry point that leads to it."""
         path = load.root.path if load.root else self._loaded.path
         site = self._entry.site if path.startswith(f"{self._entry.site}/") else None
-        chain: tuple[str, ...] = ()
         if not is_clean(load):
-            role = self._entries.importance(self._entry)
-            opener = os.path.basename(self._loaded.path)
-            need, chain = min(need, role.level), (*role.chain, *([opener] if load.root else []))
-        entry = EntryPoint(
-            NativeFile(path, site), EntryKind.LIBRARY, load, process, Answer(need, chain)
-        )
-        entry.feature, entry.back_end = feature, back_end
-        return entry
+            outer = self._importances.of(self._entry).with_caveats(answer.caveats)
+            opener = [os.path.basename(self._loaded.path)] if load.root else []
+            answer = outer.at_most(answer.level)._replace(chain=(*outer.chain, *opener))
+        return EntryPoint(path, site, EntryKind.LIBRARY, load, before, answer, feature=feature)
 
     def _spelled(self, pattern: str) -> str | None:
         """The name as the opener's strings have it, or the pattern if they have only its stem."""

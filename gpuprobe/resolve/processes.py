@@ -35,24 +35,30 @@ _PYTHON_LINKS = ("libm.so.6", "libc.so.6", "libdl.so.2", "libpthread.so.0", "lib
 
 
 class Processes:
+    """Starts a build's programs on a target and opens its libraries; each step is memoised."""
+
     def __init__(self, build: Inventory, target: Target) -> None:
-        self._caches, self._build, self._host = target.caches, build, target.host
+        self.caches, self.build, self._host = target.caches, build, target.host
         self._target, self.fs = target, target.fs
         self.system = target.system(build)
         self._runtimes: dict[tuple[Architecture, str | None], DynamicLinker] = {}
-        self.musl = False
-        """Some file is for musl's loader, whose rules are not modelled."""
+        self._own = tuple(f"{each}/" for each in (*build.outputs, *build.inputs, *build.sites))
+
+    def owns(self, path: str) -> bool:
+        """True if a file ships with the build or its inputs, rather than with the host."""
+        return path.startswith(self._own) or not self._target.provides(path)
 
     def run(self, path: str) -> Load:
         """Start a program."""
-        elf = self.system.open(path)
-        if not isinstance(elf, ElfFile):
-            return _unreadable(path, elf)
-        if failure := self._foreign(path, elf):
-            return failed(failure)
-        load, process = self._started(path, elf)
-        self._is_musl(process)
-        return load
+        elf = self._loadable(path)
+        return elf if isinstance(elf, Load) else self._started(path, elf)[0]
+
+    def is_on_musl(self, entry: EntryPoint) -> bool:
+        """True if it would be loaded by musl, whose rules are not modelled."""
+        if entry.before:
+            return not entry.load.failures and self._is_musl(entry.before)
+        elf = self._loadable(entry.path)
+        return isinstance(elf, ElfFile) and self._is_musl(self._started(entry.path, elf)[1])
 
     def after(self, entry: EntryPoint) -> Process:
         """The process once an entry point is loaded."""
@@ -63,50 +69,43 @@ class Processes:
 
     def plain(self, path: str) -> Process | Load:
         """A program that could load this library, or why there can be none."""
-        elf = self.system.open(path)
-        if not isinstance(elf, ElfFile):
-            return _unreadable(path, elf)
-        if failure := self._foreign(path, elf):
-            return failed(failure)
-        return self._stand_in(elf.architecture, loader_of_library(self.system, elf), False)
+        elf = self._loadable(path)
+        return elf if isinstance(elf, Load) else self._stand_in(elf, python=False)
 
     @cached_property
     def interpreter(self) -> Load | None:
         """The start of the build's interpreter; None where a stand-in takes its place."""
-        python = self._build.interpreter
+        python = self.build.interpreter
         if python is None or (python.assumed and self.system.described):
             return None
-        elf = self.system.open(python.path)
-        if not isinstance(elf, ElfFile) or self._foreign(python.path, elf):
-            return None if python.assumed else self.run(python.path)
-        return self._started(python.path, elf)[0]
+        unusable = python.assumed and isinstance(self._loadable(python.path), Load)
+        return None if unusable else self.run(python.path)
 
     @cached_property
     def python(self) -> Process:
         """The interpreter, started."""
         if self.interpreter and self.interpreter.root and self.interpreter.root.elf:
             return self._started(self.interpreter.root.path, self.interpreter.root.elf)[1]
-        contents = (self.system.open(file.path) for file in self._build.files)
+        contents = (self.system.open(file.path) for file in self.build.files)
         files = [each for each in contents if isinstance(each, ElfFile)]
         files += filter(None, [self._target.running_python()])
         sample = next((each for each in files if not self._foreign("", each)), files[0])
-        architecture = sample.architecture
-        return self._stand_in(architecture, loader_of_library(self.system, sample), True)
+        return self._stand_in(sample, python=True)
 
     @cached_property
     def version(self) -> tuple[int, int] | None:
-        python = self._build.interpreter
+        python = self.build.interpreter
         if python and python.version:
             return python.version
-        return next(filter(None, map(version_in, self._build.sites[:1])), None)
+        return next(filter(None, map(version_in, self.build.sites[:1])), None)
 
     @cached_property
     def suffixes(self) -> tuple[str, ...]:
         """What the interpreter imports. Where its version is unknown, whatever the build has."""
-        python = self._build.interpreter
+        python = self.build.interpreter
         if python and python.suffixes and self.interpreter:
             return python.suffixes
-        names = (os.path.basename(file.path) for file in self._build.files)
+        names = (os.path.basename(file.path) for file in self.build.files)
         tags = [name[name.index(".") :] for name in names if is_tagged(name)]
         if self.version:
             major, minor = self.version
@@ -124,7 +123,7 @@ class Processes:
         globally: bool = False,
     ) -> tuple[Load, Process]:
         """`dlopen`, or an import, which first asks for the right file name."""
-        opened = self._caches.steps
+        opened = self.caches.steps
         key = (process, path, lazy, globally)
         elf = self.system.open(path) if "/" in path else None
         if isinstance(elf, ElfFile) and (failure := self._foreign(path, elf)):
@@ -144,9 +143,18 @@ class Processes:
             load = load._replace(failures=(*load.failures, lacking))
         return load, after
 
+    def _loadable(self, path: str) -> ElfFile | Load:
+        """The file, or the failure of any attempt to load it."""
+        content = self.system.open(path)
+        if content is None:
+            return failed(Missing(None, path, ()))
+        if isinstance(content, BadElfError):
+            return failed(Refused(None, path, path, content.defect, content.reason))
+        return failed(failure) if (failure := self._foreign(path, content)) else content
+
     def _started(self, path: str, elf: ElfFile) -> tuple[Load, Process]:
-        variables = self._build.wrapped.get(path, {})
-        started = self._caches.steps
+        variables = self.build.wrapped.get(path, {})
+        started = self.caches.steps
         key = (self.system, path, tuple(variables.items()))
         if key not in started:
             process = self._empty(elf.architecture, elf.interpreter, variables)
@@ -154,8 +162,10 @@ class Processes:
             started[key] = process.start(path, elf) if linked else (_unlinked(path, elf), process)
         return started[key]
 
-    def _stand_in(self, architecture: Architecture, loader: str | None, python: bool) -> Process:
-        started = self._caches.steps
+    def _stand_in(self, library: ElfFile, *, python: bool) -> Process:
+        """A started program, or interpreter, of the kind that loads such a library."""
+        architecture, loader = library.architecture, loader_of_library(self.system, library)
+        started = self.caches.steps
         key = (self.system, architecture, loader, python)
         if key not in started:
             empty = self._empty(architecture, loader, {})
@@ -174,13 +184,11 @@ class Processes:
         if (architecture, loader) not in self._runtimes:
             self._runtimes[architecture, loader] = find_runtime(self.system, architecture, loader)
         runtime = self._runtimes[architecture, loader]
-        return Process(self.system, runtime, environment, self._caches.binder)
+        return Process(self.system, runtime, environment, self.caches.binder)
 
     def _is_musl(self, process: Process) -> bool:
         runtime, libc = process.search.runtime, self._host.libc
-        musl = runtime.musl or bool(libc and libc.name == "musl" and runtime.elf is None)
-        self.musl |= musl
-        return musl
+        return runtime.musl or bool(libc and libc.name == "musl" and runtime.elf is None)
 
     def _foreign(self, path: str, elf: ElfFile) -> WrongArchitecture | None:
         machine, own = self._host.machine, str(elf.architecture)
@@ -196,12 +204,6 @@ class Processes:
 def failed(*failures: Failure) -> Load:
     """A load that never got to a link map."""
     return Load(None, (), (), {}, failures)
-
-
-def _unreadable(path: str, content: BadElfError | None) -> Load:
-    if content is None:
-        return failed(Missing(None, path, ()))
-    return failed(Refused(None, path, path, content.defect, content.reason))
 
 
 def _lacks_init(path: str, load: Load) -> Refused | None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,39 +13,78 @@ from gpuprobe.folders import innermost
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Found, Loaded, Missing, Refused
 from gpuprobe.model.build import Distribution, Inventory, Origin
-from gpuprobe.model.importance import Answer, Importance
-from gpuprobe.resolve.entries import Entries
+from gpuprobe.model.importance import Answer, Caveat, Importance
+from gpuprobe.resolve.entries import EntryFinder
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
+from gpuprobe.resolve.importance import Importances
 from gpuprobe.resolve.opened_by_name import opened_by_name
 from gpuprobe.resolve.processes import Processes
 from gpuprobe.resolve.target import Target
-from gpuprobe.resolve.variants import mark_variants
+from gpuprobe.resolve.variants import with_variants
 
 if TYPE_CHECKING:
+    from gpuprobe.fs.base import FileSystem
+    from gpuprobe.loader.system import System
+    from gpuprobe.model.host import Host
+    from gpuprobe.model.options import Options
+    from gpuprobe.packages.origins import Origins
     from gpuprobe.pyimport.trace import Trace
+    from gpuprobe.resolve.caches import Caches
 
 
+def resolve(build: Inventory, target: Target) -> Resolution:
+    """How a build loads on a target. It may be called any number of times."""
+    processes, origins = Processes(build, target), target.caches.origins(build.sites)
+    gone = origins.gone(build.inside)
+    importances = Importances(processes, gone)
+    found = EntryFinder(processes, importances, origins, gone).find(target.options.imports)
+    entries = with_variants(found.entries + opened_by_name(found.entries, processes, importances))
+    answers = (entry.answer for entry in entries if entry.answer)
+    return Resolution(
+        build=build,
+        target=target,
+        host=target.host,
+        options=target.options,
+        fs=target.fs,
+        caches=target.caches,
+        system=processes.system,
+        processes=processes,
+        origins=origins,
+        gone=gone,
+        entries=entries,
+        interpreter=found.interpreter,
+        traces=found.traces,
+        caveats=found.caveats.union(*(answer.caveats for answer in answers)),
+        _importances=importances,
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Resolution:
-    def __init__(self, build: Inventory, target: Target) -> None:
-        self.build, self.target, self.fs = build, target, target.fs
-        self.host, self.options = target.host, target.options
-        caches, options = target.caches, target.options
-        self.caches, self.origins = caches, caches.origins(build.sites)
-        self.processes = Processes(build, target)
-        self.system = self.processes.system
-        self._own = tuple(f"{each}/" for each in (*build.outputs, *build.inputs, *build.sites))
-        self.entry_points = Entries(caches, build, self.processes, self.origins)
-        self.gone = self.entry_points.gone
-        if options.imports:
-            self.entry_points.find_imported(options.imports)
-        else:
-            self.entry_points.find_all()
-        self.entry_points.all += opened_by_name(self.entry_points, self.processes, self.owns)
-        mark_variants(self.entry_points)
-        self.entries = tuple(self.entry_points.all)
+    """A build's entry points on a target. Every method is a pure query."""
+
+    build: Inventory
+    target: Target
+    host: Host
+    options: Options
+    fs: FileSystem
+    caches: Caches
+    system: System
+    processes: Processes
+    origins: Origins
+    gone: Mapping[str, Distribution]
+    """Libraries that a distribution of the build records, and that are not there."""
+    entries: tuple[EntryPoint, ...]
+    interpreter: EntryPoint | None
+    """The build's own, where its packages are of no use without it."""
+    traces: tuple[Trace, ...]
+    """The imports that were traced to find the entry points."""
+    caveats: frozenset[Caveat]
+    """What was not read on the way to the entry points, their loads and their `answer`s."""
+    _importances: Importances
 
     @cached_property
-    def files(self) -> dict[ElfFile, list[tuple[EntryPoint, Loaded]]]:
+    def files(self) -> Mapping[ElfFile, Sequence[tuple[EntryPoint, Loaded]]]:
         """Every file in some link map, with the entry points that load it."""
         files: dict[ElfFile, list[tuple[EntryPoint, Loaded]]] = {}
         for entry in self.entries:
@@ -54,49 +93,37 @@ class Resolution:
                     files.setdefault(loaded.elf, []).append((entry, loaded))
         return files
 
-    @property
-    def traces(self) -> Sequence[Trace]:
-        """The imports that were followed to find the entry points."""
-        return self.entry_points.tracer.traces if self.entry_points.followed else ()
-
-    @property
-    def interpreter(self) -> EntryPoint | None:
-        """The build's own, where its packages are of no use without it."""
-        return self.entry_points.interpreter()
+    def path_of(self, elf: ElfFile) -> str:
+        """As this build first loads it. `elf.path` is whichever name the run met first."""
+        return self.files[elf][0][1].path
 
     def failures_of(self, module: str) -> list[EntryPoint]:
         """The entry points that fail when a module is imported."""
-        return self.entry_points.tracer.failures_of(module)
+        return self._importances.tracer.failures_of(module)
 
     def importance(self, entry: EntryPoint) -> Answer:
-        """This may follow Python sources: ask only when there is something to report."""
-        role = self.entry_points.importance(entry)
-        if (
-            role.level is Importance.OPTIONAL
-            and entry.kind is EntryKind.EXTENSION
-            and entry.package
-        ):
-            only = len(self._modules[entry.package]) == 1 and not self.options.imports
-            return role._replace(level=Importance.ATTEMPTED) if only else role
-        return role
+        """This may trace an import: ask only when there is something to report."""
+        answer = self._importances.of(entry)
+        # A package is installed for the sake of its only extension module.
+        optional = answer.level is Importance.OPTIONAL and entry.kind is EntryKind.EXTENSION
+        if optional and entry.package and not self.options.imports:
+            modules = (e for e in self.entries if e.kind is EntryKind.EXTENSION)
+            if all(e.path == entry.path for e in modules if e.package == entry.package):
+                return answer._replace(level=Importance.ATTEMPTED)
+        return answer
 
-    @cached_property
-    def _modules(self) -> dict[str | None, set[str]]:
-        """Each package's extension modules."""
-        modules: dict[str | None, set[str]] = defaultdict(set)
-        for entry in self.entries:
-            if entry.kind is EntryKind.EXTENSION:
-                modules[entry.package].add(entry.path)
-        return modules
+    def least_importance(self, entry: EntryPoint) -> Answer:
+        """A lower bound of `importance` that traces no import."""
+        return self._importances.at_least(entry)
 
     @cached_property
     def gone_by_name(self) -> dict[str, str]:
-        return {os.path.basename(path): path for path in reversed(self.gone)}
+        return {os.path.basename(path): path for path in reversed([*self.gone])}
 
     def most_needed(self, entries: Sequence[EntryPoint]) -> EntryPoint:
-        """A role may cost parsing sources, so those that are known are tried first."""
+        """Those that need no tracing are asked first."""
         best = entries[0]
-        for entry in sorted(entries, key=lambda each: each.role is None):
+        for entry in sorted(entries, key=lambda each: not each.answer):
             if self.importance(entry).level is Importance.REQUIRED:
                 return entry
             if self.importance(entry).level > self.importance(best).level:
@@ -142,10 +169,4 @@ class Resolution:
         return self.origins.distributions
 
     def owns(self, path: str) -> bool:
-        """Whether a file ships with the build or its inputs, rather than with the host."""
-        return path.startswith(self._own) or not self.target.provides(path)
-
-
-def resolve(build: Inventory, target: Target) -> Resolution:
-    """How a build loads on a target. It may be called any number of times."""
-    return Resolution(build, target)
+        return self.processes.owns(path)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from gpuprobe.loader.records import OtherPython, WrongArchitecture
 from gpuprobe.loader.verdict import is_clean, is_refused
 from gpuprobe.model.importance import Importance
 from gpuprobe.pyimport.finder import ABI_TAG
-from gpuprobe.resolve.entries import Entries
 from gpuprobe.resolve.entry import EntryPoint
 
 _CUDA = r"(?<![a-z])(?:cuda|cu|gpu)(?![a-z])"
@@ -29,23 +29,24 @@ def is_for_cuda(entry: EntryPoint) -> bool:
     return re.search(_CUDA, entry.path[len(entry.site or "") :].rpartition("/")[2]) is not None
 
 
-def mark_variants(entries: Entries) -> None:
-    """One that fails matters little where another of its family loads."""
-    failing = [entry for entry in entries.all if is_refused(entry.load) and not entry.feature]
-    if not failing:
-        return
-    loading = [entry for entry in entries.all if is_clean(entry.load)]
+def with_variants(entries: list[EntryPoint]) -> tuple[EntryPoint, ...]:
+    """An entry point that fails matters little where another of its family loads."""
+    failing = [entry for entry in entries if is_refused(entry.load) and not entry.feature]
+    loading = [entry for entry in entries if is_clean(entry.load)] if failing else []
     families = {family_of(entry) for entry in loading}
     wider = {re.sub(_FLAVOUR, "", family) for family in families}
     stems = {re.sub(ABI_TAG, "", entry.path) for entry in loading}
+    variants = {}
     for entry in failing:
-        role, family = entries.importance(entry), family_of(entry)
+        answer, family = entry.answer, family_of(entry)
+        assert answer
         # The CPU build beside it is no stand-in for a CUDA one, which is why it was installed.
         other_loads = family in families or (
             re.sub(_FLAVOUR, "", family) in wider and not is_for_cuda(entry)
         )
         other_tag = isinstance(entry.load.failures[0], OtherPython | WrongArchitecture)
         if (other_tag and re.sub(ABI_TAG, "", entry.path) in stems) or (
-            other_loads and Importance.UNUSED < role.level < Importance.REQUIRED
+            other_loads and Importance.UNUSED < answer.level < Importance.REQUIRED
         ):
-            entry.role = role._replace(level=Importance.VARIANT)
+            variants[entry] = replace(entry, answer=answer._replace(level=Importance.VARIANT))
+    return tuple(variants.get(entry, entry) for entry in entries)

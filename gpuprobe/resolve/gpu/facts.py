@@ -1,15 +1,20 @@
-"""Gathers what the rules of the driver, GPU code and the toolkit judge."""
+"""Gathers what the rules of the driver, GPU code and the toolkit judge.
+
+Every check asks whether its build concerns GPUs, so the rest is imported only if it does.
+"""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from gpuprobe.cuda.traits import Traits
+from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.model.options import Options
-from gpuprobe.resolve.gpu.relevance import driver_entries, has_gpu_files
+from gpuprobe.resolve.gaps import further_gaps
+from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
     from gpuprobe.cuda.records import CudaFacts
-    from gpuprobe.resolve.resolution import Resolution
 
 
 def validate_options(options: Options) -> None:
@@ -21,10 +26,9 @@ def validate_options(options: Options) -> None:
 
 
 def concerns_gpus(resolution: Resolution) -> bool:
-    """Where it does not, there is nothing to gather or judge, and none of that need be imported."""
     options = resolution.options
     stated = options.expect is not None or options.expect_arch is not None
-    return stated or options.require_gpu or has_gpu_files(resolution)
+    return stated or options.require_gpu or _has_gpu_files(resolution)
 
 
 def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
@@ -33,7 +37,7 @@ def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
     from gpuprobe.cuda.records import CudaFacts
     from gpuprobe.model.cuda import CudaNeeds
 
-    if resolution.options.expect is None and not has_gpu_files(resolution):
+    if resolution.options.expect is None and not _has_gpu_files(resolution):
         return CudaFacts(CudaNeeds())
     from gpuprobe.resolve.gpu import components, cudnn, driver_searches, mixes
     from gpuprobe.resolve.gpu.needs import gather_needs
@@ -53,5 +57,29 @@ def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
         tuple(
             (c.file, resolution.origin(c.file)) for c in needs.components if c.file and c.outdated
         ),
-        driver_entries(resolution),
+        _driver_entries(resolution),
+        tuple(further_gaps(resolution, files.caveats)),
+    )
+
+
+def _has_gpu_files(resolution: Resolution) -> bool:
+    traits = resolution.caches.traits
+    return bool(_driver_entries(resolution)) or any(
+        traits[elf].is_vendor_library
+        or any(map(is_driver_library, elf.needed))
+        or uses_gpu(resolution, traits[elf], resolution.path_of(elf))
+        for elf in resolution.files
+    )
+
+
+def _driver_entries(resolution: Resolution) -> tuple[str, ...]:
+    """The driver's libraries that Python code opens itself."""
+    opened = (entry for entry in resolution.entries if entry.answer and entry.answer.chain)
+    return tuple(e.path for e in opened if is_driver_library(e.path.rpartition("/")[2]))
+
+
+def uses_gpu(resolution: Resolution, traits: Traits, path: str) -> bool:
+    """A library of the system counts only for kernels of its own."""
+    return (traits.uses_cuda or traits.uses_rocm) and bool(
+        traits.code_size or resolution.owns(path)
     )

@@ -100,7 +100,7 @@ def _bringer(files: GpuFiles, loaded: Loaded) -> str:
     """The nearest of what loads a file that is not the vendor's own."""
     for each in loaded.lineage():
         traits = files.traits[each.elf] if each.elf else None
-        if traits and not traits.vendors:
+        if traits and not traits.is_vendor_library:
             break
     name, origin = os.path.basename(each.path), files.resolution.origin(each.path)
     return f"{origin} ({name})" if origin.name else name

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gpuprobe.cuda import libraries
 from gpuprobe.cuda.traits import Traits
 from gpuprobe.loader.records import Loaded
 from gpuprobe.model.build import Layout
-from gpuprobe.model.importance import Importance
-from gpuprobe.resolve.entry import EntryKind
-from gpuprobe.resolve.gpu.relevance import uses_gpu
-
-if TYPE_CHECKING:
-    from gpuprobe.resolve.entry import EntryPoint
-    from gpuprobe.resolve.resolution import Resolution
+from gpuprobe.model.importance import Answer, Caveat, Importance
+from gpuprobe.resolve.entry import EntryKind, EntryPoint
+from gpuprobe.resolve.gpu.facts import uses_gpu
+from gpuprobe.resolve.resolution import Resolution
 
 
 class Depth(Enum):
-    """How far to look for what a file means to its package. What is not told apart counts as
-    required, so that each is right wherever the next would change no verdict."""
+    """How much of a package's Python is read to find a file's importance. A shallower depth can
+    only overrate a file, so it will do wherever the build passes with it."""
 
     NONE = auto()
     USE = auto()
@@ -33,6 +30,8 @@ class Depth(Enum):
 
 
 class GpuFile(NamedTuple):
+    """A loaded file that has to do with GPUs."""
+
     traits: Traits
     entry: EntryPoint
     """The most basic of the entries that load it: torch's, not torchvision's."""
@@ -52,15 +51,18 @@ class GpuFile(NamedTuple):
 
 
 class GpuFiles:
+    """A resolution's GPU files, and the caveats of the answers that it has used about them."""
+
     def __init__(self, resolution: Resolution) -> None:
         self.resolution, self.fs = resolution, resolution.fs
         self.traits = resolution.caches.traits
+        self.caveats: set[Caveat] = set()
         users: list[GpuFile] = []
         self.vendors: list[GpuFile] = []
         """NVIDIA's and AMD's own."""
         for elf, loads in resolution.files.items():
             traits = self.traits[elf]
-            if traits.vendors:
+            if traits.is_vendor_library:
                 self.vendors.append(self._file(traits, loads))
             elif uses_gpu(resolution, traits, loads[0][1].path):
                 file = self._file(traits, loads)
@@ -69,7 +71,7 @@ class GpuFiles:
         """Those that use a GPU and are no vendor's, the one with the most GPU code first."""
 
     @staticmethod
-    def _file(traits: Traits, loads: list[tuple[EntryPoint, Loaded]]) -> GpuFile:
+    def _file(traits: Traits, loads: Sequence[tuple[EntryPoint, Loaded]]) -> GpuFile:
         def remoteness(load: tuple[EntryPoint, Loaded]) -> tuple[bool, bool, int]:
             entry, loaded = load
             inside = bool(entry.package) and f"/{entry.package}/" in loaded.path
@@ -98,17 +100,22 @@ class GpuFiles:
     def standing_among(self, entries: list[EntryPoint], depth: Depth) -> Importance:
         if depth is Depth.NONE:
             return Importance.REQUIRED if entries else Importance.SECONDARY
-        cheapest_first = sorted(entries, key=lambda e: not e.role and e.kind is EntryKind.LIBRARY)
+        cheapest_first = sorted(entries, key=lambda e: not e.answer and e.kind is EntryKind.LIBRARY)
         if not any(map(self._is_used, cheapest_first)):
             return Importance.SECONDARY
-        needs = (self.resolution.importance(entry).level for entry in cheapest_first)
+        needs = (self._level(self.resolution.importance(entry)) for entry in cheapest_first)
         required = depth is Depth.USE or Importance.REQUIRED in needs
         return Importance.REQUIRED if required else Importance.OPTIONAL
 
     def _is_used(self, entry: EntryPoint) -> bool:
         # The parts that a leftover library of NVIDIA's would open are leftovers too.
         leftover = entry.feature is not None and not self.users
-        return not leftover and self.resolution.entry_points.is_used(entry)
+        least = self.resolution.least_importance
+        return not leftover and self._level(least(entry)) >= Importance.OPTIONAL
+
+    def _level(self, answer: Answer) -> Importance:
+        self.caveats.update(answer.caveats)
+        return answer.level
 
     def _entries_led_by(self, file: GpuFile) -> Iterator[EntryPoint]:
         for entry, loaded in self.resolution.files[file.traits.elf]:

@@ -1,0 +1,47 @@
+"""How much an entry point matters. Sources are read on demand, and no query changes another."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from gpuprobe.model.importance import Answer, Importance
+from gpuprobe.resolve.entry import EntryKind, EntryPoint
+from gpuprobe.resolve.processes import Processes
+
+if TYPE_CHECKING:
+    from gpuprobe.resolve.import_tracing import ImportTracer
+
+
+class Importances:
+    """Memoised queries of a build's Python sources: a text search, or a trace of an import."""
+
+    def __init__(self, processes: Processes, gone: Collection[str]) -> None:
+        self._processes, self._gone = processes, gone
+        self._sources = processes.caches.sources
+        self._search_caveats = cache(self._sources.search_caveats)
+        self._traced: dict[EntryPoint, Answer] = {}
+
+    @cached_property
+    def tracer(self) -> ImportTracer:
+        from gpuprobe.resolve.import_tracing import ImportTracer
+
+        return ImportTracer(self._processes, self._gone)
+
+    def at_least(self, entry: EntryPoint) -> Answer:
+        """A lower bound that needs no tracing. It is exact for an unused entry point."""
+        if entry.answer or entry.kind is not EntryKind.LIBRARY or entry.given:
+            return entry.answer or Answer(Importance.OPTIONAL)
+        assert entry.site and entry.package
+        named = self._sources.is_named(entry.site, entry.package, entry.path)
+        level = Importance.OPTIONAL if named else Importance.UNUSED
+        return Answer(level, caveats=self._search_caveats(entry.site, entry.package))
+
+    def of(self, entry: EntryPoint) -> Answer:
+        bound = self.at_least(entry)
+        if entry.answer or bound.level is Importance.UNUSED:
+            return bound
+        if entry not in self._traced:
+            self._traced[entry] = self.tracer.importance(entry).with_caveats(bound.caveats)
+        return self._traced[entry]
