@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from gpuprobe.model.cuda import Flavour
 from gpuprobe.model.nix_store import store_path, without_hash
 from gpuprobe.model.version import Version
+from gpuprobe.tables import table
+
+if TYPE_CHECKING:
+    from gpuprobe.packages.declared import DeclaredRequirement
 
 _RELEASE = r"([0-9]{1,2}\.[0-9]{1,2})"
 # nixpkgs puts `cuda12.8-` before all that a package set builds. Its older names, and those of
@@ -15,7 +20,6 @@ _RELEASE = r"([0-9]{1,2}\.[0-9]{1,2})"
 _STORE_NAME = (
     rf"cuda{_RELEASE}-|(?:cuda_(?:cudart|nvcc|nvrtc|cupti|nvtx)|cudatoolkit|cuda-merged)-{_RELEASE}"
 )
-_PIN = r"\s*([\w.-]+)\s*(?:\[[^]]*\])?[^;]*?(?:==|>=|~=)\s*([0-9]{1,9}(?:\.[0-9]{1,9}){1,3})"
 
 
 def of_version_file(source: str) -> tuple[Flavour, Version | None] | None:
@@ -47,18 +51,24 @@ def of_store_path(path: str) -> Version | None:
     return Version(match[1] or match[2]) if match else None
 
 
-def pins(requirements: Iterable[str]) -> Iterator[tuple[str, Version]]:
-    """The oldest version that each `Requires-Dist` line allows, where it names one."""
-    for line in requirements:
-        if match := re.match(_PIN, line[:500]):
-            yield match[1].lower().replace("_", "-"), Version(match[2])
+def packages(kind: str) -> list[str]:
+    """A list under `[packages]` in data/libraries.toml."""
+    return list(table("cuda/libraries.toml")["packages"][kind])
 
 
-def of_requirements(requirements: Iterable[str]) -> Version | None:
+def pins(requirements: Iterable[DeclaredRequirement]) -> Iterator[tuple[str, Version]]:
+    """The oldest version that each requirement allows, where it names at least a minor."""
+    for each in requirements:
+        if match := re.match(r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,3}", each.oldest or ""):
+            yield each.name, Version(match[0])
+
+
+def of_requirements(requirements: Iterable[DeclaredRequirement]) -> Version | None:
     """The CUDA release that a wheel pins, if it pins just one."""
+    names = packages("toolkit") + packages("cuda_runtime")
     found = {
         Version(f"{version.major}.{version.minor}")
         for name, version in pins(requirements)
-        if re.fullmatch(r"cuda-toolkit|nvidia-cuda-runtime(?:-cu[0-9]+)?", name)
+        if re.sub(r"-cu[0-9]+$", "", name) in names
     }
     return found.pop() if len(found) == 1 else None

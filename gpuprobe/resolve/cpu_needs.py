@@ -65,7 +65,7 @@ class _Users:
     def __init__(self, resolution: Resolution, found: _Evidence) -> None:
         self._resolution, self._found = resolution, found
         self._families: dict[str, list[str]] = {}
-        for file in resolution.build.files:
+        for file in resolution.processes.files:
             self._families.setdefault(family(file.path), []).append(file.path)
         self._entries = {entry.path: entry for entry in resolution.entries}
         self.caveats: set[Caveat] = set()

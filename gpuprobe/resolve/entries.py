@@ -162,8 +162,8 @@ class EntryFinder:
         new = (each for each in load.link_map if not before.holds(each))
         origins = [self._origins.origin(each.path) for each in new if not is_c_runtime(each.name)]
         names = [reference.name for each in undefined for reference in each.immediate[:1]]
-        defining = (f.path for f in self._build.files if exports(self._system.open(f.path), names))
-        suppliers = ([self._origins.origin(path)] for path in defining)
+        defining = (f for f in self._processes.files if exports(self._system.open(f.path), names))
+        suppliers = ([self._origins.origin(file.path)] for file in defining)
         return len(set(origins)) == 1 or origins[:1] in suppliers
 
     def _standalone_importance(self, file: NativeFile) -> Importance:
@@ -190,7 +190,7 @@ class EntryFinder:
     def _treat_assumed_as_missing(self, entries: list[EntryPoint]) -> Iterator[EntryPoint]:
         """A profile with no list of libraries is taken to have any. One that the build ships is
         more likely preloaded, so it counts as missing until the sources have been traced."""
-        shipped = {os.path.basename(file.path) for file in self._build.files}
+        shipped = {os.path.basename(file.path) for file in self._processes.files}
         for entry in entries:
             guessed = (e for e in entry.load.link_map if e.stand_in and e.stand_in.guessed)
             doubted = (e for e in guessed if e.name in shipped and not is_c_runtime(e.name))
@@ -242,7 +242,7 @@ class EntryFinder:
     def _add_pure_bindings(self) -> None:
         """A package with no native file of its own may open the system's with `ctypes`."""
         build = self._build
-        native = {file.package for file in build.files}
+        native = {file.package for file in self._processes.files}
         shared = build.layout.is_environment
         for site in build.sites[:1]:
             tops = top_modules(site, self._fs.names(site)) if shared else build.modules

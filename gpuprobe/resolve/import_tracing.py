@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from gpuprobe.elf import soname
 from gpuprobe.folders import innermost
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Failure, Missing, Refused
@@ -81,7 +82,7 @@ class ImportTracer:
         preloading that library: a plugin's host calls such functions."""
         root = self.root_of(entry)
         fork = self._imported(entry.imports or (root,)).fork()
-        fork.follow_functions(root, os.path.basename(library).partition(".so")[0] + ".so")
+        fork.follow_functions(root, f"{soname.stem(library)}.so")
         return fork.trace
 
     def importance(self, entry: EntryPoint) -> Answer:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.elf.soname import is_library_name
 from gpuprobe.folders import innermost
 from gpuprobe.loader.assumed import is_python_api
 from gpuprobe.model.build import Layout, NativeFile
-from gpuprobe.packages.metadata import is_library_name
 from gpuprobe.pyimport.finder import is_tagged
 from gpuprobe.resolve.entry import EntryKind
 from gpuprobe.resolve.processes import Processes
@@ -33,7 +33,7 @@ def files_by_kind(
 def _distinct_files(processes: Processes) -> Iterator[NativeFile]:
     """One name for each file in a folder: its SONAME, rather than a link for the linker."""
     distinct: dict[object, NativeFile] = {}
-    for file in processes.build.files:
+    for file in processes.files:
         content = processes.system.open(file.path)
         script = isinstance(content, BadElfError) and content.defect is Defect.LINKER_SCRIPT
         if script and processes.build.layout is not Layout.FILE:

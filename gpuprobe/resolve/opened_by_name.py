@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+from gpuprobe.cuda.driver_names import is_driver_library
+from gpuprobe.elf import soname
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.notes import dlopen_notes
-from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load, Loaded
 from gpuprobe.loader.verdict import is_clean
@@ -130,7 +131,7 @@ class _Opener:
 
     def _spelled(self, pattern: str) -> str | None:
         """The name as the opener's strings have it, or the pattern if they have only its stem."""
-        stem, source = os.fsencode(pattern.partition(".so")[0]), self._elf.source
+        stem, source = os.fsencode(soname.stem(pattern)), self._elf.source
         names = re.compile(re.escape(stem) + rb"(?:\.so(?:\.\d+)*)?")
         found = None
         with contextlib.suppress(BadElfError):

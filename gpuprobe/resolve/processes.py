@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -24,7 +24,9 @@ from gpuprobe.loader.records import (
     WrongArchitecture,
 )
 from gpuprobe.loader.runtime import DynamicLinker, find_runtime, loader_of_library, multiarch
-from gpuprobe.model.build import Inventory
+from gpuprobe.loader.system import System
+from gpuprobe.model.build import Inventory, NativeFile
+from gpuprobe.model.host import Host
 from gpuprobe.pyimport.finder import is_tagged, module_name
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.target import Target
@@ -43,6 +45,10 @@ class Processes:
         self.system = target.system(build)
         self._runtimes: dict[tuple[Architecture, str | None], DynamicLinker] = {}
         self._own = tuple(f"{each}/" for each in (*build.outputs, *build.inputs, *build.sites))
+
+    @property
+    def files(self) -> Sequence[NativeFile]:
+        return self.caches.files(self.build)
 
     def owns(self, path: str) -> bool:
         """True if a file ships with the build or its inputs, rather than with the host."""
@@ -86,7 +92,7 @@ class Processes:
         """The interpreter, started."""
         if self.interpreter and self.interpreter.root and self.interpreter.root.elf:
             return self._started(self.interpreter.root.path, self.interpreter.root.elf)[1]
-        contents = (self.system.open(file.path) for file in self.build.files)
+        contents = (self.system.open(file.path) for file in self.files)
         files = [each for each in contents if isinstance(each, ElfFile)]
         files += filter(None, [self._target.running_python()])
         sample = next((each for each in files if not self._foreign("", each)), files[0])
@@ -105,14 +111,10 @@ class Processes:
         python = self.build.interpreter
         if python and python.suffixes and self.interpreter:
             return python.suffixes
-        names = (os.path.basename(file.path) for file in self.build.files)
+        names = (os.path.basename(file.path) for file in self.files)
         tags = [name[name.index(".") :] for name in names if is_tagged(name)]
-        if self.version:
-            major, minor = self.version
-            abi = f".cpython-{major}{minor}{'m' if minor < 8 else ''}"
-            own = f"{abi}-{multiarch(self.python.search.runtime.architecture)}.so"
-            tags = [own, *(tag for tag in tags if tag.startswith((f"{abi}-", f"{abi}t-")))]
-        return tuple(dict.fromkeys((*tags, ".abi3.so", ".so")))
+        architecture = self.python.search.runtime.architecture if self.version else None
+        return import_suffixes(self.version, architecture, tags)
 
     def open(
         self,
@@ -187,18 +189,40 @@ class Processes:
         return Process(self.system, runtime, environment, self.caches.binder)
 
     def _is_musl(self, process: Process) -> bool:
-        runtime, libc = process.search.runtime, self._host.libc
-        return runtime.musl or bool(libc and libc.name == "musl" and runtime.elf is None)
+        return is_musl(self._host, process.search.runtime)
 
     def _foreign(self, path: str, elf: ElfFile) -> WrongArchitecture | None:
-        machine, own = self._host.machine, str(elf.architecture)
-        if machine in (None, own):
+        static = not elf.dynamic or (elf.executable and elf.interpreter is None)
+        if runs_on(self.system, elf.architecture, elf.interpreter, static=static):
             return None
-        if own in _ALSO_RUNS.get(machine or "", ()):
-            runtime = find_runtime(self.system, elf.architecture, elf.interpreter)
-            if runtime.elf or not elf.dynamic:
-                return None
-        return WrongArchitecture(None, path, own, str(machine))
+        return WrongArchitecture(None, path, str(elf.architecture), str(self._host.machine))
+
+
+def runs_on(
+    system: System, architecture: Architecture, loader: str | None, *, static: bool
+) -> bool:
+    """True if the host runs code of this architecture. `static` code needs no loader."""
+    machine, own = system.host.machine, str(architecture)
+    if machine is None or machine == own:
+        return True
+    also = own in _ALSO_RUNS.get(machine, ())
+    return also and (static or find_runtime(system, architecture, loader).elf is not None)
+
+
+def is_musl(host: Host, linker: DynamicLinker) -> bool:
+    return linker.musl or bool(host.libc and host.libc.name == "musl" and linker.elf is None)
+
+
+def import_suffixes(
+    version: tuple[int, int] | None, architecture: Architecture | None, tags: Sequence[str]
+) -> tuple[str, ...]:
+    """What an interpreter imports, of a build's `tags`: all of them, if its version is unknown."""
+    if version and architecture:
+        major, minor = version
+        abi = f".cpython-{major}{minor}{'m' if minor < 8 else ''}"
+        own = f"{abi}-{multiarch(architecture)}.so"
+        tags = [own, *(tag for tag in tags if tag.startswith((f"{abi}-", f"{abi}t-")))]
+    return tuple(dict.fromkeys((*tags, ".abi3.so", ".so")))
 
 
 def failed(*failures: Failure) -> Load:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.folders import innermost
 from gpuprobe.loader.process import Process
-from gpuprobe.loader.records import Found, Loaded, Missing, Refused
+from gpuprobe.loader.records import Found, Loaded, Missing, Refused, Via
 from gpuprobe.model.build import Distribution, Inventory, Origin
 from gpuprobe.model.importance import Answer, Caveat, Importance
 from gpuprobe.resolve.entries import EntryFinder
@@ -150,9 +150,17 @@ class Resolution:
 
     def open_by_name(self, loaded: Loaded, name: str) -> Found | Missing | Refused:
         """What `dlopen(name)` finds when that file calls it."""
+        return self._process_with(loaded).find(name, loaded)
+
+    def own_search_path(self, loaded: Loaded) -> list[tuple[str, Via]]:
+        """The folders of the RUNPATH or RPATHs that serve a file, in the loader's order."""
+        process = self._process_with(loaded)
+        places = process.search.own_paths(loaded, process.program)
+        return [(os.path.normpath(place.folder), place.via) for place in places]
+
+    def _process_with(self, loaded: Loaded) -> Process:
         assert loaded.elf
-        entry = next(entry for entry, each in self.files[loaded.elf] if each is loaded)
-        return self.process_of(entry).find(name, loaded)
+        return self.process_of(next(e for e, each in self.files[loaded.elf] if each is loaded))
 
     def process_of(self, entry: EntryPoint) -> Process:
         """The process once the entry point is loaded."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
+from gpuprobe.elf import soname
 from gpuprobe.tables import table
 
 
 def supplier_row(name: str) -> dict[str, Any] | None:
-    return _rows().get(name.partition(".so")[0])
+    return _rows().get(soname.stem(name))
 
 
 @cache

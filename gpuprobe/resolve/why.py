@@ -7,12 +7,11 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from gpuprobe.elf.demangle import demangle
+from gpuprobe.elf.demangle import Demangler
 from gpuprobe.elf.errors import BadElfError, Defect
-from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.symbols import STB_WEAK, Symbol
 from gpuprobe.loader.binding import satisfies
-from gpuprobe.loader.records import Refused
+from gpuprobe.loader.records import Loaded, Refused
 from gpuprobe.model.inquiry import SymbolStory, SymbolUse
 from gpuprobe.resolve.resolution import Resolution
 
@@ -30,6 +29,7 @@ class Query:
 
     def __init__(self, text: str) -> None:
         self._text = os.fsencode(text.partition("@")[0] or text)
+        self.demangle = Demangler()
         self._squeezed = text.replace(" ", "")
         words = [w for w in re.findall(r"[A-Za-z_]\w*", text) if not _UNSPELLED.fullmatch(w)]
         self.words = [os.fsencode(word) for word in words if "@" not in text] or [b""]
@@ -41,16 +41,17 @@ class Query:
 
     def narrowed(self, names: set[bytes]) -> set[bytes]:
         """A whole name means that one, not all that contain it."""
-        exact = {
-            n for n in names if n == self._text or demangle(n).replace(" ", "") == self._squeezed
-        }
+        exact = {n for n in names if n == self._text or self._plain(n) == self._squeezed}
         return exact or names
 
     def _matches(self, name: bytes) -> bool:
         if self._text in name:
             return True
         spelled = name.startswith(b"_Z") and all(word in name for word in self.words)
-        return spelled and self._squeezed in demangle(name).replace(" ", "")
+        return spelled and self._squeezed in self._plain(name)
+
+    def _plain(self, name: bytes) -> str:
+        return self.demangle(name).replace(" ", "")
 
 
 def stories(resolutions: Iterable[Resolution], query: Query) -> list[SymbolStory]:
@@ -78,10 +79,8 @@ def stories(resolutions: Iterable[Resolution], query: Query) -> list[SymbolStory
         with suppress(BadElfError):
             for symbol in elf.symbols.imports.values():
                 if symbol.name in names:
-                    scope = ((each.path, each.elf) for each in entry.load.scope if each.elf)
-                    needs[symbol.name].append(
-                        _use(loaded.path, symbol, next(_providers(symbol, scope), None))
-                    )
+                    provider = _provider(symbol, entry.load.scope)
+                    needs[symbol.name].append(_use(loaded.path, symbol, provider))
             for name, symbols in elf.symbols.find(names).items():
                 definitions[name] += [_use(loaded.path, each, None) for each in symbols]
     unexported = {
@@ -89,31 +88,25 @@ def stories(resolutions: Iterable[Resolution], query: Query) -> list[SymbolStory
     }
     for elf in owned if unexported else ():
         with suppress(BadElfError):
-            for name in (
-                elf.full_symbols().named(unexported).keys() - elf.symbols.find(unexported).keys()
-            ):
-                hidden[name].append(files[elf][1][0][1].path)
-    found = [
-        SymbolStory(
-            os.fsdecode(n), demangle(n), tuple(needs[n]), tuple(definitions[n]), tuple(hidden[n])
-        )
-        for n in names
-    ]
-    # What is needed and not found is most likely what was asked about.
-    return sorted(
-        found,
-        key=lambda s: (
-            all(u.bound_to or u.weak for u in s.needed_by),
-            not s.needed_by,
-            s.demangled,
-            s.mangled,
-        ),
-    )
+            local = elf.full_symbols().named(unexported).keys() - elf.symbols.find(unexported)
+            for name in local:
+                hidden[name].append(files[elf][0].path_of(elf))
+    found = []
+    for name in names:
+        uses = tuple(needs[name]), tuple(definitions[name]), tuple(hidden[name])
+        found.append(SymbolStory(os.fsdecode(name), query.demangle(name), *uses))
+    return sorted(found, key=_unmet_first)
+
+
+def _unmet_first(story: SymbolStory) -> tuple[bool, bool, str, str]:
+    """What is needed and not found is most likely what was asked about."""
+    met = all(use.bound_to or use.weak for use in story.needed_by)
+    return met, not story.needed_by, story.demangled, story.mangled
 
 
 def unread(resolution: Resolution) -> Iterator[str]:
     """What of a build could not be searched, and why."""
-    for file in resolution.build.files:
+    for file in resolution.processes.files:
         content = resolution.system.open(file.path)
         if isinstance(content, BadElfError) and content.defect in _MAY_HIDE_SYMBOLS:
             yield f"{file.path} {content.reason}"
@@ -124,11 +117,12 @@ def unread(resolution: Resolution) -> Iterator[str]:
     yield from (f"{path} is {what}" for path, what, may_hide in oddities if may_hide)
 
 
-def _providers(symbol: Symbol, scope: Iterable[tuple[str, ElfFile]]) -> Iterator[str]:
-    for path, elf in scope:
-        definitions = elf.symbols.find([symbol.name]).get(symbol.name)
+def _provider(symbol: Symbol, scope: Iterable[Loaded]) -> str | None:
+    for each in scope:
+        definitions = each.elf.symbols.find([symbol.name]).get(symbol.name) if each.elf else None
         if definitions and satisfies(definitions, symbol.node):
-            yield path
+            return each.path
+    return None
 
 
 def _use(path: str, symbol: Symbol, bound_to: str | None) -> SymbolUse:

@@ -7,18 +7,20 @@ from gpuprobe import check
 from tests.support.findings import errors
 
 PROGRAM = "import gpuprobe, sys; gpuprobe.check(sys.argv[1], driver='none'); print(*sys.modules)"
-COSTLY = {"gpuprobe.model.cuda", "gpuprobe.cuda.records", "gpuprobe.checks.cuda"}
 
 
 def imported(path):
     return set(subprocess.check_output([sys.executable, "-c", PROGRAM, path], text=True).split())
 
 
-def test_only_a_build_that_links_cuda_imports_them(build):
+def test_only_a_build_that_links_cuda_loads_the_gpu_rules_and_their_tables(build):
     runtime = build.library("libcudart.so.12")
 
-    assert imported(build.library("libplain.so")).isdisjoint(COSTLY)
-    assert imported(build.library("libk.so", needs=[runtime], runpath="$ORIGIN")) >= COSTLY
+    plain = imported(build.library("libplain.so"))
+    linked = imported(build.library("libk.so", needs=[runtime], runpath="$ORIGIN"))
+
+    assert "tomllib" in linked - plain
+    assert sum(name.startswith("gpuprobe.") for name in linked - plain) >= 10
 
 
 def test_what_the_user_states_is_still_judged(build):

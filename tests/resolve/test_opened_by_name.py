@@ -5,8 +5,7 @@ import sys
 import pytest
 
 import gpuprobe
-from gpuprobe.resolve.opened_by_name import _edges
-from gpuprobe.tables import table
+from gpuprobe.tables import rows
 from tests.support.findings import errors, warnings
 from tests.support.oracles import run_error
 
@@ -78,6 +77,26 @@ def test_another_package_preloads_the_opener_and_then_its_part(build):
     assert errors(report) == warnings(report) == []
 
 
-def test_every_row_of_the_table_is_found_by_its_opener():
-    for row in table("resolve/opened_by_name.toml")["edge"]:
-        assert row in _edges(row["opener"].replace("*", ""))
+@pytest.mark.parametrize(
+    ("opener", "part"),
+    [
+        ("libcudnn.so.9.24.0", "libcudnn_ext.so.9"),
+        ("libcudnn_graph.so.9", "libcudnn_engines_tensor_ir.so.9"),
+        ("libcudnn.so.8", "libcudnn_adv_train.so.8"),
+        ("libnvrtc.so.12", "libnvrtc-builtins.so.12.8"),
+        ("libtorch_cuda.so", "libtorch_cuda_linalg.so"),
+    ],
+)
+def test_a_part_is_missed_only_by_a_listed_opener(build, opener, part):
+    listed = build.library(f"listed/{opener}", opening("start", part))
+    other = build.library("other/libother.so", opening("start", part))
+
+    assert ("missing-library", part) in warnings(gpuprobe.check(listed))
+    assert warnings(gpuprobe.check(other)) == []
+
+
+def test_the_table_has_only_the_keys_that_are_read():
+    keys = [key for key, *_ in rows("resolve/opened_by_name.txt")]
+
+    assert set(keys) == {"opener", "feature", "opens", "beside", "globally", "quoted", "when"}
+    assert keys.count("opener") == keys.count("feature")

@@ -11,7 +11,6 @@ from gpuprobe.cuda.records import Disagreement, Part
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader.records import Loaded, Undefined, Via
-from gpuprobe.model.build import Distribution
 from gpuprobe.model.cuda import CUDNN, NCCL, Component
 from gpuprobe.model.nix_store import store_name, store_path
 from gpuprobe.model.version import Version
@@ -43,11 +42,8 @@ def _component(files: GpuFiles, user: GpuFile, name: str, *, complete: bool) -> 
         or _pinned(files, user, name)
     )
     # A package manager chose a copy that is in the build; one from outside is worth the cost.
-    if (
-        not built
-        and core
-        and (core.via is Via.LIBRARY_PATH or not files.resolution.owns(core.path))
-    ):
+    outside = core and (core.via is Via.LIBRARY_PATH or not files.resolution.owns(core.path))
+    if outside and not built:
         built = components.compiled_against(name, elf, thorough=True)
     return Component(name, user.path, built, loaded, core.path if core and core.elf else None)
 
@@ -100,17 +96,14 @@ def _pinned(files: GpuFiles, user: GpuFile, name: str) -> Version | None:
     distribution = files.resolution.distribution(user.path)
     if distribution is None:
         return None
-    pins = list(_pins(files, distribution))
-    # The cuda-toolkit distribution is nothing but pins, for the release that its version names.
-    for each in files.resolution.distributions:
-        if each.name == "cuda-toolkit" and (each.name, Version.parse(each.version)) in pins:
-            pins += _pins(files, each) if name not in (CUDNN, NCCL) else ()
+    requirements = files.resolution.origins.declared
+    pins = list(declared.pins(requirements(distribution)))
+    for each in files.resolution.distributions if name not in (CUDNN, NCCL) else ():
+        pinned = (each.name, Version.parse(each.version)) in pins
+        if pinned and each.name in declared.packages("toolkit"):
+            pins += declared.pins(requirements(each))
     versions = (components.package_version(name, package, str(at)) for package, at in pins)
     return min(filter(None, versions), default=None)
-
-
-def _pins(files: GpuFiles, distribution: Distribution) -> tuple[tuple[str, Version], ...]:
-    return tuple(declared.pins(files.resolution.origins.requirements(distribution)))
 
 
 def nccl_headers(files: GpuFiles, used: Sequence[Component]) -> tuple[Disagreement, ...]:

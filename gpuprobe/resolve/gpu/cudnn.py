@@ -31,7 +31,7 @@ def split_cudnn(files: GpuFiles) -> tuple[Disagreement, ...]:
                 split = _split(files, front)
             except BadElfError:
                 continue
-            if split and files.standing(front, Depth.USE) is not Importance.SECONDARY:
+            if split and files.importance(front, Depth.USE) is not Importance.SECONDARY:
                 found.append(split)
     return tuple(found)
 

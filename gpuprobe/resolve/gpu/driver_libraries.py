@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from gpuprobe.cuda import libraries, stubs
 from gpuprobe.cuda.records import DriverSearch, Reached
@@ -13,47 +11,47 @@ from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, Refused, Via
 from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER
-
-if TYPE_CHECKING:
-    from gpuprobe.resolve.resolution import Resolution
+from gpuprobe.resolve.resolution import Resolution
 
 
 class DriverLibraryClassifier:
+    """Tells the host's driver from a stub, a copy and a placeholder."""
+
     def __init__(self, resolution: Resolution) -> None:
         self._resolution, self._fs = resolution, resolution.fs
         self._driver = resolution.host.driver
 
     def judge(
-        self, requester: Loaded, name: str, answer: Found | Missing | Refused
+        self, requester: Loaded, name: str, result: Found | Missing | Refused
     ) -> DriverSearch:
-        """The search, as yet without its seekers."""
-        if isinstance(answer, Missing):
-            return DriverSearch(name, Reached.NOTHING, (), searched=answer.searched)
-        found = DriverSearch(name, Reached.DRIVER, (), answer.path, answer.via)
-        found = found._replace(built_in=self._is_built_in(answer.path, answer.via))
-        if isinstance(answer, Refused):
-            return found._replace(reached=Reached.PLACEHOLDER, reason=answer.reason)
-        if isinstance(answer.content, Assumed):
-            if self._is_absent(answer):
+        """The search, without the files that make it."""
+        if isinstance(result, Missing):
+            return DriverSearch(name, Reached.NOTHING, (), searched=result.searched)
+        found = DriverSearch(name, Reached.DRIVER, (), result.path, result.via)
+        found = found._replace(built_in=self._is_built_in(result.path, result.via))
+        if isinstance(result, Refused):
+            return found._replace(reached=Reached.PLACEHOLDER, reason=result.reason)
+        if isinstance(result.content, Assumed):
+            if self._is_absent(result):
                 return DriverSearch(name, Reached.NOTHING, (), reason=f"has no {name}")
             return found
-        if stubs.is_stub(answer.content):
+        if stubs.is_stub(result.content):
             return self._stub(requester, found)
         # The host's NVML need not lie beside its libcuda, so only one that is shipped is a copy.
-        shipped = libraries.stem(name) == "libnvidia-ml" and self._is_shipped(answer.path)
-        if not shipped and (libraries.stem(name) != "libcuda" or self._is_hosts(answer)):
+        shipped = libraries.stem(name) == "libnvidia-ml" and self._is_shipped(result.path)
+        if not shipped and (libraries.stem(name) != "libcuda" or self._is_hosts(result)):
             return found
         return found._replace(
             reached=Reached.COPY,
-            version=stubs.driver_version(answer.content),
-            compatibility=stubs.forward_compatibility(answer.content),
+            version=stubs.driver_version(result.content),
+            compatibility=stubs.forward_compatibility(result.content),
         )
 
     def _stub(self, requester: Loaded, found: DriverSearch) -> DriverSearch:
         """Judged by what a GPU host would meet, where this one does not show it."""
         if self._driver and self._driver.folder:
             return found._replace(reached=Reached.STUB)
-        for folder, via in own_search_path(requester):
+        for folder, via in self._resolution.own_search_path(requester):
             if folder == NIXOS_DRIVER_FOLDER:
                 if found.built_in:
                     return DriverSearch(found.name, Reached.DRIVER, ())
@@ -75,35 +73,23 @@ class DriverLibraryClassifier:
         )
         return {folder.rstrip("/") for path in paths for folder in path.split(":") if folder}
 
-    def _is_absent(self, answer: Found) -> bool:
+    def _is_absent(self, result: Found) -> bool:
         """Whether this machine's driver lacks the name, as WSL's does libnvidia-ml.so."""
         driver = self._driver
         if not (driver and driver.folder and self._resolution.host.live) or driver.compat:
             return False
-        return self._fs.is_dir(driver.folder) and not self._fs.exists(answer.path)
+        return self._fs.is_dir(driver.folder) and not self._fs.exists(result.path)
 
     def _is_shipped(self, path: str) -> bool:
         return path.startswith(self._resolution.build.inside)
 
-    def _is_hosts(self, answer: Found) -> bool:
+    def _is_hosts(self, result: Found) -> bool:
         """Whether a real library is the one that the host's driver installed, or stands for."""
         if self._resolution.options.sysroot is not None:
             return False
         folder = self._driver.folder if self._driver else None
-        if folder and self._fs.real(answer.path) == self._fs.real(f"{folder}/{LIBCUDA}"):
+        if folder and self._fs.real(result.path) == self._fs.real(f"{folder}/{LIBCUDA}"):
             return True
         # With --driver, the copy that this machine has stands for the one that was named.
-        system = answer.via in (Via.CACHE, Via.DEFAULT) or NIXOS_DRIVER_FOLDER in answer.path
+        system = result.via in (Via.CACHE, Via.DEFAULT) or NIXOS_DRIVER_FOLDER in result.path
         return system and self._resolution.options.driver is not None
-
-
-def own_search_path(requester: Loaded) -> Iterator[tuple[str, Via]]:
-    """The folders that the build's own files name, in the loader's order."""
-    if requester.elf and requester.elf.runpath is not None:
-        via, paths = Via.RUNPATH, [(requester.elf.runpath, requester.origin)]
-    else:
-        files = ((each.elf, each.origin) for each in requester.lineage() if each.elf)
-        via, paths = Via.RPATH, [(e.rpath or "", at) for e, at in files if e.runpath is None]
-    for path, origin in paths:
-        expanded = path.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
-        yield from ((os.path.normpath(folder), via) for folder in expanded.split(":") if folder)

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from gpuprobe.cuda.driver_names import is_driver_library
 from gpuprobe.cuda.traits import Traits
-from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.model.options import Options
 from gpuprobe.resolve.gaps import further_gaps
 from gpuprobe.resolve.resolution import Resolution
@@ -45,7 +45,8 @@ def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
 
     files = GpuFiles(resolution)
     needs = gather_needs(files, complete=complete)
-    searches, without_driver_path = driver_searches.gather_searches(files)
+    searches, without_driver_path = driver_searches.DriverSearches(files).gather()
+    outdated = (each.file for each in needs.components if each.file and each.outdated)
     return CudaFacts(
         needs,
         searches,
@@ -54,9 +55,7 @@ def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
         cudnn.split_cudnn(files),
         components.nccl_headers(files, needs.components),
         components.lacking_nccl(files, needs.components),
-        tuple(
-            (c.file, resolution.origin(c.file)) for c in needs.components if c.file and c.outdated
-        ),
+        tuple((file, resolution.origin(file)) for file in outdated),
         _driver_entries(resolution),
         tuple(further_gaps(resolution, files.caveats)),
     )

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import permutations
 
 from gpuprobe.cuda import components, declared, libraries
 from gpuprobe.cuda.records import Mix, Presence
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.loader.records import Loaded
-from gpuprobe.model.build import Layout
+from gpuprobe.model.build import Distribution, Layout
 from gpuprobe.model.cuda import Flavour
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.nix_store import store_name, store_path
 from gpuprobe.model.version import Version
-from gpuprobe.packages.metadata import required_name
 from gpuprobe.resolve.gpu.users import Depth, GpuFiles
 
 _Toolkit = tuple[Flavour, Version | None]
@@ -25,10 +25,10 @@ def gather_mixes(files: GpuFiles) -> tuple[Mix, ...]:
     mixes = {frozenset(each): each for each in _in_processes(files)}
     found = [Mix(_members(files, each), process=True) for each in mixes.values()]
     if files.resolution.build.layout is Layout.NIX:
-        told = {(each.flavour, _major(each.version)) for mix in found for each in mix.members}
+        reported = {(each.flavour, _major(each.version)) for mix in found for each in mix.members}
         closure = _in_closure(files)
         # One cause: majors that already meet in a process.
-        if len(closure) > 1 and (len(closure) > len(told) or not found):
+        if len(closure) > 1 and (len(closure) > len(reported) or not found):
             found.append(Mix(closure, process=False))
     return tuple(found)
 
@@ -45,32 +45,25 @@ def _in_processes(files: GpuFiles) -> Iterator[_Present]:
     }
     if len(set(toolkits.values())) < 2:
         return
-    by_distribution: dict[str, tuple[list[_Present], set[str]]] = {}
+    by_distribution: dict[Distribution, list[_Present]] = {}
     for entry in files.resolution.entries:
         present: _Present = {}
         for loaded in (*entry.load.scope, *entry.load.link_map):
             if loaded.elf in toolkits:
                 present.setdefault(toolkits[loaded.elf], loaded)
-        if not present or files.standing_among([entry], Depth.USE) is Importance.SECONDARY:
+        if not present or files.importance_among([entry], Depth.USE) is Importance.SECONDARY:
             continue
+        owner = files.resolution.distribution(entry.path)
         if len(present) > 1:
             yield present
-        elif (
-            each := files.resolution.distribution(entry.path)
-        ) and not libraries.is_nvidia_package(entry.package):
-            if each.name not in by_distribution:
-                lines = files.resolution.origins.requirements(each)
-                by_distribution[each.name] = ([], _required_names(lines))
-            by_distribution[each.name][0].append(present)
+        elif owner and not libraries.is_nvidia_package(entry.package):
+            by_distribution.setdefault(owner, []).append(present)
     # A package that requires another imports it, though it may not link it.
-    for own, required in by_distribution.values():
-        for other in (by_distribution[name][0] for name in required if name in by_distribution):
-            if not {key for each in own for key in each} & {key for each in other for key in each}:
+    for (owner, own), (needed, other) in permutations(by_distribution.items(), 2):
+        if {key for each in own for key in each}.isdisjoint(key for each in other for key in each):
+            required = files.resolution.origins.declared(owner)
+            if any(each.name == needed.name and not each.extras for each in required):
                 yield {**other[0], **own[0]}
-
-
-def _required_names(lines: Iterable[str]) -> set[str]:
-    return {required_name(line) for line in lines if "extra" not in line.partition(";")[2]}
 
 
 def _toolkit(files: GpuFiles, loaded: Loaded) -> _Toolkit | None:
@@ -91,12 +84,12 @@ def _toolkit(files: GpuFiles, loaded: Loaded) -> _Toolkit | None:
 
 def _members(files: GpuFiles, present: _Present) -> tuple[Presence, ...]:
     return tuple(
-        Presence(flavour, version, loaded.path, _bringer(files, loaded))
+        Presence(flavour, version, loaded.path, _requesting_package(files, loaded))
         for (flavour, version), loaded in present.items()
     )
 
 
-def _bringer(files: GpuFiles, loaded: Loaded) -> str:
+def _requesting_package(files: GpuFiles, loaded: Loaded) -> str:
     """The nearest of what loads a file that is not the vendor's own."""
     for each in loaded.lineage():
         traits = files.traits[each.elf] if each.elf else None
@@ -110,13 +103,17 @@ def _in_closure(files: GpuFiles) -> tuple[Presence, ...]:
     """By the names of the store paths that the build loads, searches or propagates."""
     found: dict[_Toolkit, Presence] = {}
 
-    def add(path: str, brought_by: Loaded | str) -> None:
+    def add(path: str, by: Loaded | str) -> None:
         version = declared.of_store_path(path)
         store = store_path(path)
-        rocm = store is not None and store_name(store)[0] in ("clr", "rocm-runtime")
+        rocm = store is not None and store_name(store)[0] in declared.packages("rocm_runtime")
         key = (Flavour.CUDA, version) if version else (Flavour.ROCM, None)
         if store and (version or rocm) and key not in found:
-            name = brought_by if isinstance(brought_by, str) else _bringer(files, brought_by)
+            name = (
+                by
+                if isinstance(by, str)
+                else _requesting_package(files, by)
+            )
             found[key] = Presence(key[0], version, store, name)
 
     for elf, loads in files.resolution.files.items():

@@ -16,13 +16,15 @@ from gpuprobe.resolve.gpu.users import Depth, GpuFile, GpuFiles
 
 
 def gather_needs(files: GpuFiles, *, complete: bool) -> CudaNeeds:
-    """Looks no deeper into the build's Python than a verdict or the summary depends on."""
+    """Reads only as much of the build's Python as a verdict or the summary depends on."""
     doubtful = every = {each.package for each in (*files.users, *files.vendors)}
     if not complete:
         needs = _needs(files, lambda _: Depth.NONE, complete=False)
         if not files.users:
             return needs
-        doubtful = every if _all_matter(needs, files) else _doubtful_packages(needs, files)
+        doubtful = (
+            every if _is_all_in_doubt(needs, files) else _doubtful_packages(needs, files)
+        )
         if not doubtful:
             return needs
     needs = _needs(files, lambda _: Depth.USE, complete=complete)
@@ -37,16 +39,15 @@ def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth], *, complete: bool
     cpu = list(cpu_platforms(files, files.users))
     # Leftovers of NVIDIA's do not make a CPU framework a CUDA one.
     users = files.users or ([] if cpu else _vendor_files_in_use(files))
-    standings = {f.path: files.standing(f, depth(f)) for f in users}
-    users = sorted(users, key=lambda f: (files.is_inherited(f.package), standings[f.path].rank))
+    levels = {f.path: files.importance(f, depth(f)) for f in users}
+    users = sorted(users, key=lambda f: (files.is_inherited(f.package), levels[f.path].rank))
     platforms: dict[tuple[str, bool], Platform] = {}
     needs: list[DriverNeed] = []
     codes: list[GpuCode] = []
     for file in users:
-        standing = standings[file.path]
+        level = levels[file.path]
         # A plugin with kernels is what makes some builds CUDA builds: ONNX Runtime's, ggml's.
-        supporting = libraries.is_listed(file.traits.name, "supporting")
-        if standing is Importance.SECONDARY and (supporting or not file.traits.code_size):
+        if level is Importance.SECONDARY and (file.is_supporting or not file.traits.code_size):
             continue
         key = (file.package, file.traits.uses_cuda or file.traits.nvidia)
         if key not in platforms:
@@ -55,10 +56,10 @@ def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth], *, complete: bool
             cuda = _runs_with(files, file, platforms[key].version)
             code = _code(files, file, cuda, depth(file)) if file in files.users else None
             codes += [code] if code else []
-            needs += _driver_needs(file, standing, cuda, code)
-    used = [file for file in files.users if standings[file.path] is not Importance.SECONDARY]
+            needs += _driver_needs(file, level, cuda, code)
+    used = [file for file in files.users if levels[file.path] is not Importance.SECONDARY]
     return CudaNeeds(
-        (*_telling_first(list(platforms.values())), *cpu),
+        (*_sort_by_relevance(list(platforms.values())), *cpu),
         tuple(needs),
         tuple(codes),
         tuple(each for file in used for each in components_of(files, file, complete=complete)),
@@ -66,7 +67,7 @@ def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth], *, complete: bool
     )
 
 
-def _telling_first(platforms: list[Platform]) -> list[Platform]:
+def _sort_by_relevance(platforms: list[Platform]) -> list[Platform]:
     """A package with files for both vendors does not tell what the build is for."""
     counts = Counter(each.package for each in platforms)
 
@@ -90,7 +91,7 @@ def _vendor_files_in_use(files: GpuFiles) -> list[GpuFile]:
         )
         and not libraries.is_listed(file.traits.name, "instruments")
         and files.resolution.owns(file.path)
-        and files.standing(file, Depth.USE) is not Importance.SECONDARY
+        and files.importance(file, Depth.USE) is not Importance.SECONDARY
     ]
 
 
@@ -109,7 +110,7 @@ def _code(files: GpuFiles, file: GpuFile, cuda: Version | None, depth: Depth) ->
     return GpuCode(
         file.path,
         file.package,
-        files.code_standing(file, depth),
+        files.code_importance(file, depth),
         kernels.containers,
         file.traits.toolkit or cuda,
         kernels.unlinked,
@@ -118,19 +119,19 @@ def _code(files: GpuFiles, file: GpuFile, cuda: Version | None, depth: Depth) ->
 
 
 def _driver_needs(
-    file: GpuFile, standing: Importance, cuda: Version | None, code: GpuCode | None
+    file: GpuFile, level: Importance, cuda: Version | None, code: GpuCode | None
 ) -> Iterator[DriverNeed]:
     """The runtime's, and those of its code where they ask for more."""
     floor = toolkits.minimum_driver(cuda) if cuda else None
     if cuda:
-        yield DriverNeed(file.path, file.package, standing, Cause.RUNTIME, cuda, floor)
+        yield DriverNeed(file.path, file.package, level, Cause.RUNTIME, cuda, floor)
     if code is None or (cuda and floor is None):
         return
-    standing = Importance.SECONDARY if code.standing is Importance.SECONDARY else standing
+    level = Importance.SECONDARY if code.standing is Importance.SECONDARY else level
     for cause, release in _releases_for(code):
         if release and (floor is None or release.driver.major > floor.major):
             minimum = release.driver if cause is Cause.PTX else Version(str(release.driver.major))
-            yield DriverNeed(file.path, file.package, standing, cause, release.version, minimum)
+            yield DriverNeed(file.path, file.package, level, cause, release.version, minimum)
 
 
 def _releases_for(code: GpuCode) -> Iterator[tuple[Cause, toolkits.Release | None]]:
@@ -142,21 +143,21 @@ def _releases_for(code: GpuCode) -> Iterator[tuple[Cause, toolkits.Release | Non
         yield Cause.PTX, toolkits.release_for_ptx(min(filter(None, (t.isa for t in targets))))
 
 
-def _all_matter(needs: CudaNeeds, files: GpuFiles) -> bool:
-    """Whether what speaks for the build is in doubt, or something asked of all of it."""
+def _is_all_in_doubt(needs: CudaNeeds, files: GpuFiles) -> bool:
+    """True if finding the build's main CUDA libraries, or a check of all of them, needs tracing."""
     options, lead = files.resolution.options, files.users[0]
     varied = len({(each.flavour, each.version) for each in needs.platforms}) > 1
     return (
         options.expect_arch is not None
         or (options.expect is not None and varied)
-        or files.standing(lead, Depth.USE) is Importance.SECONDARY
-        or libraries.is_listed(lead.traits.name, "supporting")
+        or files.importance(lead, Depth.USE) is Importance.SECONDARY
+        or lead.is_supporting
         or any(each.outdated for each in needs.components)
     )
 
 
 def _doubtful_packages(needs: CudaNeeds, files: GpuFiles) -> set[str]:
-    """All others pass on this host, however much each of their files matters."""
+    """The packages that fail on this host if each of their files counts as required."""
     host = files.resolution.host
     # A package with a file for each CUDA needs only the oldest driver of theirs.
     runtimes = {(n.package, n.minimum) for n in needs.drivers if n.cause is Cause.RUNTIME}
@@ -171,7 +172,7 @@ def _doubtful_packages(needs: CudaNeeds, files: GpuFiles) -> set[str]:
 
 
 def _is_uniform(needs: CudaNeeds) -> bool:
-    """Whether what is in use passes or fails together on any host, optional or not."""
+    """True if the files in use pass or fail together on any host, so that tracing is needless."""
     minimums = {
         each.file: each.minimum for each in needs.drivers if each.standing is Importance.REQUIRED
     }

@@ -37,7 +37,7 @@ def runtime_version(files: GpuFiles, file: GpuFile) -> Version | None:
 
 
 def cpu_platforms(files: GpuFiles, users: list[GpuFile]) -> Iterator[Platform]:
-    """Packages that could have been built for a GPU, and were not: a PyTorch that says so, and
+    """Packages that could have been built for a GPU, and were not: a framework that says so, and
     the build's own extensions of a framework that was."""
     with_gpu = {file.package for file in users}
     inherited = {file.traits.elf for file in users if files.is_inherited(file.package)}
@@ -47,7 +47,8 @@ def cpu_platforms(files: GpuFiles, users: list[GpuFile]) -> Iterator[Platform]:
         if not package or package in with_gpu or package in found:
             continue
         own = not files.is_inherited(package)
-        if package == "torch" and _declared(files, entry.path, package) == (Flavour.CPU, None):
+        states = package in declared.packages("stating_flavour")
+        if states and _declared(files, entry.path, package) == (Flavour.CPU, None):
             path = _version_file(entry.path, package)
             found[package] = Platform(Flavour.CPU, None, path, package, inherited=not own)
         elif own and inherited and any(each.elf in inherited for each in entry.load.link_map):
@@ -74,7 +75,7 @@ def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
         yield declared.of_store_path(path)
     if distribution := files.resolution.distribution(file.path):
         yield _claimed(declared.of_local_version(distribution.version), Flavour.CUDA)
-        yield declared.of_requirements(files.resolution.origins.requirements(distribution))
+        yield declared.of_requirements(files.resolution.origins.declared(distribution))
 
 
 def _rocm_version(files: GpuFiles, file: GpuFile) -> Version | None:

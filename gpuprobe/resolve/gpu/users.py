@@ -45,6 +45,11 @@ class GpuFile(NamedTuple):
     def package(self) -> str:
         return self.entry.package or ""
 
+    @property
+    def is_supporting(self) -> bool:
+        """True if its kernels serve only a few operations, as MAGMA's do."""
+        return libraries.is_listed(self.traits.name, "supporting")
+
     def linked(self) -> dict[str, Loaded]:
         """What its DT_NEEDED names lead to."""
         return self.entry.load.edges.get(self.loaded, {})
@@ -62,11 +67,10 @@ class GpuFiles:
         """NVIDIA's and AMD's own."""
         for elf, loads in resolution.files.items():
             traits = self.traits[elf]
-            if traits.is_vendor_library:
-                self.vendors.append(self._file(traits, loads))
-            elif uses_gpu(resolution, traits, loads[0][1].path):
+            if traits.is_vendor_library or uses_gpu(resolution, traits, resolution.path_of(elf)):
                 file = self._file(traits, loads)
-                (self.vendors if libraries.is_nvidia_package(file.package) else users).append(file)
+                vendors = traits.is_vendor_library or libraries.is_nvidia_package(file.package)
+                (self.vendors if vendors else users).append(file)
         self.users = sorted(users, key=lambda each: (-each.traits.code_size, each.path))
         """Those that use a GPU and are no vendor's, the one with the most GPU code first."""
 
@@ -87,17 +91,17 @@ class GpuFiles:
         build = self.resolution.build
         if build.layout.is_environment:  # Which `--import` need not walk.
             return {e.package for e in self.resolution.entries if e.path.startswith(build.inside)}
-        return {file.package for file in build.files}
+        return {file.package for file in self.resolution.processes.files}
 
-    def standing(self, file: GpuFile, depth: Depth) -> Importance:
+    def importance(self, file: GpuFile, depth: Depth) -> Importance:
         """By the entry that needs the file most."""
-        return self.standing_among([e for e, _ in self.resolution.files[file.traits.elf]], depth)
+        return self.importance_among([e for e, _ in self.resolution.files[file.traits.elf]], depth)
 
-    def code_standing(self, file: GpuFile, depth: Depth) -> Importance:
+    def code_importance(self, file: GpuFile, depth: Depth) -> Importance:
         """Only an entry point and its main library decide a verdict on GPUs."""
-        return self.standing_among(list(self._entries_led_by(file)), depth)
+        return self.importance_among(list(self._entries_led_by(file)), depth)
 
-    def standing_among(self, entries: list[EntryPoint], depth: Depth) -> Importance:
+    def importance_among(self, entries: list[EntryPoint], depth: Depth) -> Importance:
         if depth is Depth.NONE:
             return Importance.REQUIRED if entries else Importance.SECONDARY
         cheapest_first = sorted(entries, key=lambda e: not e.answer and e.kind is EntryKind.LIBRARY)
@@ -122,7 +126,7 @@ class GpuFiles:
             is_root = loaded is entry.load.root
             if is_root and self.resolution.build.layout is Layout.FILE:
                 yield entry
-            elif libraries.is_listed(file.traits.name, "supporting"):
+            elif file.is_supporting:
                 return
             else:
                 main = self._main_library(entry)
@@ -135,9 +139,7 @@ class GpuFiles:
         """Of the libraries that an entry loads, the one with the most GPU code."""
         loaded = {each.elf for each in entry.load.link_map[1:]}
         for file in self.users:
-            if file.traits.elf in loaded and not libraries.is_listed(
-                file.traits.name, "supporting"
-            ):
+            if file.traits.elf in loaded and not file.is_supporting:
                 return file if file.traits.code_size else None
         return None
 
