@@ -36,7 +36,9 @@ def root(tmp_path_factory):
     build.extension("site/kernels/_extra", cuda.section("sm_90", "sm_80"))
     build.extension("site/vectors/_C", AVX2)
     build.extension("site/healthy/_C")
-    build.extension("site/broken/_C", needs=[build.library("elsewhere/liblost.so")])
+    damaged = build.library("elsewhere/libdamaged.so")
+    build.extension("site/broken/_C", needs=[damaged], runpath=str(damaged.parent))
+    damaged.write_bytes(damaged.read_bytes()[:100])
     for name in ("kernels", "vectors", "healthy", "broken"):
         build.write(f"site/{name}/__init__.py", UNPARSABLE)
     first = build.library("site/preloads/libs/libfirst.so")

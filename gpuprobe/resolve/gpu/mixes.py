@@ -109,11 +109,7 @@ def _in_closure(files: GpuFiles) -> tuple[Presence, ...]:
         rocm = store is not None and store_name(store)[0] in declared.packages("rocm_runtime")
         key = (Flavour.CUDA, version) if version else (Flavour.ROCM, None)
         if store and (version or rocm) and key not in found:
-            name = (
-                by
-                if isinstance(by, str)
-                else _requesting_package(files, by)
-            )
+            name = by if isinstance(by, str) else _requesting_package(files, by)
             found[key] = Presence(key[0], version, store, name)
 
     for elf, loads in files.resolution.files.items():

@@ -22,9 +22,7 @@ def gather_needs(files: GpuFiles, *, complete: bool) -> CudaNeeds:
         needs = _needs(files, lambda _: Depth.NONE, complete=False)
         if not files.users:
             return needs
-        doubtful = (
-            every if _is_all_in_doubt(needs, files) else _doubtful_packages(needs, files)
-        )
+        doubtful = every if _is_all_in_doubt(needs, files) else _doubtful_packages(needs, files)
         if not doubtful:
             return needs
     needs = _needs(files, lambda _: Depth.USE, complete=complete)
