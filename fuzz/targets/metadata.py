@@ -7,10 +7,8 @@ from fuzz import mutations
 from fuzz.commands import Commands, one_in
 from gpuprobe.cuda import components, declared
 from gpuprobe.elf.cache import ElfCache
-from gpuprobe.elf.root import Root
 from gpuprobe.fs.local import LOCAL
-from gpuprobe.inventory.build import scan
-from gpuprobe.inventory.text import read_text
+from gpuprobe.inventory.build import read_inventory
 from gpuprobe.model.errors import GpuprobeError
 from gpuprobe.packages import metadata
 from gpuprobe.packages.origins import Origins
@@ -80,11 +78,12 @@ class Target:
         return True
 
     def _parse(self, path):
-        origins = Origins(LOCAL, scan(str(self._prefix), store=ElfCache(), root=Root()).sites)
+        origins = Origins(LOCAL, read_inventory(str(self._prefix), ElfCache()).sites)
         origins.gone((f"{self._prefix}/",)), origins.origin(str(self._library))
         for distribution in origins.distributions:
             declared.of_requirements(metadata.requirements(distribution))
-        declared.of_version_file(read_text(path)), components.nccl_header_version(read_text(path))
+        text = LOCAL.read_text(path)
+        declared.of_version_file(text), components.nccl_header_version(text)
 
     def _write(self, name, content):
         return self._build.write(self._prefix / name, content.replace(b"ROOT", bytes(self._prefix)))

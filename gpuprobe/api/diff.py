@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuprobe.api.check import Path, Progress
 from gpuprobe.api.requires import needs_of, of_a_build
-from gpuprobe.elf.demangle import demangle
+from gpuprobe.elf.demangle import Demangler, demangle
 from gpuprobe.inventory.inputs import is_saved
 from gpuprobe.model.difference import Difference, FileChanges
 from gpuprobe.model.finding import NotChecked
@@ -21,7 +21,7 @@ from gpuprobe.requirements.needs import NO_MACHINE
 from gpuprobe.resolve.builds import Opened, open_build
 from gpuprobe.resolve.caches import Caches
 
-__all__ = ["demangle", "diff", "run_diff"]
+__all__ = ["Demangler", "demangle", "diff", "run_diff"]
 
 _NO_FILES = NotChecked("exports and ELF files", "a requirements file has neither; give both builds")
 

@@ -6,6 +6,7 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.host.select import hosts_for
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.inquiry import SymbolStory, TreeNode
@@ -22,11 +23,11 @@ from gpuprobe.resolve.why import Query, stories, unread
 def tree(file: str | os.PathLike[str], **options: Any) -> TreeNode:
     """Which libraries load with a file, and by which rule. The keywords are those of `check`."""
     path = os.fspath(file)
-    if os.path.isdir(path):
+    if LOCAL.is_dir(path):
         raise InputError(f"{path}: a folder; tree takes one program, library or extension module")
     with ExitStack() as stack:
         (resolution,), _ = _resolutions([path], Options.of(**options), stack)
-        given = [file.path for file in resolution.build.files]
+        given = [file.path for file in resolution.caches.files(resolution.build)]
         if len(given) != 1:
             raise InputError(f"{path}: tree takes one program, library or extension module")
         return tree_of(next(entry for entry in resolution.entries if entry.path == given[0]))
@@ -55,6 +56,6 @@ def _resolutions(
     host, *others = hosts_for(options, paths)
     if others:
         raise InputError("--host: give one profile here")
-    caches = Caches()
+    caches = Caches.of(options)
     builds = [stack.enter_context(open_build(path, options, caches, host)) for path in paths]
     return [resolve(each.build, Target(host, options, each.caches)) for each in builds], builds

@@ -2,12 +2,66 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
 from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.model.finding import Outcome
+from gpuprobe.fs.base import FileSystem
+from gpuprobe.fs.local import LOCAL
+from gpuprobe.model.finding import Finding, Outcome
 from gpuprobe.resolve.builds import Opened
+
+if TYPE_CHECKING:
+    from gpuprobe.fixes.actions import Action
+
+# Folders that the target's loader searches, which mean nothing on this machine.
+_TARGETS_OWN = ("searched", "folder", "value", "target", "before", "after")
 
 
 def for_user(result: Diagnostic | Outcome, opened: Opened) -> Diagnostic | Outcome:
+    """Fields are mapped before a command is quoted. Under a sysroot, prose keeps its paths."""
     if isinstance(result, Diagnostic):
-        return opened.rename(result._replace(problem=None))._replace(problem=result.problem)
+        mapped = result._replace(problem=None)
+        if opened.caches.sysroot:
+            fs = opened.caches.fs
+            fixes = [_action(fs, each) for each in result.fixes]
+            mapped = mapped._replace(**_fields(fs, result), fixes=fixes)
+        return opened.rename(mapped)._replace(problem=result.problem)
+    if isinstance(result, Finding) and opened.caches.sysroot:
+        result = replace(result, **_fields(opened.caches.fs, result))
     return opened.rename(result)
+
+
+def _fields(fs: FileSystem, result: Diagnostic | Finding) -> dict[str, Any]:
+    details = _files_in(result.details, lambda path: fs.lexists(path) and fs.on_disk(path))
+    if "files" in details:
+        details["files"] = type(details["files"])(_named(fs, f) for f in result.details["files"])
+    return {"file": _named(fs, result.file), "details": details}
+
+
+def _named(fs: FileSystem, path: str) -> str:
+    return fs.on_disk(path) if path.startswith("/") else path
+
+
+def _action(fs: FileSystem, action: Action) -> Action:
+    """This machine would follow an absolute link out of the sysroot, so a command avoids it."""
+
+    def operand(path: str) -> str | None:
+        if not fs.is_dir(path.rpartition("/")[0] or "/") or (" " in path and not fs.lexists(path)):
+            return None
+        named, real = fs.on_disk(path), fs.on_disk(fs.real(path))
+        return named if LOCAL.real(named) == real else real
+
+    return replace(action, **_files_in(vars(action), operand))
+
+
+def _files_in(value: Any, change: Any) -> Any:
+    """A copy with each absolute path changed, where `change` has another name for it."""
+    if type(value) is str:
+        return (value.startswith("/") and change(value)) or value
+    if isinstance(value, Mapping):
+        return {k: v if k in _TARGETS_OWN else _files_in(v, change) for k, v in value.items()}
+    return (
+        type(value)(_files_in(v, change) for v in value) if type(value) in (list, tuple) else value
+    )

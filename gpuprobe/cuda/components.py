@@ -68,7 +68,7 @@ def library_version(component: str, elf: ElfFile) -> Version | None:
         match = next(search(elf, pattern, read_only_data(elf)), None)
         version = Version(match[1].decode()) if match else None
     if version is None and own:
-        version = libraries.file_version(elf.path)
+        version = libraries.file_version(elf.real_path)
     return version if version and version.major in majors else None
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from functools import cache
 
@@ -46,9 +45,9 @@ def number(name: str) -> Version | None:
     return Version.parse(name.rpartition("/")[2].partition(".so.")[2])
 
 
-def file_version(path: str) -> Version | None:
-    """The full version in the name of the file that a path leads to. Wheels' files have none."""
-    version = number(os.path.realpath(path))
+def file_version(real_path: str) -> Version | None:
+    """The full version in the name of a file, past any link. Wheels' files have none."""
+    version = number(real_path)
     return version if version and version.text.count(".") >= 2 else None
 
 

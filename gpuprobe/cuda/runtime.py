@@ -33,7 +33,7 @@ def shared_runtime_version(elf: ElfFile) -> Version | None:
     named = libraries.cuda_of_name(elf.soname or elf.path)
     if named and libraries.knows_minor(named):
         return named
-    found = libraries.file_version(elf.path) or stored_version(elf)
+    found = libraries.file_version(elf.real_path) or stored_version(elf)
     return libraries.short(found) if found and (not named or found.major == named.major) else named
 
 

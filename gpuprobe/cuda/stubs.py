@@ -44,7 +44,7 @@ def is_stub(elf: ElfFile) -> bool:
 
 def driver_version(elf: ElfFile) -> Version | None:
     """The driver release that a real libcuda or libnvidia-ml belongs to."""
-    name = os.path.basename(os.path.realpath(elf.path))
+    name = os.path.basename(elf.real_path)
     # WSL and Jetson name the file libcuda.so.1.1.
     if match := re.search(r"\.so\.([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})$", name):
         return Version(match[1])

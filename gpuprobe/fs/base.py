@@ -41,6 +41,16 @@ class Blob(ABC):
         """End a `hold`."""
 
 
+class MemoryBlob(Blob):
+    """Bytes that are held in memory."""
+
+    def __init__(self, data: bytes, identity: object) -> None:
+        self._data, self.size, self.identity = data, len(data), identity
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._data[offset : offset + size]
+
+
 def os_error(number: int) -> OSError:
     return OSError(number, os.strerror(number))
 
@@ -158,8 +168,8 @@ class FileSystem(ABC):
             pending += (path for path, is_folder in reversed(paths) if is_folder)
 
     def on_disk(self, path: str) -> str:
-        """The name by which a user of this machine reaches a path."""
-        return path
+        """The name by which a user of this machine reaches a path; "" where it has none."""
+        return ""
 
     def _entries(self, folder: str) -> list[tuple[str, bool]]:
         try:

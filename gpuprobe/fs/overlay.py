@@ -8,17 +8,7 @@ from collections.abc import Iterable
 from stat import S_IFDIR, S_IFLNK, S_IFREG, S_ISDIR
 from typing import NamedTuple
 
-from gpuprobe.fs.base import Blob, FileSystem, Status, os_error
-
-
-class MemoryBlob(Blob):
-    """Bytes that are held in memory."""
-
-    def __init__(self, data: bytes, identity: object) -> None:
-        self._data, self.size, self.identity = data, len(data), identity
-
-    def read(self, offset: int, size: int) -> bytes:
-        return self._data[offset : offset + size]
+from gpuprobe.fs.base import Blob, FileSystem, MemoryBlob, Status, os_error
 
 
 class _Mount(NamedTuple):
@@ -87,11 +77,12 @@ class OverlayFS(FileSystem):
         return found.fs.raw_open(found.path, status)
 
     def on_disk(self, path: str) -> str:
+        """A path in a mounted archive stays as it is."""
         folder, name = os.path.split(path)
         for each in (path, f"{self.real(folder).rstrip('/')}/{name}"):
             top, edit = self._nearest(each)
             if top and isinstance(edit, _Mount):
-                return edit.fs.on_disk(edit.path + each[len(top) :])
+                return edit.fs.on_disk(edit.path + each[len(top) :]) or path
         _, lower = self._nearest("")
         assert isinstance(lower, _Mount)
         return lower.fs.on_disk(path)

@@ -6,36 +6,39 @@ import sys
 from collections.abc import Iterator
 from functools import cached_property
 
+from gpuprobe.cuda.driver_names import is_driver_library, is_driver_symbol
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile, read_elf
 from gpuprobe.elf.header import Architecture
-from gpuprobe.elf.root import Root
 from gpuprobe.elf.versions import read_definitions
+from gpuprobe.fs.local import LOCAL, RootedFS
 from gpuprobe.host.system import System
 from gpuprobe.loader.cache import LoaderCache, read_cache
-from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.runtime import find_runtime, multiarch
+from gpuprobe.loader.system import DriverNames
 from gpuprobe.loader.system import System as LoaderView
 from gpuprobe.model.host import Host, Libc
 from gpuprobe.model.version import Version
 
 
 class SystemLibraries:
-    """For the architecture that gpuprobe itself runs as."""
+    """This machine's libraries of the architecture that gpuprobe itself runs as."""
 
     def __init__(self, system: System) -> None:
         self._system = system
+        self._fs = RootedFS(system.root) if system.root else LOCAL
         self._architecture = _own_architecture()
         self.triplet = multiarch(self._architecture)
 
     @cached_property
     def _cache(self) -> LoaderCache:
-        return read_cache(f"{self._system.root}/etc/ld.so.cache")
+        return read_cache(self._fs, "/etc/ld.so.cache")
 
     @cached_property
     def _default_folders(self) -> tuple[str, ...]:
-        view = LoaderView(ElfCache(), Host(live=True), Root(self._system.root))
+        names = DriverNames(is_driver_library, is_driver_symbol)
+        view = LoaderView(ElfCache(self._fs), Host(live=True), names)
         return find_runtime(view, self._architecture, None).default_folders
 
     def candidates(self, soname: str) -> Iterator[str]:

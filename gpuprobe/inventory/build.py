@@ -1,4 +1,4 @@
-"""From a path to the `Build` that it holds."""
+"""From a path to the `Inventory` of what it holds."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.root import Root
-from gpuprobe.folders import names_in
+from gpuprobe.elf.soname import is_library_name
+from gpuprobe.fs.base import FileSystem
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.inventory import nix
-from gpuprobe.inventory.deferred import Deferred
 from gpuprobe.inventory.interpreter import (
     path_entries,
     python_in,
@@ -26,90 +26,96 @@ from gpuprobe.inventory.wrappers import read_wrapper, script_facts
 from gpuprobe.model.build import Interpreter, Inventory, Layout, NativeFile
 from gpuprobe.model.errors import InputError, UnsupportedInputError
 from gpuprobe.model.nix_store import store_path
-from gpuprobe.packages.metadata import is_library_name
 
 _PREFIXES = (Layout.NIX, Layout.VENV, Layout.CONDA, Layout.PREFIX)
 _WITH_SITES = (*_PREFIXES, Layout.SITE_PACKAGES)
 
 
-def scan(
+def read_inventory(
     path: str,
-    *,
     store: ElfCache,
-    python: str | None = None,
-    root: Root | None = None,
+    *,
+    location: str | None = None,
+    python: Interpreter | None = None,
     python_path: Sequence[str] = (),
+    local: bool = True,
     whole: bool = True,
 ) -> Inventory:
-    """`python_path` is PYTHONPATH: where else to look for what the build imports.
+    """`path` is as the user gave it, and `location` its place in the target, if that differs.
 
-    Unless the `whole` of it is wanted, an environment is walked only once its files are asked for.
+    `python_path` is PYTHONPATH. Only a `local` build can run on gpuprobe's own interpreter.
+    Unless the `whole` of it is wanted, an environment's files are left to `with_files`.
     """
-    root = root or Root()
-    given, top = _locate(path, root)
-    layout = layout_of(top, root)
+    fs = store.fs
+    given, top = _locate(fs, path, location)
+    layout = layout_of(fs, top)
     folder = os.path.dirname(top) if layout is Layout.FILE else top
-    outputs = [folder]
+    outputs = [folder.rstrip("/")]
     if layout is Layout.NIX:
-        outputs += nix.sibling_outputs(given, top, root)
-    inputs = nix.propagated(
-        outputs if layout is Layout.NIX else filter(None, [store_path(top)]), root
-    )
-    own_sites = list(_own_sites(layout, folder, outputs, root))
-
-    def walked() -> tuple[Walk, Sequence[NativeFile]]:
-        walk = _walk(path, top, layout, outputs, store, root)
-        return walk, _place(sorted(walk.native), own_sites, layout, walk.python_folders)
-
-    later = layout.is_environment and not whole
-    walk, files = (Walk(store, root), Deferred(lambda: walked()[1])) if later else walked()
-    programs = [f"{each}/bin/{name}" for each in outputs for name in names_in(f"{each}/bin")]
+        outputs += nix.sibling_outputs(fs, given, top)
+    own = outputs if layout is Layout.NIX else filter(None, [store_path(top)])
+    inputs = nix.propagated(fs, own)
+    own_sites = list(_own_sites(fs, layout, folder, outputs))
+    walked = whole or not layout.is_environment
+    walk = _walk(path, top, layout, outputs, store) if walked else Walk(store)
+    programs = [f"{each}/bin/{name}" for each in outputs for name in fs.names(f"{each}/bin")]
     programs = programs if layout is Layout.NIX else []
-    scripts = [script_facts(root.follow(program)) for program in programs]
+    scripts = [script_facts(fs, program) for program in programs]
     prefixes = [
         *(outputs if layout in _PREFIXES else filter(None, [enclosing_prefix(folder)])),
         *inputs,
     ]
     version = next(filter(None, map(version_in, own_sites)), None)
-    if python:
-        interpreter: Interpreter | None = given_interpreter(python, store, root)
-    else:
-        named = [root.enter(program) for program, _ in scripts if program]
-        interpreter = _own_interpreter(prefixes, named, version, store, root)
+    named = [program for program, _ in scripts if program]
+    interpreter = python or _own_interpreter(prefixes, named, version, store, local)
 
     sites = [*own_sites, *python_path]
-    sites += [root.enter(site) for _, listed in scripts for site in listed]
-    sites += [site for each in inputs for site in sites_in(each, root)]
+    sites += [site for _, listed in scripts for site in listed]
+    sites += [site for each in inputs for site in sites_in(fs, each)]
     if interpreter and not (interpreter.assumed and layout in _PREFIXES):
         sites += interpreter.sites
-    added = [entry for site in own_sites for entry in path_entries(site, root)]
+    added = [entry for site in own_sites for entry in path_entries(fs, site)]
     sites += added
     return Inventory(
         path,
         folder,
         layout,
-        files,
+        _place(walk, own_sites, layout),
         outputs=tuple(outputs),
         inputs=tuple(inputs),
         sites=tuple(dict.fromkeys(sites)),
-        modules=tuple(_modules(layout, top, own_sites, walk.python_folders)),
-        editable=tuple(_editable(added, top) if layout in _WITH_SITES else ()),
+        modules=tuple(_modules(fs, layout, top, own_sites, walk.python_folders)),
+        editable=tuple(_editable(fs, added, top) if layout in _WITH_SITES else ()),
         interpreter=interpreter,
-        wrapped=_wrapped([top] if layout is Layout.FILE else programs, root),
+        wrapped=_wrapped(fs, [top] if layout is Layout.FILE else programs),
         oddities=tuple(walk.oddities),
+        walked=walked,
     )
 
 
-def given_interpreter(python: str, store: ElfCache, root: Root) -> Interpreter:
-    """`--python`: a path, or a name on PATH."""
-    folders = os.get_exec_path() if "/" not in python else ()
-    paths = [os.path.abspath(python), *(os.path.abspath(f"{each}/{python}") for each in folders)]
-    paths = [root.enter(paths[0]), *paths] if python.startswith("/") else paths
-    path = next((each for each in paths if os.path.isfile(root.follow(each))), None)
-    if path is None:
+def with_files(build: Inventory, store: ElfCache) -> Inventory:
+    """The inventory with its native files, where `read_inventory` left them out."""
+    if build.walked:
+        return build
+    outputs = list(build.outputs)
+    walk = _walk(build.path, build.root, build.layout, outputs, store)
+    sites = list(_own_sites(store.fs, build.layout, build.root, outputs))
+    return build._replace(files=_place(walk, sites, build.layout), walked=True)
+
+
+def python_location(python: str) -> str:
+    """`--python` is a path, or a name on this machine's PATH."""
+    folders = ("", *os.get_exec_path()) if "/" not in python else ()
+    paths = (os.path.join(folder, python) for folder in folders)
+    return next(filter(LOCAL.is_file, paths), python)
+
+
+def given_interpreter(python: str, path: str, store: ElfCache) -> Interpreter:
+    """`python` is as the user gave it, and `path` its place in the target."""
+    if not store.fs.is_file(path):
         raise InputError(f"--python {python}: no such interpreter")
-    interpreter = read_interpreter(path, store, root)
-    if not isinstance(store.open(root.follow(interpreter.path)), ElfFile):
+    interpreter = read_interpreter(path, store)
+    if not isinstance(store.open(interpreter.path), ElfFile):
         raise InputError(
             f"--python {python}: not an ELF program; for a shim, give the interpreter that it runs"
         )
@@ -117,55 +123,49 @@ def given_interpreter(python: str, store: ElfCache, root: Root) -> Interpreter:
 
 
 def this_interpreter(store: ElfCache) -> Interpreter:
-    return read_interpreter(sys.executable, store, Root())._replace(assumed=True)
+    return read_interpreter(sys.executable, store)._replace(assumed=True)
 
 
-def _locate(path: str, root: Root) -> tuple[str, str]:
+def _locate(fs: FileSystem, path: str, location: str | None) -> tuple[str, str]:
     """The absolute path as given, and what it stands for."""
     if not path or "\0" in path:
         raise InputError(f"{path!r} is not a path")
-    given = os.path.abspath(path)
-    if root.folder:
-        given = os.path.join(os.path.realpath(os.path.dirname(given)), os.path.basename(given))
-        if not os.path.lexists(given) and path.startswith("/"):
-            given = root.enter(os.path.normpath(path))
+    given = location or os.path.abspath(path)
     try:
-        os.stat(root.follow(given))
+        fs.stat(given)
     except OSError as error:
-        if os.path.islink(given) and isinstance(error, FileNotFoundError):
-            target = os.readlink(given)
+        if fs.is_link(given) and isinstance(error, FileNotFoundError):
+            target = fs.readlink(given)
             gone = "; the store path was collected" if store_path(target) else ""
             raise InputError(f"{path}: a dangling link to {target}{gone}") from None
         raise InputError(f"{path}: {(error.strerror or 'unreadable').lower()}") from None
     # A library's $ORIGIN is the folder that it is opened in, so a file's link stays as it is.
-    real = root.real(given)
-    return given, real if os.path.isdir(real) else given
+    real = fs.real(given)
+    return given, real if fs.is_dir(real) else given
 
 
-def _walk(
-    path: str, top: str, layout: Layout, outputs: list[str], store: ElfCache, root: Root
-) -> Walk:
-    walk = Walk(store, root)
+def _walk(path: str, top: str, layout: Layout, outputs: list[str], store: ElfCache) -> Walk:
+    fs, walk = store.fs, Walk(store)
     if layout is Layout.FILE:
-        content = store.open(root.follow(top))
+        content = store.open(top)
         if isinstance(content, BadElfError) and not top.endswith(".py"):
             unchecked = content.defect in (Defect.FOREIGN, Defect.SPECIAL, Defect.UNREADABLE)
             plain = content.defect in (Defect.NOT_ELF, Defect.EMPTY) and not is_library_name(top)
-            wrapper = read_wrapper(root.follow(top)) if plain else None
+            wrapper = read_wrapper(fs, top) if plain else None
             if wrapper is None and (unchecked or plain):
                 kind = UnsupportedInputError if content.defect is Defect.FOREIGN else InputError
                 raise kind(f"{path} {content.reason}")
-            top = root.enter(wrapper.program) if wrapper else top
+            top = wrapper.program if wrapper else top
         walk.native += [] if top.endswith(".py") else [top]
         return walk
     # A base conda environment also holds its package cache and the other environments.
     skip = [f"{top}/pkgs", f"{top}/envs"] if layout is Layout.CONDA else []
-    skip += [f"{top}/{name}" for name in ("dev", "proc", "sys") if top == root.folder]
+    skip += ["/dev", "/proc", "/sys"] if top == "/" else []
     for output in outputs:
         walk.add(output, skip)
     if not walk.entries:
         raise InputError(f"{path}: {walk.oddities[0].what if walk.oddities else 'an empty folder'}")
-    contents = (store.open(root.follow(each)) for each in walk.native)
+    contents = (store.open(each) for each in walk.native)
     linux = any(not isinstance(c, BadElfError) or c.defect is not Defect.FOREIGN for c in contents)
     launchers_only = walk.python_folders and walk.foreign == walk.launchers
     if walk.foreign and not linux and not launchers_only:
@@ -174,19 +174,19 @@ def _walk(
         )
     # A Nix `dist` output is such a folder too, but its wheel is checked where it was installed.
     bare = layout is Layout.FOLDER and not walk.native and not walk.python_folders
-    if bare and any(name.lower().endswith(".whl") for name in names_in(top)):
+    if bare and any(name.lower().endswith(".whl") for name in fs.names(top)):
         raise InputError(f"{path}: a folder of wheels; name them, as in {path.rstrip('/')}/*.whl")
     if not walk.files:
         raise InputError(f"{path}: an empty folder, with nothing but folders in it")
     return walk
 
 
-def _own_sites(layout: Layout, folder: str, outputs: list[str], root: Root) -> Iterator[str]:
+def _own_sites(fs: FileSystem, layout: Layout, folder: str, outputs: list[str]) -> Iterator[str]:
     if layout in _PREFIXES:
         for output in outputs:
-            yield from sites_in(output, root)
+            yield from sites_in(fs, output)
     else:
-        yield enclosing_site(folder) or folder
+        yield enclosing_site(fs, folder) or folder
 
 
 def _own_interpreter(
@@ -194,25 +194,23 @@ def _own_interpreter(
     named: list[str],
     version: tuple[int, int] | None,
     store: ElfCache,
-    root: Root,
+    local: bool,
 ) -> Interpreter | None:
     """The build's own, else this one if it is of the version that the build is laid out for."""
-    if root.folder:
-        prefixes = [*prefixes, root.enter("/usr/local"), root.enter("/usr")]
-    for path in (*filter(None, (python_in(each, version) for each in prefixes)), *named):
-        interpreter = read_interpreter(path, store, root)
-        content = store.open(root.follow(interpreter.path))
+    fs, prefixes = store.fs, prefixes if local else [*prefixes, "/usr/local", "/usr"]
+    for path in (*filter(None, (python_in(fs, each, version) for each in prefixes)), *named):
+        interpreter = read_interpreter(path, store)
+        content = store.open(interpreter.path)
         script = isinstance(content, BadElfError) and content.defect is Defect.NOT_ELF
         if not script and version in (None, interpreter.version):
             return interpreter
-    fits = version in (None, sys.version_info[:2]) and not root.folder
+    fits = version in (None, sys.version_info[:2]) and local
     return this_interpreter(store) if fits else None
 
 
-def _place(
-    paths: list[str], sites: list[str], layout: Layout, python_folders: set[str]
-) -> tuple[NativeFile, ...]:
+def _place(walk: Walk, sites: list[str], layout: Layout) -> tuple[NativeFile, ...]:
     """In a plain folder, only the subfolders that hold Python code are packages."""
+    paths = sorted(walk.native)
     files = [
         NativeFile(path, next((site for site in sites if path.startswith(site + "/")), None))
         for path in paths
@@ -222,12 +220,14 @@ def _place(
     if layout is Layout.FILE and any(os.path.dirname(path) != sites[0] for path in paths):
         return tuple(files)
     tagged = (each for each in paths if ".cpython-" in each or ".abi3." in each)
-    code = (*(f"{folder}/" for folder in python_folders), *tagged)
+    code = (*(f"{folder}/" for folder in walk.python_folders), *tagged)
     packages = {NativeFile(each, sites[0]).package for each in code}
     return tuple(file if file.package in packages else NativeFile(file.path) for file in files)
 
 
-def _modules(layout: Layout, top: str, sites: list[str], python_folders: set[str]) -> Iterator[str]:
+def _modules(
+    fs: FileSystem, layout: Layout, top: str, sites: list[str], python_folders: set[str]
+) -> Iterator[str]:
     """An environment holds all that it imports, so only the other layouts have any."""
     if layout.is_environment or (layout is Layout.FILE and not top.endswith(".py")):
         return
@@ -242,19 +242,19 @@ def _modules(layout: Layout, top: str, sites: list[str], python_folders: set[str
             for each in python_folders
             if each.startswith(site + "/")
         }
-        yield from top_modules(site, tops)
+        yield from top_modules(site, tops, fs)
 
 
-def _editable(folders: list[str], top: str) -> Iterator[str]:
+def _editable(fs: FileSystem, folders: list[str], top: str) -> Iterator[str]:
     """Only their imports are followed: a source tree also holds stale and unfinished builds."""
     for folder in folders:
         if not f"{folder}/".startswith(f"{top}/") and not folder.endswith("-packages"):
-            for name in names_in(folder):
-                package = name.isidentifier() and os.path.isfile(f"{folder}/{name}/__init__.py")
+            for name in fs.names(folder):
+                package = name.isidentifier() and fs.is_file(f"{folder}/{name}/__init__.py")
                 if package and name not in ("test", "tests", "examples", "benchmarks"):
                     yield name
 
 
-def _wrapped(programs: list[str], root: Root) -> Mapping[str, Mapping[str, str]]:
-    wrappers = filter(None, (read_wrapper(root.follow(program)) for program in programs))
-    return {root.enter(each.program): each.variables for each in wrappers if each.variables}
+def _wrapped(fs: FileSystem, programs: list[str]) -> Mapping[str, Mapping[str, str]]:
+    wrappers = filter(None, (read_wrapper(fs, program) for program in programs))
+    return {each.program: each.variables for each in wrappers if each.variables}

@@ -8,9 +8,7 @@ from collections.abc import Iterator
 
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.root import Root
-from gpuprobe.folders import names_in
-from gpuprobe.inventory.text import read_text
+from gpuprobe.fs.base import FileSystem
 from gpuprobe.inventory.wrappers import read_wrapper
 from gpuprobe.model.build import Interpreter
 
@@ -24,91 +22,91 @@ def version_in(text: str) -> tuple[int, int] | None:
     return (3, int(found[-1][1])) if found else None
 
 
-def python_in(prefix: str, version: tuple[int, int] | None = None) -> str | None:
+def python_in(fs: FileSystem, prefix: str, version: tuple[int, int] | None = None) -> str | None:
     """A prefix's interpreter, also where it is a link to nothing."""
-    names = names_in(f"{prefix}/bin")
+    names = fs.names(f"{prefix}/bin")
     wanted = [f"python3.{version[1]}"] if version else []
     wanted += ["python3", "python", *(name for name in names if _VERSION.fullmatch(name))]
     return next((f"{prefix}/bin/{name}" for name in wanted if name in names), None)
 
 
-def sites_in(prefix: str, root: Root) -> list[str]:
+def sites_in(fs: FileSystem, prefix: str) -> list[str]:
     """A prefix's site-packages folders, each by one of its names."""
     found: dict[str, str] = {}
     for lib in ("lib", "lib64", "local/lib"):
-        names = [n for n in names_in(root.follow(f"{prefix}/{lib}")) if n.startswith("python3")]
-        for name in sorted(names, key=lambda n: os.path.islink(f"{prefix}/{lib}/{n}")):
+        names = [n for n in fs.names(f"{prefix}/{lib}") if n.startswith("python3")]
+        for name in sorted(names, key=lambda n: fs.is_link(f"{prefix}/{lib}/{n}")):
             for kind in ("site-packages", "dist-packages"):
-                if os.path.isdir(real := root.real(site := f"{prefix}/{lib}/{name}/{kind}")):
+                if fs.is_dir(real := fs.real(site := f"{prefix}/{lib}/{name}/{kind}")):
                     found.setdefault(real, site)
     return list(found.values())
 
 
-def read_interpreter(path: str, store: ElfCache, root: Root) -> Interpreter:
-    prefix = os.path.dirname(os.path.dirname(path))
-    program, extra = _unwrap(path, root)
-    real = root.real(program)
+def read_interpreter(path: str, store: ElfCache) -> Interpreter:
+    fs, prefix = store.fs, os.path.dirname(os.path.dirname(path))
+    program, extra = _unwrap(fs, path)
+    real = fs.real(program)
     elf = store.open(real)
     needed = " ".join(elf.needed) if isinstance(elf, ElfFile) else ""
-    venv = _venv_settings(root.follow(f"{prefix}/pyvenv.cfg"))
-    home = root.enter(venv["home"]) if venv.get("home", "").startswith("/") else None
+    venv = _venv_settings(fs, f"{prefix}/pyvenv.cfg")
+    home = venv["home"] if venv.get("home", "").startswith("/") else None
     base = os.path.dirname(home or os.path.dirname(real))
-    if not sites_in(base, root) and not os.path.isdir(f"{base}/lib"):
+    if not sites_in(fs, base) and not fs.is_dir(f"{base}/lib"):
         base = os.path.dirname(os.path.dirname(real))
-    own_sites = sites_in(prefix, root)
+    own_sites = sites_in(fs, prefix)
     spellings = (os.path.basename(real), needed, f"python{venv.get('version', '')}", *own_sites)
     version = next(filter(None, map(version_in, spellings)), None)
     sites = [*extra, *own_sites]
     if not venv or venv.get("include-system-site-packages", "").lower() == "true":
-        sites += sites_in(base, root)
+        sites += sites_in(fs, base)
     sites = [site for site in dict.fromkeys(sites) if version_in(site) in (version, None)]
     bases = (base, os.path.dirname(os.path.dirname(real)))
-    stdlib = _find_stdlib(bases, version, "t" if real.endswith("t") else "", root)
-    sites += [folder for site in sites for folder in path_entries(site, root)]
-    return Interpreter(program, version, _suffixes(stdlib), tuple(dict.fromkeys(sites)), stdlib)
+    stdlib = _find_stdlib(fs, bases, version, "t" if real.endswith("t") else "")
+    sites += [folder for site in sites for folder in path_entries(fs, site)]
+    return Interpreter(program, version, _suffixes(fs, stdlib), tuple(dict.fromkeys(sites)), stdlib)
 
 
-def path_entries(site: str, root: Root) -> Iterator[str]:
+def path_entries(fs: FileSystem, site: str) -> Iterator[str]:
     """The folders that `.pth` files add. Their `import` lines are code, and are left alone."""
-    for name in names_in(site):
-        lines = (read_text(f"{site}/{name}") or "").splitlines() if name.endswith(".pth") else ()
+    for name in fs.names(site):
+        lines = (fs.read_text(f"{site}/{name}") or "").splitlines() if name.endswith(".pth") else ()
         for line in map(str.rstrip, lines):
             if line and not line.startswith(("#", "import ", "import\t")) and "\0" not in line:
-                folder = root.enter(line) if line[0] == "/" else os.path.normpath(f"{site}/{line}")
-                if os.path.isdir(folder):
+                folder = line if line[0] == "/" else os.path.normpath(f"{site}/{line}")
+                if fs.is_dir(folder):
                     yield folder
 
 
-def _unwrap(path: str, root: Root) -> tuple[str, list[str]]:
+def _unwrap(fs: FileSystem, path: str) -> tuple[str, list[str]]:
     sites: list[str] = []
     for _ in range(_MOST_WRAPPERS):
-        wrapper = read_wrapper(root.follow(path))
+        wrapper = read_wrapper(fs, path)
         if wrapper is None or "python" not in os.path.basename(wrapper.program):
             break
-        path = root.enter(wrapper.program)
+        path = wrapper.program
         for name in ("PYTHONPATH", "NIX_PYTHONPATH"):
-            sites += map(root.enter, filter(None, wrapper.variables.get(name, "").split(":")))
+            sites += filter(None, wrapper.variables.get(name, "").split(":"))
     return path, sites
 
 
-def _venv_settings(path: str) -> dict[str, str]:
-    pairs = (line.partition("=") for line in (read_text(path, 1 << 16) or "").splitlines())
+def _venv_settings(fs: FileSystem, path: str) -> dict[str, str]:
+    pairs = (line.partition("=") for line in (fs.read_text(path, 1 << 16) or "").splitlines())
     return {key.strip().lower(): value.strip() for key, _, value in pairs if "\0" not in value}
 
 
 def _find_stdlib(
-    bases: tuple[str, ...], version: tuple[int, int] | None, flags: str, root: Root
+    fs: FileSystem, bases: tuple[str, ...], version: tuple[int, int] | None, flags: str
 ) -> str | None:
     if version is None:
         return None
     name = f"python3.{version[1]}{flags}"
-    folders = (root.follow(f"{base}/{lib}/{name}") for base in bases for lib in ("lib", "lib64"))
-    return next((each for each in folders if os.path.isdir(f"{each}/lib-dynload")), None)
+    folders = (f"{base}/{lib}/{name}" for base in bases for lib in ("lib", "lib64"))
+    return next((each for each in folders if fs.is_dir(f"{each}/lib-dynload")), None)
 
 
-def _suffixes(stdlib: str | None) -> tuple[str, ...]:
+def _suffixes(fs: FileSystem, stdlib: str | None) -> tuple[str, ...]:
     """Its own extension modules show its tag. None are known where it has no such modules."""
-    for name in sorted(names_in(f"{stdlib}/lib-dynload") if stdlib else (), key=_debug_last):
+    for name in sorted(fs.names(f"{stdlib}/lib-dynload") if stdlib else (), key=_debug_last):
         if tag := re.search(r"\.cpython-[^.]+\.so$", name):
             return (tag[0], ".abi3.so", ".so")
     return ()

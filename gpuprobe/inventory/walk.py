@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import stat
 from collections import deque
-from collections.abc import Collection
-from itertools import islice
+from collections.abc import Collection, Hashable
 
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import ET_DYN, ET_EXEC, MAGIC
-from gpuprobe.elf.root import Root
-from gpuprobe.inventory.text import read_bytes
+from gpuprobe.elf.soname import is_library_name
 from gpuprobe.model import limits
 from gpuprobe.model.build import UnreadablePath
 from gpuprobe.model.errors import LimitError
 from gpuprobe.model.nix_store import store_path
-from gpuprobe.packages.metadata import is_library_name
 
 _SKIPPED = frozenset({"__pycache__", ".git", "conda-meta", ".build-id"})
 _ENDINGS = """a bc c cc cmake cpp css csv cu cubin cuh debug gz h hpp html inc inl jinja js json md
@@ -29,11 +25,11 @@ _GPU_MACHINES = frozenset({190, 205, 224})
 
 
 class Walk:
-    """Gathers over several folders. A folder that links lead to is read only once."""
+    """The native files of several folders. A folder that links lead to is read only once."""
 
-    def __init__(self, store: ElfCache, root: Root) -> None:
-        self._store, self._root = store, root
-        self._visited: set[tuple[int, int]] = set()
+    def __init__(self, store: ElfCache) -> None:
+        self._store, self._fs = store, store.fs
+        self._visited: set[Hashable] = set()
         self.native: list[str] = []
         self.oddities: list[UnreadablePath] = []
         self.foreign = 0
@@ -59,17 +55,16 @@ class Walk:
             self.files += len(entries)
             if self.entries > limits.FILES:
                 raise LimitError(f"{top} holds more files than the limit, {limits.FILES:,}")
-            for entry in entries:
-                name = entry.name
+            for name, is_folder in entries:
                 _, dot, ending = name.rpartition(".")
-                if dot and ending in _SOURCES_AND_DATA and not entry.is_dir(follow_symlinks=False):
+                if dot and ending in _SOURCES_AND_DATA and not is_folder:
                     if ending == "py":
                         self.python_folders.add(folder)
                     continue
                 path = f"{folder}/{name}"
                 if name in _SKIPPED or path in skip:
                     continue
-                if entry.is_dir(follow_symlinks=False):
+                if is_folder:
                     self.files -= 1
                     pending.appendleft((path, depth + 1))
                 elif dot and ending in _FOREIGN:
@@ -78,15 +73,13 @@ class Walk:
                 elif self._look_at(path, name) and self._follows(path, top):
                     pending.append((path, depth + 1))
 
-    def _list(self, folder: str) -> list[os.DirEntry[str]]:
+    def _list(self, folder: str) -> list[tuple[str, bool]]:
         try:
-            here = self._root.follow(folder) or "/"
-            status = os.stat(here)
-            if (status.st_dev, status.st_ino) in self._visited:
+            identity = self._fs.stat(f"{folder}/").identity
+            if identity in self._visited:
                 return []
-            self._visited.add((status.st_dev, status.st_ino))
-            with os.scandir(here) as entries:
-                return sorted(islice(entries, limits.FILES + 1), key=lambda entry: entry.name)
+            self._visited.add(identity)
+            return self._fs.listing(folder)
         except OSError as error:
             self.oddities.append(
                 UnreadablePath(folder, f"a folder that cannot be read ({error.strerror})")
@@ -96,11 +89,10 @@ class Walk:
     def _look_at(self, path: str, name: str) -> bool:
         """Keep it if it is native. True where it is a link to a folder."""
         library = is_library_name(name)
-        here = self._root.follow(path)
         try:
-            mode = os.stat(here).st_mode
+            mode = self._fs.stat(path).mode
         except FileNotFoundError:
-            if library or (path.endswith(f"/bin/{name}") and store_path(os.path.realpath(path))):
+            if library or (path.endswith(f"/bin/{name}") and store_path(self._fs.real(path))):
                 self.native.append(path)
             return False
         except OSError as error:
@@ -116,19 +108,19 @@ class Walk:
         if stat.S_ISDIR(mode):
             return True
         if library:
-            self._keep(path, here)
+            self._keep(path)
         elif stat.S_ISREG(mode) and (mode & 0o111 or path.endswith(f"/bin/{name}")):
-            head = read_bytes(here, 4)
+            head = self._fs.read_bytes(path, 4)
             if head == MAGIC:
-                self._keep(path, here)
+                self._keep(path)
             elif head is None:
                 self.oddities.append(UnreadablePath(path, "a file that cannot be read"))
             elif head in (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0"):
                 self.foreign += 1
         return False
 
-    def _keep(self, path: str, here: str) -> None:
-        content = self._store.open(here)
+    def _keep(self, path: str) -> None:
+        content = self._store.open(path)
         if isinstance(content, BadElfError) and content.defect is Defect.FOREIGN:
             self.foreign += 1
         if isinstance(content, ElfFile):
@@ -139,9 +131,8 @@ class Walk:
 
     def _follows(self, link: str, top: str) -> bool:
         """A link to a folder belongs to the build, unless it leads back above it or to the host."""
-        target = self._root.real(link)
-        if f"{self._root.real(top)}/".startswith(target.rstrip("/") + "/"):
+        target = self._fs.real(link)
+        if f"{self._fs.real(top)}/".startswith(target.rstrip("/") + "/"):
             return False
-        inside = target[len(self._root.folder) :] if self._root.holds(target) else target
         hosts = ("/dev/", "/etc/", "/lib/", "/lib64/", "/proc/", "/run/", "/sys/", "/usr/", "/var/")
-        return "-packages/" in link or not f"{inside}/".startswith(hosts)
+        return "-packages/" in link or not f"{target}/".startswith(hosts)

@@ -6,7 +6,7 @@ import os
 import re
 from typing import NamedTuple
 
-from gpuprobe.inventory.text import read_bytes
+from gpuprobe.fs.base import FileSystem
 
 _LARGEST = 1 << 17
 _VARIABLES = "LD_LIBRARY_PATH|LD_PRELOAD|LD_BIND_NOW|PYTHONPATH|NIX_PYTHONPATH"
@@ -19,12 +19,14 @@ _SITE_LIST = r"addsitedir\(p, k\), \[([^\]\[]*)\]"
 
 
 class Wrapper(NamedTuple):
+    """The program that a wrapper runs, and the variables that it sets."""
+
     program: str
     variables: dict[str, str]
 
 
-def read_wrapper(path: str) -> Wrapper | None:
-    data = read_bytes(path, _LARGEST) or b""
+def read_wrapper(fs: FileSystem, path: str) -> Wrapper | None:
+    data = fs.read_bytes(path, _LARGEST) or b""
     if data.startswith(b"#!"):
         text = os.fsdecode(data)
         program = re.search(_EXEC, text)
@@ -41,9 +43,9 @@ def read_wrapper(path: str) -> Wrapper | None:
     return Wrapper(program[1], variables) if program and "\0" not in program[1] else None
 
 
-def script_facts(path: str) -> tuple[str | None, list[str]]:
+def script_facts(fs: FileSystem, path: str) -> tuple[str | None, list[str]]:
     """The Python that a script names, and the folders that `wrapPythonPrograms` put on its path."""
-    data = read_bytes(path, _LARGEST) or b""
+    data = fs.read_bytes(path, _LARGEST) or b""
     shebang = re.match(rb"#!\s*(/[!-~]*/python[0-9.]*t?)\s", data)
     if not shebang:
         return None, []

@@ -6,8 +6,8 @@ import functools
 import re
 from collections.abc import Iterable
 
-from gpuprobe.loader.driver import is_driver_symbol
 from gpuprobe.loader.records import Assumed
+from gpuprobe.loader.system import DriverNames
 from gpuprobe.model.version import Version, split_node
 from gpuprobe.tables import rows
 
@@ -32,11 +32,11 @@ def is_c_runtime(soname: str) -> bool:
     return _C_RUNTIME.match(soname) is not None
 
 
-def may_supply(libraries: Iterable[Assumed], name: bytes) -> bool:
+def may_supply(libraries: Iterable[Assumed], name: bytes, driver: DriverNames) -> bool:
     """Whether a symbol with no version could come from one of them."""
     for library in libraries:
         if library.driver:
-            possible = is_driver_symbol(name)
+            possible = driver.is_symbol(name)
         elif library is PYTHON or library.name.startswith("libpython"):
             possible = is_python_api(name)
         else:

@@ -8,21 +8,21 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuprobe.elf.errors import BadElfError
-from gpuprobe.elf.source import Source
-from gpuprobe.model import limits
+from gpuprobe.fs.base import FileSystem
 
 _OLD, _NEW = b"ld.so-1.7.0", b"glibc-ld.so.cache1.1"
 _LONGEST_PATH = 4096
 
 
 class CacheEntry(NamedTuple):
+    """A library that the cache lists."""
+
     soname: str
     path: str
 
 
 class LoaderCache:
-    """A damaged cache is an empty one, as it is to the loader."""
+    """An `ld.so.cache`. A damaged one is empty, as it is to the loader."""
 
     def __init__(self, data: bytes = b"") -> None:
         self._data = data
@@ -76,8 +76,5 @@ class LoaderCache:
         return os.fsdecode(self._string(offset, _LONGEST_PATH))
 
 
-def read_cache(path: str) -> LoaderCache:
-    try:
-        return LoaderCache(Source(path).read_up_to(0, limits.TEXT_BYTES))
-    except BadElfError:
-        return LoaderCache()
+def read_cache(fs: FileSystem, path: str) -> LoaderCache:
+    return LoaderCache(fs.read_bytes(path) or b"")

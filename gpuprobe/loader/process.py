@@ -12,7 +12,6 @@ from itertools import chain
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import EM_386, EM_X86_64
-from gpuprobe.elf.source import Source
 from gpuprobe.loader.binding import Binder
 from gpuprobe.loader.records import (
     Assumed,
@@ -35,7 +34,7 @@ from gpuprobe.model.host import refuses_executable_stacks
 
 
 class Process:
-    """Never changes once made: each step gives a new one, so that a state can be branched from.
+    """A process's link map. Each step gives a new one, so that a state can be branched from.
 
     A step that fails still gives the process with what did load, so that one cause is not
     reported again by all that come after. The real loader would go on with the old one.
@@ -57,7 +56,7 @@ class Process:
     def start(self, path: str, elf: ElfFile) -> tuple[Load, Process]:
         """Run a program."""
         after = self._branch()
-        origin = os.path.dirname(self.search.system.root.real(path))
+        origin = os.path.dirname(self.search.system.fs.real(path))
         program = after.program = Loaded(path, path, elf, Via.PATH, None, origin)
         after._register(program)
         failures = list(after._map_loader(program))
@@ -123,10 +122,11 @@ class Process:
                 self._by_name.setdefault(loaded.elf.soname, loaded)
 
     def _map_loader(self, program: Loaded | None) -> Iterator[Failure]:
-        runtime, system = self.search.runtime, self.search.system
+        runtime = self.search.runtime
         if runtime.elf:
-            path = system.locate(runtime.path) or runtime.path
-            self._register(Loaded(runtime.path, path, runtime.elf, Via.INTERPRETER, program))
+            self._register(
+                Loaded(runtime.path, runtime.path, runtime.elf, Via.INTERPRETER, program)
+            )
         elif program and program.elf and program.elf.interpreter:
             found = self.search.find(runtime.path, program, program)
             if not isinstance(found, Found):
@@ -137,11 +137,7 @@ class Process:
         system = self.search.system
         names = self.search.environment.get("LD_PRELOAD", "")
         path = system.locate(self.search.runtime.preload_file)
-        if path and os.path.exists(path := system.root.follow(path)):
-            try:
-                listed = Source(path).read_up_to(0, 1 << 16)
-            except BadElfError:
-                listed = b""
+        if listed := path and system.fs.read_bytes(path, 1 << 16):
             names += " " + os.fsdecode(re.sub(rb"#.*", b"", listed))
         mapped = [self._map(name, self.program) for name in re.split(r"[\s:]+", names) if name]
         loaded = [each for each in mapped if isinstance(each, Loaded)]
@@ -199,14 +195,15 @@ class Process:
         scope = tuple(dict.fromkeys((*self.scope, *link_map)))
         lazy = lazy and not self.search.environment.get("LD_BIND_NOW")
         absent = frozenset().union(*(self._absent.get(each, ()) for each in scope))
-        verifier = Verifier(self._binder, scope, absent, self.search.runtime.glibc)
+        glibc, driver = self.search.runtime.glibc, self.search.system.driver_names
+        verifier = Verifier(self._binder, scope, absent, glibc, driver)
         for loaded in new:
             failures += verifier.failures(loaded, self._edges[loaded], lazy)
         if globally:
             self.scope = scope
         root = link_map[0] if link_map else None
         unique = tuple(dict.fromkeys(failures))
-        return Load(root, tuple(link_map), scope, self._edges, unique, lazy, verifier.unverified)
+        return Load(root, tuple(link_map), scope, self._edges, unique, lazy)
 
     def _map_needs(self, loaded: Loaded) -> Iterator[Failure]:
         edges = self._edges[loaded] = {}

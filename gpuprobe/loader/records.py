@@ -40,7 +40,7 @@ class Assumed(NamedTuple):
     nodes: frozenset[str] | None
     """Its version nodes; None where they are not known."""
     driver: bool = False
-    """It is the NVIDIA driver's."""
+    """It comes with the host's driver."""
     guessed: bool = False
     """Nothing says whether the host has it: it is not checked."""
 
@@ -83,6 +83,8 @@ class Loaded:
 
 
 class Found(NamedTuple):
+    """The library that a search ended at."""
+
     path: str
     content: ElfFile | Assumed
     via: Via
@@ -96,6 +98,8 @@ class Missing(NamedTuple):
     searched: tuple[Place, ...]
     passed_over: tuple[tuple[str, str], ...] = ()
     """Files of that name for another architecture, each with its architecture."""
+    driver: bool = False
+    """The library comes with the host's driver."""
 
 
 class Refused(NamedTuple):
@@ -133,12 +137,16 @@ class ExecutableStack(NamedTuple):
 
 
 class MissingVersion(NamedTuple):
+    """Version nodes that a file needs and its library lacks."""
+
     requester: Loaded
     library: Loaded
     nodes: tuple[str, ...]
 
 
 class Reference(NamedTuple):
+    """A symbol that a file needs, with its version node."""
+
     name: bytes
     node: str | None
 
@@ -176,8 +184,6 @@ class Load(NamedTuple):
     """For each file in the process, what each of its DT_NEEDED names led to."""
     failures: tuple[Failure, ...]
     lazy: bool = False
-    unverified: bool = False
-    """Some symbols can only come from libraries whose files are not at hand."""
 
     @property
     def fails(self) -> bool:

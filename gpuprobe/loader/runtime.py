@@ -32,6 +32,8 @@ _LARGEST_LOADER = 4 << 20
 
 
 class DynamicLinker(NamedTuple):
+    """One `ld.so`, with what was compiled into it."""
+
     architecture: Architecture
     path: str
     """As programs name it."""
@@ -114,7 +116,7 @@ def _as_compiled(runtime: DynamicLinker, elf: ElfFile, system: System, here: str
     # The loader states its release from 2.33; before that, libc's newest version node tells.
     if release := re.search(rb"release version (\d{1,3}\.\d{1,3})", data):
         return runtime._replace(glibc=Version(release[1].decode()))
-    libc = system.open(os.path.dirname(system.root.real(here)) + "/libc.so.6")
+    libc = system.open(os.path.dirname(system.fs.real(here)) + "/libc.so.6")
     nodes = libc.symbols.nodes.values() if isinstance(libc, ElfFile) else ()
     releases = [number for family, number in map(split_node, nodes) if family == "GLIBC" and number]
     return runtime._replace(glibc=max(releases, default=None))

@@ -11,9 +11,7 @@ from itertools import chain
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import EM_X86_64
-from gpuprobe.folders import names_in
 from gpuprobe.loader.cache import LoaderCache
-from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, Place, Refused, Via
 from gpuprobe.loader.runtime import DynamicLinker
 from gpuprobe.loader.system import System, is_system_path
@@ -25,7 +23,7 @@ _GLIBC_HWCAPS_SINCE, _LEGACY_HWCAPS_UNTIL = Version("2.33"), Version("2.37")
 _HASWELL = frozenset({"avx2", "bmi1", "bmi2", "fma", "movbe", "popcnt"})
 
 _Stop = tuple[Place, str | None]
-"""A place as the host names it, with the folder that stands for it here."""
+"""A place as the host names it, with its folder if that can be read here."""
 
 
 def own_lists(
@@ -78,7 +76,8 @@ class Search:
             return unreadable
         places = () if "/" in name else self._places(requester, program)
         searched = tuple(dict.fromkeys(place for place, _ in places))
-        return Missing(requester, name, searched, tuple(dict.fromkeys(passed_over)))
+        driver = self.system.driver_names.is_library(name)
+        return Missing(requester, name, searched, tuple(dict.fromkeys(passed_over)), driver)
 
     def candidates(
         self, name: str, requester: Loaded | None, program: Loaded | None
@@ -88,7 +87,7 @@ class Search:
         if "/" in name:
             yield from self._by_path(name, requester)
             return
-        driver = system.host.driver if is_driver_library(name) else None
+        driver = system.host.driver if system.driver_names.is_library(name) else None
         supplied = Assumed(name, None, driver=True)
         reaches_system = self.runtime.reads_system_cache
         for search_path in self._search_paths(requester, program):
@@ -120,7 +119,7 @@ class Search:
                 yield from (entry.soname for entry in self._cache.entries)
                 yield from self.system.host.libraries or () if self.system.described else ()
             elif folder and self.system.has_folder(folder):
-                yield from names_in(self.system.root.follow(folder))
+                yield from self.system.fs.names(folder)
 
     def own_paths(self, requester: Loaded | None, program: Loaded | None = None) -> list[Place]:
         """The folders that the files themselves name, expanded, in the loader's order."""
@@ -160,8 +159,10 @@ class Search:
         folder = self.expand(entry, origin)
         if not folder.startswith("/"):
             # An empty or relative entry means the working directory, which a profile lacks.
-            here = os.path.abspath(folder) if self.system.host.live else None
-            return Place(folder or ".", via), None if self.system.root.folder else here
+            local = self.system.host.live and not self.system.sysroot
+            return Place(folder or ".", via), os.path.abspath(folder) if local else None
+        if via is Via.LIBRARY_PATH and f"{folder}/".startswith(f"{self.system.sysroot}/"):
+            folder = folder.removeprefix(self.system.sysroot) or "/"
         folder = self._tidy(folder)
         travels = entry.startswith(("$ORIGIN", "${ORIGIN}"))
         return Place(folder, via), folder if travels else self.system.locate(folder)
@@ -169,15 +170,12 @@ class Search:
     def _tidy(self, folder: str) -> str:
         """Without `..`, where that names the same folder: after a link it does not."""
         short = os.path.normpath(folder)
-        if ".." not in folder or self.system.root.folder:
-            same = ".." not in folder or self.system.root.real(short) == self.system.root.real(
-                folder
-            )
-            return short if same else folder
-        try:
-            return short if os.path.samefile(short, folder) else os.path.realpath(folder)
-        except OSError:
-            return folder if os.path.exists(short) or os.path.exists(folder) else short
+        if ".." not in folder:
+            return short
+        here, there = map(self.system.fs.identity, (short, folder))
+        if here == there:
+            return short
+        return self.system.fs.real(folder) if here and there else folder
 
     def _by_path(
         self, name: str, requester: Loaded | None
@@ -187,7 +185,8 @@ class Search:
             path = self.expand(name, requester.origin)
             path = path if "ORIGIN" in name else self.system.locate(path)
         if path is None:
-            yield name, Assumed(name, None, guessed=True), Via.PROFILE
+            if self.system.described:
+                yield name, Assumed(name, None, guessed=True), Via.PROFILE
         elif content := self.system.open(path):
             yield os.path.join(os.getcwd(), path) if path[0] != "/" else path, content, Via.PATH
 
@@ -221,11 +220,11 @@ class Search:
         return [] if no_defaults and listed.startswith(defaults) else [path]
 
     def _from_profile(self, name: str) -> Assumed | None:
-        host = self.system.host
-        if is_driver_library(name) and host.driver_known:
+        host, driver = self.system.host, self.system.driver_names.is_library(name)
+        if driver and host.driver_known:
             return None
         if host.libraries is None:
-            return Assumed(name, None, driver=is_driver_library(name), guessed=True)
+            return Assumed(name, None, driver=driver, guessed=True)
         nodes = host.libraries.get(name)
         return None if nodes is None else Assumed(name, frozenset(nodes))
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from gpuprobe.elf.cache import ElfCache
-from gpuprobe.elf.errors import BadElfError
-from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.root import Root
 from gpuprobe.loader.cache import LoaderCache, read_cache
 from gpuprobe.model.host import Host
 
@@ -21,46 +19,54 @@ def is_system_path(path: str) -> bool:
     return f"{path}/".startswith(_SYSTEM_FOLDERS)
 
 
+class DriverNames(NamedTuple):
+    """Tells the libraries and symbols that come with a host's driver, and so with no build."""
+
+    is_library: Callable[[str], bool]
+    is_symbol: Callable[[bytes], bool]
+
+
 class System:
-    """`own` are the folders that travel with the build, and so are the same on every host."""
+    """A host's files, with a build in place.
+
+    `own` are the folders that travel with the build. `sysroot` is the folder of this machine that
+    holds the files, and `mounts` are the folders in it that the host itself does not have.
+    """
 
     def __init__(
-        self, store: ElfCache, host: Host, root: Root | None = None, own: tuple[str, ...] = ()
+        self,
+        store: ElfCache,
+        host: Host,
+        driver_names: DriverNames,
+        own: Iterable[str] = (),
+        sysroot: str = "",
+        mounts: Iterable[str] = (),
     ) -> None:
-        self.store = store
-        self.host = host
-        self.root = root or Root()
-        self.described = not host.live and not self.root.folder
+        self.fs, self.open = store.fs, store.open
+        self.host, self.driver_names, self.sysroot = host, driver_names, sysroot
+        self.described = not host.live and not sysroot
         """Only a profile tells of its libraries."""
+        self._looping = store.looping
         self._own = tuple(folder.rstrip("/") + "/" for folder in own)
+        self._not_hosts = _SYSTEM_FOLDERS if self.described else tuple(f"{m}/" for m in mounts)
         self._caches: dict[str, LoaderCache] = {}
         self._folders: dict[str, bool] = {}
 
     def locate(self, path: str) -> str | None:
-        """Where the host's absolute `path` is here; None where it is only on that host."""
-        if not path.startswith("/") or f"{path}/".startswith(self._own):
-            return path
-        if self.described:
-            return None if is_system_path(path) else path
-        return self.root.enter(path)
-
-    def enter(self, path: str) -> str:
-        return self.root.enter(path)
-
-    def open(self, path: str) -> ElfFile | BadElfError | None:
-        return self.store.open(self.root.follow(path))
+        """The path itself, or None where what lies there is not what the host has."""
+        foreign = f"{path}/".startswith(self._not_hosts) and not f"{path}/".startswith(self._own)
+        return None if foreign else path
 
     def loops(self, path: str) -> bool:
         """For a path that `open` found nothing at: whether its links go round in a circle."""
-        followed = self.root.follow(path)
-        return not followed or followed in self.store.looping
+        return path in self._looping
 
     def cache(self, path: str) -> LoaderCache:
         if path not in self._caches:
-            self._caches[path] = read_cache(self.root.follow(path))
+            self._caches[path] = read_cache(self.fs, path)
         return self._caches[path]
 
     def has_folder(self, path: str) -> bool:
         if path not in self._folders:
-            self._folders[path] = os.path.isdir(self.root.follow(path))
+            self._folders[path] = self.fs.is_dir(path)
         return self._folders[path]

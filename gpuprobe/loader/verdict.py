@@ -1,11 +1,10 @@
 """How a load ended, with the absent driver set aside."""
 
-from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.records import Failure, Load, Missing, Undefined
 
 
 def lacks_only_driver(failure: Failure) -> bool:
-    return isinstance(failure, Missing) and is_driver_library(failure.name)
+    return isinstance(failure, Missing) and failure.driver
 
 
 def is_clean(load: Load) -> bool:

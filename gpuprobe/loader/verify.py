@@ -9,7 +9,6 @@ from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader import assumed
 from gpuprobe.loader.binding import Binder, DamagedProviderError
-from gpuprobe.loader.driver import is_driver_library
 from gpuprobe.loader.records import (
     Assumed,
     Failure,
@@ -19,13 +18,14 @@ from gpuprobe.loader.records import (
     Refused,
     Undefined,
 )
+from gpuprobe.loader.system import DriverNames
 from gpuprobe.model.version import Version
 
 _VERSION_ASSERTION_UNTIL = Version("2.41")
 
 
 class Verifier:
-    """For one scope. `absent` names the libraries that should be in it and did not load."""
+    """Binds one scope. `absent` names the libraries that should be in it and did not load."""
 
     def __init__(
         self,
@@ -33,15 +33,15 @@ class Verifier:
         scope: Sequence[Loaded],
         absent: frozenset[str],
         glibc: Version | None,
+        driver: DriverNames,
     ) -> None:
         self._binder = binder
-        self._glibc = glibc
+        self._glibc, self._driver = glibc, driver
         self._files = {each.elf: each for each in scope if each.elf}
         self._assumed = [each.stand_in for each in scope if each.stand_in]
         # A missing library hides the symbols that it would have supplied. The driver's are known
         # by name, so that a builder with no driver still learns of the others.
-        self._assumed += [Assumed(name, None, driver=is_driver_library(name)) for name in absent]
-        self.unverified = False
+        self._assumed += [Assumed(name, None, driver=driver.is_library(name)) for name in absent]
 
     def failures(
         self, loaded: Loaded, needs: Mapping[str, Loaded], lazy: bool
@@ -103,9 +103,7 @@ class Verifier:
     ) -> bool:
         """Whether another failure explains it, or a library that cannot be read may have it."""
         if reference.node is None:
-            possible = assumed.may_supply(self._assumed, reference.name)
-            self.unverified |= possible
-            return possible
+            return assumed.may_supply(self._assumed, reference.name, self._driver)
         libraries = (n.library for n in elf.symbols.needs.values() if n.node == reference.node)
         unread = any(name not in needs or needs[name].elf is None for name in libraries)
         return unread or reference.node in lost

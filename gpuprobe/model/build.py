@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from enum import StrEnum
 from types import MappingProxyType
 from typing import NamedTuple
 
 
 class Layout(StrEnum):
+    """The kind of thing that a path is."""
+
     NIX = "nix"
     VENV = "venv"
     CONDA = "conda"
@@ -25,6 +27,8 @@ class Layout(StrEnum):
 
 
 class Installer(StrEnum):
+    """The tool that put a file in place."""
+
     PIP = "pip"
     CONDA = "conda"
     NIX = "nix"
@@ -97,14 +101,17 @@ class UnreadablePath(NamedTuple):
 
 
 class Inventory(NamedTuple):
+    """A build's layout, files and interpreter."""
+
     path: str
     """As the user gave it."""
     root: str
     """The absolute folder that was scanned, or that holds the one file."""
     layout: Layout
-    files: Sequence[NativeFile]
+    files: tuple[NativeFile, ...]
+    """Empty unless `walked`. `Caches.files` has them in either case."""
     outputs: tuple[str, ...] = ()
-    """The folders that were scanned: `root`, and a Nix package's other outputs."""
+    """`root`, and a Nix package's other outputs. None ends in a slash: "" stands for `/`."""
     inputs: tuple[str, ...] = ()
     """Nix store paths that it propagates, at any depth."""
     sites: tuple[str, ...] = ()
@@ -117,6 +124,8 @@ class Inventory(NamedTuple):
     wrapped: Mapping[str, Mapping[str, str]] = MappingProxyType({})
     """For a program behind a wrapper, the variables that the wrapper sets."""
     oddities: tuple[UnreadablePath, ...] = ()
+    walked: bool = True
+    """False for an environment of which only some imports are checked."""
 
     @property
     def inside(self) -> tuple[str, ...]:

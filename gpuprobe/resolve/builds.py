@@ -8,9 +8,15 @@ from contextlib import contextmanager
 from typing import NamedTuple, Protocol, TypeVar
 
 from gpuprobe.elf.errors import BadElfError
-from gpuprobe.elf.root import Root
 from gpuprobe.fs.base import FileSystem
-from gpuprobe.inventory.build import given_interpreter, scan, this_interpreter
+from gpuprobe.fs.local import LOCAL, RootedFS
+from gpuprobe.inventory.build import (
+    given_interpreter,
+    python_location,
+    read_inventory,
+    this_interpreter,
+    with_files,
+)
 from gpuprobe.inventory.inputs import is_wheel
 from gpuprobe.inventory.interpreter import python_in, read_interpreter
 from gpuprobe.model.build import Interpreter, Inventory, Layout
@@ -24,6 +30,8 @@ T = TypeVar("T")
 
 
 class Rename(Protocol):
+    """Gives the paths in a record other names."""
+
     def __call__(self, value: T, /) -> T: ...
 
 
@@ -32,16 +40,19 @@ def _unchanged(value: T) -> T:
 
 
 class Opened(NamedTuple):
+    """A build, with the file system that it is read from."""
+
     build: Inventory
     caches: Caches
-    """A wheel has its own: the inodes of its scratch files are used again for the next one's."""
+    """A build that is mounted has its own."""
     rename: Rename = _unchanged
-    """Turns the paths in a record into those that a user can find."""
+    """Turns the paths of a mounted wheel into `NAME.whl/MEMBER`."""
 
     @property
     def folders(self) -> tuple[str, ...]:
         """Those that its files are named from, the most specific first."""
-        folders = set(self.rename((*self.build.outputs, *self.build.sites)))
+        own = (*self.build.outputs, *self.build.sites)
+        folders = {self.rename(self.caches.fs.on_disk(each)) for each in own}
         return tuple(sorted(folders, key=lambda each: (-len(each), each)))
 
 
@@ -62,41 +73,53 @@ def open_build(
 def _open_build(
     path: str, options: Options, caches: Caches, host: Host, alone: bool
 ) -> Iterator[Opened]:
-    root = Root(options.sysroot)
     folders = host.environment.get("PYTHONPATH", "").split(":")
-    python_path = [os.path.abspath(each) for each in folders if each and os.path.isdir(each)]
-    if is_wheel(path):
-        from gpuprobe.resolve.wheels import installed
+    python_path = [os.path.abspath(each) for each in folders if LOCAL.is_dir(each)]
+    location, python, caches = _locate(path, options, caches)
+    if location and is_wheel(caches.fs, location):
+        from gpuprobe.resolve.wheels import mounted_wheel
 
-        caches = Caches()
-        python = _wheels_interpreter(options, caches, root, alone)
-        with installed(path, python, python_path, caches.store, root) as (build, rename):
-            yield Opened(_with_modules(build, options, caches.fs), caches, rename)
+        python = python or _default_interpreter(caches, alone)
+        with mounted_wheel(path, location, caches.fs, python, python_path) as (build, fs, rename):
+            caches = Caches(fs, caches.sysroot, caches.mounts)
+            yield Opened(_with_modules(build, options, fs), caches, rename)
         return
-    build = scan(
+    build = read_inventory(
         path,
-        store=caches.store,
-        python=options.python,
-        root=root,
+        caches.store,
+        location=location,
+        python=python,
         python_path=python_path,
-        whole=not options.imports,
+        local=not caches.sysroot,
     )
     if alone and build.interpreter and build.interpreter.assumed:
         build = _without_interpreter(build, build.interpreter)
-    if not host.live and not root.folder and not options.python:
-        build = _with_hosts_interpreter(build)
+    if not host.live and not caches.sysroot and not python:
+        build = _with_hosts_interpreter(build, caches)
     yield Opened(_with_modules(build, options, caches.fs), caches)
+
+
+def _locate(path: str, options: Options, caches: Caches) -> tuple[str, Interpreter | None, Caches]:
+    """The target's own path for `path`, `--python`, and caches in which both can be read."""
+    python = python_location(options.python) if options.python else ""
+    if isinstance(root := caches.fs, RootedFS) and caches.sysroot:
+        from gpuprobe.inventory.sysroot import locate, with_mounts
+
+        path, folders = locate(path, root) if path else ("", [])
+        python, more = locate(python, root, program=True) if python else ("", [])
+        if mounts := tuple(sorted({*folders, *more})):
+            if mounts not in caches.mounted:
+                caches.mounted[mounts] = Caches(with_mounts(root, mounts), caches.sysroot, mounts)
+            caches = caches.mounted[mounts]
+    path, python = (each and os.path.abspath(each) for each in (path, python))
+    given = given_interpreter(options.python, python, caches.store) if options.python else None
+    return path, given, caches
 
 
 def imported_build(search_path: Sequence[str], options: Options, caches: Caches) -> Inventory:
     """A build that is nothing but Python's path."""
-    store = caches.store
-    interpreter = (
-        given_interpreter(options.python, store, Root())
-        if options.python
-        else this_interpreter(store)
-    )
-    folders = map(os.path.abspath, filter(os.path.isdir, search_path))
+    interpreter = _locate("", options, caches)[1] or this_interpreter(caches.store)
+    folders = map(os.path.abspath, filter(LOCAL.is_dir, search_path))
     standard = (interpreter.stdlib, f"{interpreter.stdlib}/lib-dynload")
     sites = tuple(dict.fromkeys(each for each in folders if each not in standard))
     name = " ".join(options.imports)
@@ -114,7 +137,7 @@ def imported_build(search_path: Sequence[str], options: Options, caches: Caches)
 def chosen_interpreter(options: Options, caches: Caches) -> Interpreter | None:
     """That of `--python`, else gpuprobe's own; None under `--sysroot`, where that is no guide."""
     if options.python:
-        return given_interpreter(options.python, caches.store, Root(options.sysroot))
+        return _locate("", options, caches)[1]
     return None if options.sysroot else this_interpreter(caches.store)
 
 
@@ -125,14 +148,11 @@ def _with_modules(build: Inventory, options: Options, fs: FileSystem) -> Invento
     return build
 
 
-def _wheels_interpreter(
-    options: Options, caches: Caches, root: Root, alone: bool
-) -> Interpreter | None:
-    if options.python:
-        return given_interpreter(options.python, caches.store, root)
-    if root.folder:
-        path = python_in(root.enter("/usr/local")) or python_in(root.enter("/usr"))
-        return read_interpreter(path, caches.store, root) if path else None
+def _default_interpreter(caches: Caches, alone: bool) -> Interpreter | None:
+    """The interpreter that a wheel is checked with, where the user names none."""
+    if caches.sysroot:
+        path = python_in(caches.fs, "/usr/local") or python_in(caches.fs, "/usr")
+        return read_interpreter(path, caches.store) if path else None
     return None if alone else this_interpreter(caches.store)
 
 
@@ -143,14 +163,15 @@ def _without_interpreter(build: Inventory, python: Interpreter) -> Inventory:
     return build._replace(interpreter=None, sites=tuple(filter(stays, build.sites)))
 
 
-def _with_hosts_interpreter(build: Inventory) -> Inventory:
+def _with_hosts_interpreter(build: Inventory, caches: Caches) -> Inventory:
     """A venv that links to /usr/bin/python3 runs each host's own, and not this machine's."""
     python = build.interpreter
     if python is None:
         return build
-    real = os.path.realpath(python.path)
+    real = caches.fs.real(python.path)
     if real.startswith("/usr/") and not real.startswith(build.inside):
-        links = {f for f in build.files if not f.site and os.path.realpath(f.path) == real}
+        build = with_files(build, caches.store)
+        links = {f for f in build.files if not f.site and caches.fs.real(f.path) == real}
         files = tuple(file for file in build.files if file not in links)
         return build._replace(files=files, interpreter=python._replace(assumed=True))
     return build

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from gpuprobe.cuda.traits import TraitsByFile
 from gpuprobe.elf.cache import ElfCache
+from gpuprobe.elf.file import ElfFile
 from gpuprobe.fs.base import FileSystem
-from gpuprobe.fs.local import LOCAL
+from gpuprobe.fs.local import LOCAL, RootedFS
+from gpuprobe.inventory.build import with_files
 from gpuprobe.loader.binding import Binder
 from gpuprobe.model.build import Inventory, NativeFile
 from gpuprobe.model.options import Options
@@ -28,8 +30,14 @@ if TYPE_CHECKING:
 class Caches:
     """All that has been read from one file system."""
 
-    def __init__(self, fs: FileSystem = LOCAL) -> None:
-        self.fs = fs
+    def __init__(
+        self, fs: FileSystem = LOCAL, sysroot: str = "", mounts: tuple[str, ...] = ()
+    ) -> None:
+        self.fs, self.sysroot, self.mounts = fs, sysroot, mounts
+        """`mounts` are the folders of this machine that are shown in the `sysroot`."""
+        self.mounted: dict[tuple[str, ...], Caches] = {}
+        """For the builds outside the sysroot, by their mounts."""
+        self._files: dict[str, Sequence[NativeFile]] = {}
         self.store = ElfCache(fs)
         self.binder = Binder()
         self.sources = Sources(fs)
@@ -44,16 +52,25 @@ class Caches:
     @classmethod
     def of(cls, options: Options) -> Caches:
         """For the target's files: those of `--sysroot`, or else this machine's."""
-        return cls()
+        root = RootedFS(options.sysroot or "/")
+        return cls(root, root.folder) if root.folder else cls()
 
     def files(self, build: Inventory) -> Sequence[NativeFile]:
         """A build's native files. Under `--import`, the first call walks the environment."""
-        return build.files
+        if not build.walked and build.root not in self._files:
+            self._files[build.root] = with_files(build, self.store).files
+        return build.files if build.walked else self._files[build.root]
 
     def origins(self, sites: tuple[str, ...]) -> Origins:
         if sites not in self._origins:
             self._origins[sites] = Origins(self.fs, sites, self._records)
         return self._origins[sites]
+
+    @cached_property
+    def running_python(self) -> ElfFile | None:
+        """gpuprobe's own interpreter, whose architecture stands in where a build shows none."""
+        this = (self.store if self.fs is LOCAL else ElfCache(LOCAL)).open("/proc/self/exe")
+        return this if isinstance(this, ElfFile) else None
 
     @cached_property
     def walker(self) -> Walker:

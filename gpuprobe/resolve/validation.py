@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.options import Options
 from gpuprobe.resolve import cpu
@@ -14,7 +13,7 @@ def validate(options: Options) -> None:
     """Raises `InputError`."""
     cpu.validate_options(options)
     cuda.validate_options(options)
-    if options.sysroot is not None and not os.path.isdir(options.sysroot):
+    if options.sysroot is not None and not LOCAL.is_dir(options.sysroot):
         raise InputError(f"--sysroot {options.sysroot}: not a folder")
     for name in options.imports:
         if not all(part.isidentifier() for part in name.split(".")):

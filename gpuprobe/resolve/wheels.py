@@ -1,90 +1,111 @@
-"""A wheel as a build: unpacked into a scratch prefix that stands for the interpreter's own."""
+"""A wheel as a build: mounted as a prefix that stands for the interpreter's own."""
 
 from __future__ import annotations
 
 import os
-import tempfile
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.root import Root
-from gpuprobe.folders import names_in
-from gpuprobe.inventory.build import scan
+from gpuprobe.elf.soname import is_library_name
+from gpuprobe.fs.base import FileSystem
+from gpuprobe.fs.overlay import OverlayFS
+from gpuprobe.fs.zip import ZipFS
+from gpuprobe.inventory.build import read_inventory
 from gpuprobe.inventory.layout import enclosing_prefix
-from gpuprobe.inventory.wheel import python_of_tag, unpack
+from gpuprobe.loader.search import expand
 from gpuprobe.model.build import Interpreter, Inventory, Layout
 from gpuprobe.model.errors import GpuprobeError, InputError
 from gpuprobe.model.renaming import Renaming
-from gpuprobe.packages.metadata import distributions_in, is_library_name, recorded_libraries
+from gpuprobe.packages.metadata import distributions_in, recorded_libraries
+
+_PREFIX = "/.wheel/prefix"
 
 
 @contextmanager
-def installed(
-    path: str, python: Interpreter | None, python_path: Sequence[str], store: ElfCache, root: Root
-) -> Iterator[tuple[Inventory, Renaming]]:
-    """The build, and the renaming that turns its scratch paths into `NAME.whl/MEMBER`."""
-    version = (python and python.version) or python_of_tag(path)
-    site = f"lib/python3{f'.{version[1]}' if version else ''}/site-packages"
-    try:
-        scratch = tempfile.TemporaryDirectory(prefix="gpuprobe-")
-    except OSError as error:
-        raise InputError(f"{path}: no scratch folder to unpack it in: {error.strerror}") from None
-    with scratch:
-        prefix, wheel = os.path.realpath(scratch.name), os.path.abspath(path)
-        moved = unpack(path, prefix, site)
-        names = {place: f"{wheel}/{member}" for place, member in moved.items()}
-        names |= {f"{prefix}/{site}": wheel, prefix: wheel}
+def mounted_wheel(
+    path: str, location: str, target: FileSystem, python: Interpreter | None, others: Sequence[str]
+) -> Iterator[tuple[Inventory, FileSystem, Renaming]]:
+    """The build, the target with it mounted, and what turns its paths into `NAME.whl/MEMBER`.
+
+    `path` is as the user gave it, and `others` is PYTHONPATH.
+    """
+    tag = re.search(r"-cp3(\d{1,3})[^-]*-[^-]+-[^-]+$", os.path.basename(path))
+    minor = python.version[1] if python and python.version else tag and int(tag[1])
+    site = f"lib/python3{f'.{minor}' if minor else ''}/site-packages"
+    wheel = target.on_disk(location)
+    names = {f"{_PREFIX}/{site}": wheel, _PREFIX: wheel}
+
+    def place(parts: list[str]) -> list[str]:
+        folder, inner = _scheme(path, parts, site)
+        placed = [*filter(None, folder.split("/")), *inner]
+        if inner != parts:
+            names["/".join((_PREFIX, *placed))] = "/".join((wheel, *parts))
+        return placed
+
+    with closing(ZipFS(target.open(location), path, place)) as archive:
+        if not archive.names("/"):
+            raise InputError(f"{path}: an empty wheel")
+        fs = OverlayFS(target)
+        fs.mount(_PREFIX, archive)
         try:
-            build = scan(prefix, store=store, root=root)
+            store = ElfCache(fs)
+            sites = (f"{_PREFIX}/{site}", *others, *(python.sites if python else ()))
+            build = read_inventory(path, store, location=_PREFIX, local=False)._replace(
+                layout=Layout.WHEEL, interpreter=python, sites=tuple(dict.fromkeys(sites))
+            )
+            archive.verify()
+            names |= _link_neighbours(fs, build, sorted(set(_searched(build, store))))
+            yield build, fs, Renaming(names)
         except GpuprobeError as error:
-            raise type(error)(Renaming({**names, prefix: path})(str(error))) from None
-        others = (*python_path, *(python.sites if python else ()))
-        build = build._replace(
-            path=path,
-            layout=Layout.WHEEL,
-            interpreter=python,
-            sites=tuple(dict.fromkeys((f"{prefix}/{site}", *others))),
+            raise type(error)(Renaming(names)(str(error))) from None
+
+
+def _scheme(path: str, parts: list[str], site: str) -> tuple[str, list[str]]:
+    """The folder of the prefix that a member goes to, and its path there (PEP 427)."""
+    if len(parts) < 3 or not parts[0].endswith(".data"):
+        return site, parts
+    folders = {"purelib": site, "platlib": site, "scripts": "bin", "headers": "include", "data": ""}
+    if parts[1] not in folders:
+        raise InputError(
+            f"{path}: no installer takes its folder {'/'.join(parts[:2])[:200]!r}; "
+            f"a .data folder holds only {', '.join(folders)}"
         )
-        renaming = Renaming(names | _link_neighbours(build, store))
-        try:
-            yield build, renaming
-        except GpuprobeError as error:
-            raise type(error)(renaming(str(error))) from None
+    return folders[parts[1]], parts[2:]
 
 
-def _link_neighbours(build: Inventory, store: ElfCache) -> dict[str, str]:
+def _link_neighbours(fs: OverlayFS, build: Inventory, searched: list[str]) -> dict[str, str]:
     """Makes `$ORIGIN/../torch/lib` lead where it would once installed. Returns those places."""
     site, places = build.sites[0], {}
     targets = build.interpreter.sites if build.interpreter else ()
-    own = set(names_in(site))
-    superseded = _superseded(site, targets)
-    for folder in sorted(set(_searched(build, store))) if targets else ():
+    own = set(fs.names(site))
+    superseded = _superseded(fs, site, targets)
+    for folder in searched if targets else ():
         if f"{folder}/".startswith(f"{site}/"):
             real = targets[0] + folder[len(site) :]
-        elif prefix := enclosing_prefix(targets[0]):
-            real = prefix + folder[len(build.root) :]
+        elif (prefix := enclosing_prefix(targets[0])) and f"{folder}/".startswith(f"{_PREFIX}/"):
+            real = prefix + folder[len(_PREFIX) :]
         else:
             continue
-        parent = os.path.dirname(folder)
-        # Nothing is made through a link, or beyond the scratch prefix.
-        if not f"{folder}/".startswith(f"{build.root}/") or os.path.realpath(folder) != folder:
-            continue
+        if fs.real(folder) != folder:
+            continue  # A link that is already there leads to it.
         links = {folder: real}
-        if os.path.lexists(folder) or any(each.startswith(f"{real}/") for each in superseded):
-            names = filter(is_library_name, names_in(real))
+        if fs.lexists(folder) or any(each.startswith(f"{real}/") for each in superseded):
+            names = filter(is_library_name, fs.names(real))
             links = {
                 f"{folder}/{n}": f"{real}/{n}" for n in names if f"{real}/{n}" not in superseded
             }
-        elif parent != site and folder[len(site) + 1 :].partition("/")[0] not in own:
+        elif (
+            folder[len(site) + 1 :].partition("/")[0] not in own and os.path.dirname(folder) != site
+        ):
             places[folder] = real
         for link, target in links.items():
-            if os.path.exists(target) and not os.path.lexists(link):
+            if fs.exists(target) and not fs.lexists(link):
                 try:
-                    os.makedirs(os.path.dirname(link), exist_ok=True)
-                    os.symlink(target, link)
-                except (FileExistsError, NotADirectoryError):
+                    fs.link(link, target)
+                except NotADirectoryError:
                     continue  # A file of the wheel is in the way, as it would be once installed.
                 places[link] = target
     return places
@@ -95,13 +116,11 @@ def _searched(build: Inventory, store: ElfCache) -> Iterator[str]:
     for file in build.files:
         elf = store.open(file.path)
         path = (elf.runpath or elf.rpath or "") if isinstance(elf, ElfFile) else ""
-        for entry in path.replace("${ORIGIN}", "$ORIGIN").split(":"):
-            if entry.startswith("$ORIGIN/"):
-                yield os.path.normpath(os.path.dirname(file.path) + entry.removeprefix("$ORIGIN"))
+        yield from map(os.path.normpath, expand(path, ORIGIN=os.path.dirname(file.path)).split(":"))
 
 
-def _superseded(site: str, targets: Sequence[str]) -> set[str]:
+def _superseded(fs: FileSystem, site: str, targets: Sequence[str]) -> set[str]:
     """The libraries of another version of the wheel, which installing it would remove."""
-    names = {each.name for each in distributions_in(site)}
-    older = (each for target in targets for each in distributions_in(target) if each.name in names)
-    return {recorded.path for each in older for recorded in recorded_libraries(each)}
+    names = {each.name for each in distributions_in(site, fs)}
+    older = (each for at in targets for each in distributions_in(at, fs) if each.name in names)
+    return {recorded.path for each in older for recorded in recorded_libraries(each, fs)}

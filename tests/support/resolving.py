@@ -10,5 +10,5 @@ from gpuprobe.resolve.target import Target
 
 def resolved(path, host=None, options=None):
     host, options = host or Host(live=True), options or Options()
-    with open_build(str(path), options, Caches(), host) as opened:
+    with open_build(str(path), options, Caches.of(options), host) as opened:
         return resolve(opened.build, Target(host, options, opened.caches))
