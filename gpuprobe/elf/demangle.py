@@ -38,10 +38,7 @@ class Demangler:
 
 def demangle(symbol: bytes | str) -> str:
     """The demangled name; the name itself where it is not C++ or no demangler is at hand."""
-    return _shared(symbol)
-
-
-_shared = Demangler()
+    return Demangler()(symbol)
 
 
 @functools.lru_cache(maxsize=4096)

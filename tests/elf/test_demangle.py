@@ -69,3 +69,10 @@ def test_the_callers_signals_make_no_difference(setting):
     code = f"import signal; {setting}; print([demangle(each) != each for each in {names}])"
 
     assert _in_child(code) == "[True, False]"
+
+
+def test_earlier_names_that_blew_up_change_no_answer():
+    bombs = [_doubling(levels) for levels in range(40, 52)]
+    code = f"print([demangle(each) != each for each in {[*bombs, _doubling(8)]}])"
+
+    assert _in_child(code) == str([False] * 12 + [True])

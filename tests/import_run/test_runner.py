@@ -1,6 +1,8 @@
 """Real children: each way in which an import can end."""
 
+import contextlib
 import os
+import resource
 import signal
 import sys
 
@@ -35,6 +37,20 @@ def test_modules_share_one_process_in_order(run):
 
     assert [each.failure is None for each in attempts] == [True, False, False, True]
     assert [each.not_found for each in attempts] == [False, True, False, False]
+
+
+def test_a_caller_with_many_open_files(run):
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if limits[1] < 2048:
+        pytest.skip("needs 2,048 descriptors")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (2048, limits[1]))
+    with contextlib.ExitStack() as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        for _ in range(1100):
+            stack.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        (attempt,) = run(mod="print('hello')")
+
+    assert (attempt.failure, attempt.output) == (None, "hello\n")
 
 
 def test_an_exception_keeps_its_traceback_and_causes(run):
