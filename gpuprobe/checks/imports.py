@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -75,15 +76,16 @@ def _causes(
     """The errors that explain it; failing those, one lesser finding about this machine."""
     if attempt.failure is None:
         return []
-    typed = {(each.rule, each.file, each.subject, each.message): each for each in diagnostics}
-    causes = [
-        index
-        for index, each in enumerate(findings)
-        if (diagnostic := typed.get((each.rule, each.file, each.subject, each.message)))
-        # An earlier import may have confirmed it.
-        and explains(diagnostic._replace(severity=each.severity), attempt)
-        and not ignored(each)
-    ]
+    typed: dict[tuple[str, str, str], list[Diagnostic]] = defaultdict(list)
+    for each in diagnostics:
+        typed[each.rule, each.file, each.subject].append(each)
+
+    def explained_by(finding: Finding) -> bool:
+        """Its own severity counts, which differs by host and which an earlier import may raise."""
+        alike = typed[finding.rule, finding.file, finding.subject]
+        return any(explains(each._replace(severity=finding.severity), attempt) for each in alike)
+
+    causes = [at for at, each in enumerate(findings) if explained_by(each) and not ignored(each)]
     errors = [index for index in causes if findings[index].severity is Severity.ERROR]
     return errors or [index for index in causes if findings[index].host == _LOCAL][:1]
 
