@@ -15,7 +15,7 @@ from gpuprobe.checks.imports import judge_imports
 from gpuprobe.checks.loading.import_symptoms import missing_libraries
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.host.select import hosts_for
-from gpuprobe.import_run.records import Attempt, Signalled, Target
+from gpuprobe.import_run.records import Attempt, ChildPython, Signalled
 from gpuprobe.import_run.runner import run_imports
 from gpuprobe.import_run.stubs import find_stubs, with_stubs
 from gpuprobe.import_run.target import describe, find_target
@@ -81,7 +81,7 @@ def _module_names(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def _check_here(
-    target: Target,
+    target: ChildPython,
     options: Options,
     timeout: float,
     stubs: Mapping[str, str],

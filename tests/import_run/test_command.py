@@ -290,7 +290,7 @@ def test_the_python_path_does_not_shadow_gpuprobes_dependencies(build):
 def test_the_child_is_python_3_7():
     import ast
 
-    source = Path(gpuprobe.__file__).with_name("imports").joinpath("child.py").read_text()
+    source = Path(gpuprobe.__file__).with_name("import_run").joinpath("child.py").read_text()
     tree = ast.parse(source, feature_version=(3, 7))
 
     imported = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]

@@ -36,6 +36,9 @@ class Library(NamedTuple):
     loaded_by: str = ""
     """The file that brought it into the process earlier, so that it was not searched for."""
 
+    def __str__(self) -> str:
+        return f"{self.path} ({self.origin})" if self.origin.name else self.path
+
 
 class Case(NamedTuple, Generic[F]):
     """One failure of one entry point."""

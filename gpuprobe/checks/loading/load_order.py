@@ -41,18 +41,13 @@ class LoadOrder(NamedTuple):
     """The import that always takes that order."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
-        from gpuprobe.checks.loading.wording import (
-            library_details,
-            load_chain,
-            use_details,
-            with_origin,
-        )
+        from gpuprobe.checks.loading.wording import library_details, load_chain, use_details
         from gpuprobe.elf.demangle import Demangler
         from gpuprobe.fixes.actions import Manual
 
         use, first, second = self.use, self.first, self.second
         lacks = some(list(map(Demangler(), self.lacks)), 2) or "what it needs"
-        winner = with_origin(self.winner.path, self.winner.origin)
+        winner = str(self.winner)
         state = f"after {first}, {self.soname} is already {winner}, which lacks {lacks}"
         when = (
             f"{self.fixed_by} always takes that order"
@@ -84,7 +79,7 @@ class LoadOrder(NamedTuple):
                 "lacks": list(self.lacks),
             },
             (
-                ("needs", with_origin(self.wanted.path, self.wanted.origin)),
+                ("needs", str(self.wanted)),
                 ("but", state),
                 ("fails", when),
                 *load_chain(use),
@@ -174,14 +169,10 @@ def _packages_of_both(
     names = [name for name in dict.fromkeys((first.package, second.package)) if name]
     yield from names
     imports = [re.compile(rf"(?m)^[ \t]*(?:from|import) .*\b{re.escape(name)}\b") for name in names]
-    for site in filter(
-        lambda each: f"{each}/".startswith(resolution.build.inside),
-        resolution.build.sites,
-    ):
-        for name in resolution.fs.names(site):
-            text = resolution.fs.read_text(
-                f"{site}/{name}" if name.endswith(".py") else f"{site}/{name}/__init__.py"
-            )
+    fs, build = resolution.fs, resolution.build
+    for site in (each for each in build.sites if f"{each}/".startswith(build.inside)):
+        for name in fs.names(site):
+            text = fs.read_text(f"{site}/{name}" + ("" if name.endswith(".py") else "/__init__.py"))
             if text and name not in names and all(each.search(text) for each in imports):
                 yield name.removesuffix(".py")
 

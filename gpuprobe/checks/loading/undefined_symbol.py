@@ -15,11 +15,11 @@ from gpuprobe.checks.loading.cases import Case, Library, grouped, library_of, us
 from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.checks.loading.unused import UnusedFailure
 from gpuprobe.checks.loading.wording import (
-    Evidence,
     chosen,
     described,
     how_found,
     library_details,
+    listing,
     load_chain,
     name_of,
     use_details,
@@ -69,7 +69,7 @@ _CALLBACKS = re.compile(rb"ps_|napi_|luaL?_|Perl_|PL_|Tcl_")
 _MOST_EXPLAINED, _MOST_TRACED = 24, 400
 _CAUSES = list(SymbolCause)
 _NOT_A_BREAK = (SymbolCause.NOT_LINKED, SymbolCause.UNKNOWN, SymbolCause.ABSENT)
-_SHOWN = 3
+_OF_ONE_COPY = (SymbolCause.SHADOWED, SymbolCause.ABSENT, SymbolCause.OTHER_VERSION)
 
 
 class UndefinedSymbols(NamedTuple):
@@ -98,22 +98,13 @@ class UndefinedSymbols(NamedTuple):
         readable = {name: demangle(name) for name, _ in self.symbols}
         names = [readable[name] + (f"@{node}" if node else "") for name, node in self.symbols]
         state, fixes = self._account()
-        evidence: Evidence = [
-            ("needs" if not at else "", name) for at, name in enumerate(names[:_SHOWN])
-        ]
-        if len(names) > _SHOWN:
-            evidence.append(("", f"and {len(names) - _SHOWN} more"))
-        evidence.append(("but", state))
+        evidence = [("needs", names[0]), *listing(names, start=1), ("but", state)]
         if library and library.origin.name and use.origin.name and use.origin != library.origin:
             evidence.append(("pair", f"{use.origin} with {library.origin}"))
-        if library and self.cause in (
-            SymbolCause.SHADOWED,
-            SymbolCause.ABSENT,
-            SymbolCause.OTHER_VERSION,
-        ):
+        if library and self.cause in _OF_ONE_COPY:
             evidence.append(("copy", chosen(library)))
         if self.working:
-            evidence.append(("works", with_origin(self.working.path, self.working.origin)))
+            evidence.append(("works", str(self.working)))
         binding = (
             ", with lazy binding: it loads, and fails at the first call"
             if self.lazy
@@ -185,8 +176,8 @@ class UndefinedSymbols(NamedTuple):
                 theirs = int(b"cxx11" in near)
                 return (
                     f"{described(library)} was built with _GLIBCXX_USE_CXX11_ABI={theirs} and "
-                    f"{file} with "
-                    f"_GLIBCXX_USE_CXX11_ABI={1 - theirs}, so their std::string types differ",
+                    f"{file} with _GLIBCXX_USE_CXX11_ABI={1 - theirs}, so their std::string types "
+                    "differ",
                     [
                         Manual(f"rebuild {user} with -D_GLIBCXX_USE_CXX11_ABI={theirs}"),
                         Manual("install a build of it made that way"),
@@ -367,11 +358,8 @@ class _CauseFinder:
                 return SymbolCause.OTHER_VERSION, library, None
             if closely and (near := mangling.near_misses(name, exports, self._demangle)):
                 string_abi = mangling.differ_in_string_abi(name, near[0], self._demangle)
-                return (
-                    SymbolCause.STRING_ABI if string_abi else SymbolCause.SIGNATURE,
-                    library,
-                    near[0],
-                )
+                cause = SymbolCause.STRING_ABI if string_abi else SymbolCause.SIGNATURE
+                return cause, library, near[0]
             # The C library has a little of every prefix, and versions all that it exports.
             if (
                 not library.name.startswith(("libc.so", "libm.so"))

@@ -8,15 +8,13 @@ from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading.cases import Case, grouped
-from gpuprobe.checks.loading.wording import name_of
+from gpuprobe.checks.loading.wording import listing, name_of
 from gpuprobe.checks.registry import Stage, functions
 from gpuprobe.fixes.actions import Manual
 from gpuprobe.loader.records import Failure
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.phrases import some
 from gpuprobe.resolve.resolution import Resolution
-
-_SHOWN = 3
 
 
 class UnusedFailure(NamedTuple):
@@ -44,7 +42,6 @@ class UnusedFailures(NamedTuple):
             "load would not load"
         )
         lines = [f"{name_of(each.file)} {each.problem}" for each in self.failures]
-        evidence = [("unused", summary), *(("", line) for line in lines[:_SHOWN])]
         return Diagnostic(
             rule,
             Severity.NOTE,
@@ -56,7 +53,7 @@ class UnusedFailures(NamedTuple):
                 "files": [each.file for each in self.failures],
                 "unused": [{**each._asdict(), "rule": each.rule.value} for each in self.failures],
             },
-            (*evidence, *([("", f"and {count - _SHOWN} more")] if count > _SHOWN else [])),
+            (("unused", summary), *listing(lines)),
             problem=self,
             symptoms=Symptoms(not_found=(subject,), undefined=(subject,)),
         )

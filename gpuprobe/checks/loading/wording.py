@@ -12,6 +12,7 @@ from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
 
 Evidence = list[tuple[str, str]]
+_SHOWN = 3
 
 
 def name_of(path: str) -> str:
@@ -33,7 +34,13 @@ def how_found(library: Library) -> str:
 def chosen(library: Library) -> str:
     """A copy, with what led to it."""
     how = f"found through {library.via}" if library.via else how_found(library)
-    return with_origin(library.path, library.origin) + (f", {how}" if how else "")
+    return f"{library}, {how}" if how else str(library)
+
+
+def listing(lines: list[str], start: int = 0) -> Evidence:
+    """The first few, without labels, and how many more there are."""
+    more = [f"and {len(lines) - _SHOWN} more"] if len(lines) > _SHOWN else []
+    return [("", line) for line in (*lines[start:_SHOWN], *more)]
 
 
 def severity_of(use: Use, require_gpu: bool = False) -> Severity:
