@@ -113,18 +113,11 @@ _gpuprobeMainOutput() {
     done
 }
 
-# Checks the output $1, with the flags after it. `check` refuses one whose only binaries are for
-# Windows or macOS, but in a package for Linux those are data, unless it was to meet an expectation.
+# Checks the output $1, with the flags after it. In a package for Linux, what gpuprobe does not
+# check, such as binaries for Windows or macOS, is data.
 _gpuprobeCheckOutput() {
-    local said status=0
     echo "Checking $1"
-    { said=$(_gpuprobeRun check "${@:2}" -- "$1" 2>&1 >&3) || status=$?; } 3>&1
-    if [[ $status == 2 && $said == *"holds only Mach-O or PE"* && " $*" != *" --expect"* ]]; then
-        echo "not checked: ${said#gpuprobe: }"
-        return
-    fi
-    [[ -z $said ]] || echo "$said" >&2
-    return "$status"
+    _gpuprobeRun check --skip-unsupported "${@:2}" -- "$1"
 }
 
 gpuprobeStaticPhase() {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, cast
 
@@ -10,6 +11,8 @@ from gpuprobe.cli.flags import add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit_report
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.cli.pyproject import is_setting
+from gpuprobe.model.finding import NotChecked
+from gpuprobe.model.report import Report
 
 if TYPE_CHECKING:
     import argparse
@@ -28,6 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a Nix result, a venv, a conda environment, a prefix, site-packages, a folder, a "
         "wheel, one file, or what `requires --format json` saved; each has its own verdict",
     )
+    parser.add_argument(
+        "--skip-unsupported",
+        action="store_true",
+        help="list a PATH of a kind that gpuprobe does not check, such as a build for Windows, as "
+        "not checked, and do not exit 2 for it",
+    )
     add_check_flags(parser)
     add_output_flags(parser)
 
@@ -40,6 +49,19 @@ def without_flags(paths: list[str]) -> argparse.Namespace:
 def run(arguments: argparse.Namespace) -> int:
     if is_setting(arguments, "--import") and all_saved(arguments.paths):
         arguments.imports = None  # `requires` took that setting when it saved them.
+    options = options_from(arguments)
     with progress_line() as progress:
-        report = run_check(arguments.paths, options_from(arguments), progress=progress)
+        report = run_check(arguments.paths, options, progress=progress)
+    # An expectation and a new baseline must cover every path.
+    whole = options.expect or options.expect_arch or options.write_baseline
+    if getattr(arguments, "skip_unsupported", False) and not whole:
+        report = _skip_unsupported(report)
     return emit_report(report, arguments)
+
+
+def _skip_unsupported(report: Report) -> Report:
+    gaps = (
+        NotChecked("a skipped path", each.error or "") for each in report.paths if each.unsupported
+    )
+    kept = tuple(each for each in report.paths if not each.unsupported)
+    return replace(report, paths=kept, not_checked=(*report.not_checked, *gaps))

@@ -18,8 +18,8 @@ class Cover(NamedTuple):
     too_new: int
     """Only PTX fits, of a version that the driver does not know."""
     absent: int
-    ptx: Target | None
-    """The newest PTX that the GPU depends on."""
+    isa: Version | None
+    """The version of the newest PTX that the GPU depends on."""
 
     @property
     def running(self) -> int:
@@ -42,5 +42,5 @@ def cover(code: GpuCode, gpu: int, newest_ptx: Version | None) -> Cover:
                 too_new += number
             else:
                 compiled += number
-    ptx = max(needed, key=lambda each: each.isa or (), default=None)
-    return Cover(native, compiled, too_new, absent, ptx)
+    isa = max((each.isa for each in needed if each.isa), default=None)
+    return Cover(native, compiled, too_new, absent, isa)

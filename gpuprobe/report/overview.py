@@ -4,36 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from gpuprobe.checks.registry import RULES, Column
 from gpuprobe.model.finding import Finding, Rule, Severity, Topic
 from gpuprobe.model.phrases import some
 from gpuprobe.model.report import Report
 from gpuprobe.report.summary import by_host, by_path, host_verdict, path_verdict, tally_text
 from gpuprobe.report.table import Cell, Table
 
-_COLUMNS = ("loader", "CPU", "driver", "GPU")
-_COLUMN_OF = {
-    Rule.CPU_LEVEL: "CPU",
-    Rule.DRIVER_MISSING: "driver",
-    Rule.DRIVER_TOO_OLD: "driver",
-    Rule.DRIVER_MISMATCH: "driver",
-    Rule.DRIVER_UNREACHABLE: "driver",
-    Rule.STUB_DRIVER: "driver",
-    Rule.GPU_UNSUPPORTED: "GPU",
-    Rule.PTX_TOO_NEW: "GPU",
-    Rule.SMOKE_FAILED: "GPU",
-}
-# Where one of these was not checked, a column has nothing to stand on. Lesser gaps are only listed.
-_COLUMN_LEFT_OUT: dict[str, str] = {
-    Topic.MUSL: "loader",
-    Topic.CPU: "CPU",
-    Topic.DRIVER: "driver",
-    Topic.DRIVER_VERSION: "driver",
-    Topic.GPUS: "GPU",
+_COLUMN_OF_RULE = {spec.rule: spec.column for spec in RULES}
+_COLUMN_OF_TOPIC = {
+    Topic.MUSL: Column.LOADER,
+    Topic.CPU: Column.CPU,
+    Topic.DRIVER: Column.DRIVER,
+    Topic.DRIVER_VERSION: Column.DRIVER,
+    Topic.GPUS: Column.GPU,
 }
 
 
 def tables_of(report: Report) -> Iterator[Table]:
-    """Those that have more than one row to tell of."""
+    """The tables that would have more than one row."""
     if len(report.paths) > 1:
         yield path_table(report)
     if len(report.hosts) > 1:
@@ -41,10 +30,10 @@ def tables_of(report: Report) -> Iterator[Table]:
 
 
 def path_table(report: Report) -> Table:
-    shares = by_path(report)
+    grouped = by_path(report)
     rows = []
     for path in report.paths:
-        findings = shares[path.path]
+        findings = grouped[path.path]
         verdict = path_verdict(report, path, findings)
         remark = path.error or path.summary or ("" if path.files else "no native code")
         rows.append(
@@ -61,27 +50,27 @@ def path_table(report: Report) -> Table:
 
 def host_matrix(report: Report) -> Table:
     """Hosts with the same findings share a row, in the order in which they were given."""
-    gaps: dict[str, set[str]] = {host: set() for host in report.hosts}
+    gaps: dict[str, set[Column]] = {}
     for gap in report.not_checked:
-        if column := _COLUMN_LEFT_OUT.get(gap.what):
+        if gap.topic:
             for host in gap.hosts or report.hosts:
-                gaps.setdefault(host, set()).add(column)
-    shares = by_host(report)
+                gaps.setdefault(host, set()).add(_COLUMN_OF_TOPIC[gap.topic])
+    grouped = by_host(report)
     folded: dict[object, list[str]] = {}
-    for host, findings in shares.items():
+    for host, findings in grouped.items():
         causes = frozenset((f.path, f.rule, f.severity, f.file, f.subject) for f in findings)
         folded.setdefault((causes, frozenset(gaps.get(host, ()))), []).append(host)
     rows = []
     for hosts in folded.values():
-        findings = shares[hosts[0]]
+        findings = grouped[hosts[0]]
         verdict = host_verdict(report, findings)
-        cells = [_cell(column, findings, column in gaps.get(hosts[0], ())) for column in _COLUMNS]
+        cells = [_cell(column, findings, column in gaps.get(hosts[0], ())) for column in Column]
         rows.append([Cell(some(hosts), is_name=True), *cells, Cell(verdict.upper(), verdict)])
-    return Table(("host", *_COLUMNS, "verdict"), rows)
+    return Table(("host", *Column, "verdict"), rows)
 
 
-def _cell(column: str, findings: Sequence[Finding], has_gap: bool) -> Cell:
-    own = [each for each in findings if _COLUMN_OF.get(each.rule, "loader") == column]
+def _cell(column: Column, findings: Sequence[Finding], has_gap: bool) -> Cell:
+    own = [each for each in findings if _COLUMN_OF_RULE[each.rule] is column]
     # Of the notes, only an absent driver says anything about the host.
     own = [f for f in own if f.severity is not Severity.NOTE or f.rule is Rule.DRIVER_MISSING]
     if not own:

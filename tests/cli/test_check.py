@@ -25,6 +25,29 @@ def test_a_package_with_no_native_code_passes_and_says_so(build):
     assert done.returncode == 0 and "no native code" in done.stdout
 
 
+def test_an_unsupported_path_is_skipped_only_on_request_and_is_listed(project, build):
+    build.write("windows/helper.dll", b"MZ\x90\0" + bytes(60))
+
+    done = gpuprobe("check", "--skip-unsupported", "windows", "good", "--format=json")
+
+    document = json.loads(done.stdout)
+    assert (done.returncode, [each["path"] for each in document["paths"]]) == (0, ["good"])
+    assert document["not_checked"][-1]["why"].startswith("windows holds only Mach-O or PE")
+    assert gpuprobe("check", "windows").returncode == 2
+    assert gpuprobe("check", "--skip-unsupported", "windows/helper.dll").returncode == 0
+    assert gpuprobe("check", "--skip-unsupported", "windows", "bad").returncode == 1
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["holds only Mach-O or PE"], ["windows", "--expect=cpu"], ["windows", "--write-baseline=b"]],
+)
+def test_skipping_hides_no_missing_path_and_no_unmet_request(project, build, words):
+    build.write("windows/helper.dll", b"MZ\x90\0" + bytes(60))
+
+    assert gpuprobe("check", "--skip-unsupported", *words).returncode == 2
+
+
 def test_strict_fails_on_a_warning(project, build):
     build.write(
         "site/pkg/__init__.py", "try:\n    from . import _fast\nexcept ImportError:\n    pass"

@@ -1,4 +1,6 @@
-from gpuprobe.model.finding import NotChecked
+import pytest
+
+from gpuprobe.model.finding import NotChecked, Topic
 from gpuprobe.model.report import CheckedPath, ModuleImport, Verdict
 from gpuprobe.report.formats import render
 from tests.support.reports import SITE, finding, report
@@ -65,7 +67,7 @@ def test_imports_show_their_time_and_memory():
 def test_equal_hosts_fold_and_a_finding_is_told_once():
     old = [f"old{number}" for number in range(500)]
     findings = [finding("cpu-level", message="it needs SSE4.1", host=host) for host in old]
-    gap = NotChecked("GPU architectures", "the profile names no GPU", hosts=("bare",))
+    gap = NotChecked("GPU architectures", "the profile names no GPU", ("bare",), Topic.GPUS)
 
     text = render(report(*findings, hosts=("new", *old, "new2", "bare"), not_checked=(gap,)))
 
@@ -78,6 +80,17 @@ def test_equal_hosts_fold_and_a_finding_is_told_once():
     ]
     assert "not checked: GPU architectures on bare (" in text
     assert "FAIL  1 error in 42 files, fails on 500 of 503 hosts" in text
+
+
+@pytest.mark.parametrize("topic", Topic)
+def test_a_column_is_left_out_by_a_gaps_topic_and_not_by_its_words(topic):
+    typed = NotChecked("reworded", "why", ("a",), topic)
+    worded = NotChecked(topic.value, "why", ("b",))
+
+    text = render(report(hosts=("a", "b"), not_checked=(typed, worded)))
+
+    _, a, b = rows(text.split("\n\n")[0])
+    assert (a.count("not checked"), b.count("not checked")) == (1, 0)
 
 
 def test_only_the_lines_that_differ_by_host_are_repeated():

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.gpu import searches
+from gpuprobe.checks.gpu.searches import describe_need, describe_search
 from gpuprobe.cuda.records import CudaFacts, DriverConsumer, DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
 from gpuprobe.model.driver_stack import LIBCUDA, Platform, Reach
@@ -36,40 +36,25 @@ def judge_searches(facts: CudaFacts, driver: Driver | None) -> Iterator[Diagnost
 
 
 def _placeholder(search: DriverSearch, driver: Driver | None) -> Diagnostic:
-    found = f"{search.via} leads to {search.path}, which {search.reason}"
-    fix = (
+    cause = f"{search.via} leads to {search.path}, which {search.reason}"
+    fix = Manual(
         "delete that file and run ldconfig; in a container it is a mount point left from another "
         "run: start the container with `--gpus all`, and do not commit it while it has a GPU"
     )
-    return Diagnostic(
-        Rule.DRIVER_UNREACHABLE,
-        searches.severity(search, driver),
-        search.path,
-        search.name,
-        f"{searches.asks(search.seekers[0], search.name)}, but {found}, and the search ends there",
-        [Manual(fix)],
-        searches.details(search),
-        searches.evidence(search, found),
-        symptoms=Symptoms(not_found=(search.name,)),
-    )
+    found = describe_search(Rule.DRIVER_UNREACHABLE, search, driver, cause, fix)
+    return found._replace(message=f"{found.message}, and the search ends there")
 
 
 def _unreachable(search: DriverSearch, driver: Driver) -> Diagnostic:
-    consumer = search.seekers[0]
     if search.reason:
         cause = f"the driver in {driver.folder} {search.reason}"
     else:
         cause = f"its search does not reach the driver in {driver.folder or 'its folder'}"
     places = ", ".join(dict.fromkeys(place.folder for place in search.searched))
-    return Diagnostic(
-        Rule.DRIVER_UNREACHABLE,
-        searches.severity(search, driver),
-        consumer.file,
-        search.name,
-        f"{searches.asks(consumer, search.name)}, but {cause}",
-        [_fix(search, driver)],
-        {**searches.details(search), "driver_folder": driver.folder},
-        (*searches.evidence(search, cause), *([("looked", places)] if places else [])),
+    found = describe_search(Rule.DRIVER_UNREACHABLE, search, driver, cause, _fix(search, driver))
+    return found._replace(
+        details={**found.details, "driver_folder": driver.folder},
+        evidence=[*found.evidence, *([("looked", places)] if places else [])],
         symptoms=Symptoms(not_found=(search.name,)),
     )
 
@@ -103,7 +88,7 @@ def _without_driver_path(consumers: Sequence[DriverConsumer]) -> Diagnostic:
         Severity.NOTE if consumer.standing is Importance.SECONDARY else Severity.WARNING,
         consumer.file,
         LIBCUDA,
-        f"{searches.asks(consumer, 'the driver')}, but {cause}",
+        f"{describe_need(consumer, 'the driver')}, but {cause}",
         [_ADD_DRIVER_RUNPATH],
         {"files": sorted({each.file for each in consumers}), "chain": list(consumer.chain)},
         symptoms=Symptoms(not_found=(LIBCUDA,)),

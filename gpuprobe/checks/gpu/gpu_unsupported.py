@@ -40,21 +40,21 @@ def judge_kernels(needs: CudaNeeds, host: Host) -> Iterator[Result]:
             message = f"driver {pair.driver} no longer supports {pair.gpu}"
             fix = Manual(f"use a driver of branch {last} or older with this GPU")
             yield Diagnostic(Rule.GPU_UNSUPPORTED, Severity.WARNING, "", pair.arch, message, [fix])
+    yield from map(Topic.GPUS.not_checked, _unknowns(needs, host))
+    for device, covered in coverage(needs, host):
+        yield from _on_gpu(covered, device)
+
+
+def _unknowns(needs: CudaNeeds, host: Host) -> Iterator[str]:
     if host.gpus is None:
-        yield Topic.GPUS.not_checked("the host does not say which GPUs it has; try --gpu")
+        yield "the host does not say which GPUs it has; try --gpu"
     elif not host.gpus:
-        yield Topic.GPUS.not_checked("no GPU on this host; try --gpu")
+        yield "no GPU on this host; try --gpu"
     elif needs.code:
         for name in (gpu.name for gpu in host.gpus if gpu.capability is None):
-            yield Topic.GPUS.not_checked(
-                f"the compute capability of {name} is not known; try --gpu"
-            )
-        for device, covered in coverage(needs, host):
-            yield from _on_gpu(covered, device)
+            yield f"the compute capability of {name} is not known; try --gpu"
     elif not needs.unread:
-        yield Topic.GPUS.not_checked(
-            "the build has no precompiled kernels outside NVIDIA's libraries"
-        )
+        yield "the build has no precompiled kernels outside NVIDIA's libraries"
 
 
 def coverage(needs: CudaNeeds, host: Host) -> Iterator[tuple[Device, Covered]]:
@@ -80,7 +80,7 @@ def _on_gpu(covered: Covered, device: Device) -> Iterator[Result]:
             continue
         if any(runs_on(arch, device.number) for arch in code.unlinked):
             yield NotChecked(
-                f"{os.path.basename(code.file)} on {device.label}",
+                f"{_name(code)} on {device.label}",
                 "only its relocatable code fits, which would have to be linked at run time",
             )
         else:
@@ -129,54 +129,47 @@ def _no_code(failing: Covered, covered: Covered, device: Device) -> Diagnostic:
     lacks = "" if any(arch.ptx for arch in code.counts()) else ", and no PTX"
     symptom = '"no kernel image is available for execution on the device"'
     when = "at the first launch" if severity is Severity.ERROR else "if its kernels are used"
+    message = f"{_name(code)} has no code for {device.label}: it is built for {has}{lacks}"
+    fixes = [Manual(f"rebuild {_how(code, device)}"), Manual("install such a build")]
+    details = code_details(failing, code, device)
+    evidence = (
+        ("needs", f"code for {device.label}"),
+        ("but", f"it has {has}{lacks}"),
+        ("says", f"{symptom}, {when}"),
+    )
     return Diagnostic(
-        Rule.GPU_UNSUPPORTED,
-        severity,
-        code.file,
-        device.arch,
-        f"{os.path.basename(code.file)} has no code for {device.label}: "
-        f"it is built for {has}{lacks}",
-        [Manual(f"rebuild {_how(code, device)}"), Manual("install such a build")],
-        code_details(failing, code, device),
-        (
-            ("needs", f"code for {device.label}"),
-            ("but", f"it has {has}{lacks}"),
-            ("says", f"{symptom}, {when}"),
-        ),
+        Rule.GPU_UNSUPPORTED, severity, code.file, device.arch, message, fixes, details, evidence
     )
 
 
 def describe_partial(rule: Rule, what: str, partial: Covered, device: Device) -> Diagnostic:
     code, fit = partial[0]
     lacking = fit.absent + fit.too_new
-    return Diagnostic(
-        rule,
-        Severity.NOTE,
-        code.file,
-        device.arch,
-        f"{lacking} of the {code.total} source files in {os.path.basename(code.file)} "
-        f"{'has' if lacking == 1 else 'have'} {what} for {device.label}",
-        [Manual(f"none if those kernels are for other GPUs; else rebuild {_how(code, device)}")],
-        code_details(partial, code, device),
-    )
+    share = f"{lacking} of the {code.total} source files in {_name(code)}"
+    message = f"{share} {'has' if lacking == 1 else 'have'} {what} for {device.label}"
+    fix = Manual(f"none if those kernels are for other GPUs; else rebuild {_how(code, device)}")
+    details = code_details(partial, code, device)
+    return Diagnostic(rule, Severity.NOTE, code.file, device.arch, message, [fix], details)
 
 
 def _compiled(compiled: Covered, device: Device) -> Diagnostic:
     code, fit = compiled[0]
-    isa = fit.ptx.isa if fit.ptx else None
-    release = toolkits.release_for_ptx(isa) if isa else None
+    release = toolkits.release_for_ptx(fit.isa) if fit.isa else None
     takes = f", which takes driver {release.driver} or newer" if release else ""
-    share = "runs" if not fit.native else "runs in part"
     return Diagnostic(
         Rule.GPU_UNSUPPORTED,
         Severity.NOTE,
         code.file,
         device.arch,
-        f"{os.path.basename(code.file)} {share} on {device.label} by JIT: "
-        f"at the first launch the driver compiles its PTX {isa}{takes}",
+        f"{_name(code)} {'runs in part' if fit.native else 'runs'} on {device.label} by JIT: "
+        f"at the first launch the driver compiles its PTX {fit.isa}{takes}",
         [Manual(f"to avoid the delay, rebuild {_how(code, device)}")],
-        {**code_details(compiled, code, device), "ptx": str(isa)},
+        {**code_details(compiled, code, device), "ptx": str(fit.isa)},
     )
+
+
+def _name(code: GpuCode) -> str:
+    return os.path.basename(code.file)
 
 
 def _how(code: GpuCode, device: Device) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.gpu import gpu_unsupported as kernels
+from gpuprobe.checks.gpu.gpu_unsupported import Covered, Device
 from gpuprobe.cuda import drivers, toolkits
 from gpuprobe.cuda.capabilities import capability
 from gpuprobe.cuda.cover import cover
@@ -45,13 +46,10 @@ def _on_any_gpu(codes: tuple[GpuCode, ...], driver: Driver) -> Iterator[Diagnost
 
 
 def _ptx_too_new(
-    failing: kernels.Covered,
-    covered: kernels.Covered,
-    device: kernels.Device | None,
-    driver: Driver,
+    failing: Covered, covered: Covered, device: Device | None, driver: Driver
 ) -> Diagnostic:
     severity, code, fit = kernels.gravest_file(failing, covered)
-    isa = fit.ptx.isa if fit.ptx else None
+    isa = fit.isa
     release = toolkits.release_for_ptx(isa) if isa else None
     newer = f" to {release.driver} or newer" if release else ""
     rebuild = f"rebuild with machine code for {device.arch if device else 'the GPU'}"

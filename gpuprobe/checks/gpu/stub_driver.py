@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.checks.gpu import searches
+from gpuprobe.checks.gpu.searches import describe_search
 from gpuprobe.cuda.records import CudaFacts, DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
 from gpuprobe.loader.records import Via
@@ -21,22 +21,12 @@ if TYPE_CHECKING:
 
 
 def judge_searches(facts: CudaFacts, driver: Driver | None) -> Iterator[Diagnostic]:
-    return (_stub(search, driver) for search in facts.searches if search.reached is Reached.STUB)
-
-
-def _stub(search: DriverSearch, driver: Driver | None) -> Diagnostic:
-    result = "no GPU can be used" if driver or not search.built_in else "it will fail on a GPU host"
-    found = f"{search.via} leads to the toolkit's stub, {search.path}"
-    return Diagnostic(
-        Rule.STUB_DRIVER,
-        searches.severity(search, driver),
-        search.path,
-        search.name,
-        f"{searches.asks(search.seekers[0], search.name)}, but {found}, so {result}",
-        [_fix(search)],
-        searches.details(search),
-        searches.evidence(search, f"{found}, so {result}"),
-    )
+    for search in facts.searches:
+        if search.reached is Reached.STUB:
+            elsewhere = search.built_in and not driver
+            result = "it will fail on a GPU host" if elsewhere else "no GPU can be used"
+            cause = f"{search.via} leads to the toolkit's stub, {search.path}, so {result}"
+            yield describe_search(Rule.STUB_DRIVER, search, driver, cause, _fix(search))
 
 
 def _fix(search: DriverSearch) -> Action:
@@ -52,10 +42,10 @@ def _fix(search: DriverSearch) -> Action:
         return Manual("take it off LD_PRELOAD wherever a GPU is to be used")
     if search.built_in:
         return Manual(f"link against the stub, but neither ship it nor keep {folder} in the {via}")
-    return _uncache(folder)
+    return _out_of_cache(folder)
 
 
-def _uncache(folder: str) -> Action:
+def _out_of_cache(folder: str) -> Action:
     return Manual(f"take {folder} out of /etc/ld.so.conf.d, or move the stub; run ldconfig")
 
 
@@ -79,7 +69,7 @@ def judge_machine(machine: Machine, options: Options) -> Iterator[Diagnostic]:
             after = "; give it to the linker alone (LIBRARY_PATH)"
             fix: Action = EditLibraryPath(folder, add=False, after=after)
         else:
-            fix = _uncache(folder)
+            fix = _out_of_cache(folder)
         yield Diagnostic(
             Rule.STUB_DRIVER,
             Severity.WARNING if by_link_name else Severity.ERROR,
