@@ -22,7 +22,7 @@ from gpuprobe.model.finding import Finding, NotChecked
 from gpuprobe.model.machine import Machine
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import Report, in_order
-from gpuprobe.policy.apply import apply_policy, validate
+from gpuprobe.policy.apply import Policy
 
 SMOKE_SECONDS = 60.0
 
@@ -71,7 +71,7 @@ def run_host_check(
         raise InputError("the host check is of this machine as it is, with nothing in its place")
     if not (math.isfinite(timeout) and 0 < timeout <= 86400):
         raise InputError(f"--timeout {timeout:g}: must be above 0 seconds, and at most a day")
-    validate(options)
+    policy = Policy(options)
     machine = probe_host(toolkit)
     results: list[Result] = [*run(Stage.MACHINE, machine, options)] if static else []
     report = Report()
@@ -86,4 +86,4 @@ def run_host_check(
         not_checked=tuple(each for each in judged if isinstance(each, NotChecked)),
         seconds=time.perf_counter() - start,
     )
-    return apply_policy(report, options)
+    return policy.apply(report)

@@ -72,7 +72,7 @@ RULES = (
     RuleSpec(Rule.MISSING_LIBRARY, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.UNDEFINED_SYMBOL, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.MISSING_VERSION, "loading", (Stage.FAILURES, Stage.UNUSED)),
-    RuleSpec(Rule.BAD_ELF, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.BAD_ELF, "loading", (Stage.FAILURES, Stage.UNUSED, Stage.MACHINE)),
     RuleSpec(Rule.WRONG_ARCHITECTURE, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.PYTHON_ABI, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.EXEC_STACK, "loading", (Stage.FAILURES, Stage.UNUSED)),

@@ -11,7 +11,7 @@ from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import FEATURES, in_order, title
 from gpuprobe.cpu.openblas import VARIABLE, forced_features
-from gpuprobe.fixes.actions import Manual, Run
+from gpuprobe.fixes.actions import Manual, RunCommand
 from gpuprobe.model.build import Installer
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.finding import Rule, Severity
@@ -96,7 +96,7 @@ def _forced_kernels(library: str, value: str, cpu: Cpu) -> Iterator[Diagnostic]:
             VARIABLE,
             f"{VARIABLE}={value} makes OpenBLAS use kernels that need {_listed(missing)}, which "
             f"{_describe(cpu)} lacks: the first call of one dies of an illegal instruction",
-            [Run(("unset", VARIABLE), after=", so that OpenBLAS asks the CPU")],
+            [RunCommand(("unset", VARIABLE), after=", so that OpenBLAS asks the CPU")],
             {"value": value, "missing": missing, "cpu": cpu.name, "files": [library]},
             symptoms=_symptoms([library]),
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result, Symptoms
 from gpuprobe.cuda import drivers
-from gpuprobe.fixes.actions import Action, Manual, Run
+from gpuprobe.fixes.actions import Action, Manual, RunCommand
 from gpuprobe.model.driver_stack import LIBCUDA, DriverStack, Platform
 from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
 from gpuprobe.model.host import Host
@@ -57,7 +57,7 @@ def _no_gpu(message: str, fix: str) -> Diagnostic:
 def _unproved(what: str, subject: str) -> Diagnostic:
     message = f"a GPU is required, but it is not known whether the host has {what}"
     after = "` there to see why, or state it with --driver and --gpu"
-    fix = Run(("gpuprobe", "host"), before="run `", after=after)
+    fix = RunCommand(("gpuprobe", "host"), before="run `", after=after)
     return Diagnostic(Rule.DRIVER_MISSING, Severity.WARNING, "", subject, message, [fix])
 
 
@@ -101,7 +101,7 @@ def _no_driver(stack: DriverStack, require_gpu: bool) -> Iterator[Result]:
     elif stack.gpus and any(file.real for file in stack.cuda_files):
         cause = "the driver's libraries are installed, but its kernel module is not loaded"
         after = "`; if that fails, rebuild the module, or sign it for Secure Boot"
-        fix = Run(("modprobe", "nvidia"), before="run `", after=after)
+        fix = RunCommand(("modprobe", "nvidia"), before="run `", after=after)
     elif stack.gpus:
         cause = "this machine has an NVIDIA GPU, but no driver"
         fix = Manual("install NVIDIA's driver")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
-from gpuprobe.fixes.actions import Manual, Run
+from gpuprobe.fixes.actions import Manual, RunCommand
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.machine import Machine, Toolkit
 from gpuprobe.model.options import Options
@@ -14,7 +14,9 @@ from gpuprobe.model.options import Options
 def judge_machine(machine: Machine, options: Options) -> Iterator[Result]:
     toolkit = machine.toolkit
     if toolkit is None:
-        flags = (Run(("--toolkit", each.folder), before="; try ") for each in machine.toolkits)
+        flags = (
+            RunCommand(("--toolkit", each.folder), before="; try ") for each in machine.toolkits
+        )
         hint = next(flags, "")
         yield NotChecked("nvcc and the host compiler", f"no CUDA_HOME, and no nvcc on PATH{hint}")
     elif toolkit.empty:
