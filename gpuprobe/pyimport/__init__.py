@@ -1,5 +1,7 @@
-"""What a Python package loads, found by following its sources without running them.
+"""What a Python package loads, found by evaluating its sources without running them.
 
-One interpreter is built up in layers, each a subclass of the one before: `expressions`,
-`statements`, `handlers`, `calls`, `native` and `importer`.
+`importer.Importer` is the way in, and a `trace.Trace` the result. The evaluator is a set of
+functions over a `context.Context`, which says where it is, and one `state.State`, which holds all
+that changes. It reaches the disk and the loader only through `effects.Effects`. What it knows of
+libraries is in the tables of `models` and `standard`.
 """

@@ -6,6 +6,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from gpuprobe.pyimport.values import (
@@ -23,7 +24,7 @@ from gpuprobe.pyimport.values import (
     made_from,
 )
 
-_COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+_COMPARISONS: dict[type, Callable[[Any, Any], bool]] = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Is: operator.eq,
@@ -62,7 +63,7 @@ def compare(kind: type, left: Value, right: Value) -> Value:
 
 
 def binary(kind: type, left: Value, right: Value) -> Value:
-    if type(left) in (int, bool) and type(right) in (int, bool):
+    if isinstance(left, int) and isinstance(right, int):
         result = _ARITHMETIC[kind](left, right) if kind in _ARITHMETIC else None
         return result if result is not None and abs(result) < 1 << 64 else UNKNOWN
     if kind is ast.Add and Items in (type(left), type(right)):
@@ -79,17 +80,19 @@ def binary(kind: type, left: Value, right: Value) -> Value:
     return made_from((left, right))
 
 
-def subscript(whole: Value, index: Value) -> Value:
-    sequence = whole.values if type(whole) is Items and whole.exact else whole
-    if type(sequence) in (str, tuple, list) and type(index) in (int, slice):
-        try:
-            part = sequence[index]
-        except (IndexError, ValueError):
-            return made_from((whole,))
-        return Items(part) if type(part) is list else part
-    if type(whole) is dict and is_constant(index) and index in whole:
+def subscript(whole: Value, index: Value | slice) -> Value:
+    with suppress(IndexError, ValueError):
+        if isinstance(whole, (str, tuple)) and isinstance(index, (int, slice)):
+            return whole[index]
+        if isinstance(whole, Items) and whole.exact and isinstance(index, (int, slice)):
+            return Items(whole.values[index]) if isinstance(index, slice) else whole.values[index]
+    if isinstance(whole, dict) and not isinstance(index, slice) and _has_key(whole, index):
         return whole[index]
     return made_from((whole,))
+
+
+def _has_key(whole: dict[Value, Value], key: Value) -> bool:
+    return is_constant(key) and key in whole
 
 
 def join_path(parts: list[Value]) -> Value:
@@ -105,12 +108,13 @@ def text_method(text: str, name: str, arguments: list[Value]) -> Value:
         return _filled(text, r"\{\d*\}|\{\w+\}", arguments)
     if name in _TEXT_METHODS and all(map(is_constant, arguments)):
         try:
-            result = getattr(text, name)(*arguments)
+            result: Value | list[str] = getattr(text, name)(*arguments)
         except (TypeError, ValueError, OverflowError):
             return UNKNOWN
-        return Items(result) if type(result) is list else result
-    if name == "replace" and [type(each) for each in arguments] == [str, str] and arguments[0]:
-        return text.replace(arguments[0], arguments[1][:256])[:LONGEST_TEXT]
+        return Items(result) if isinstance(result, list) else result
+    match name, arguments:
+        case "replace", [str(old), str(new)] if old:
+            return text.replace(old, new[:256])[:LONGEST_TEXT]
     return text if name in ("encode", "decode") else made_from((text, *arguments))
 
 
@@ -118,16 +122,11 @@ def collection_method(
     whole: Items | dict[Value, Value], name: str, arguments: list[Value], sure: bool
 ) -> Value:
     if isinstance(whole, dict):
-        views: dict[str, Callable[[], Any]] = {
-            "items": whole.items,
-            "values": whole.values,
-            "keys": whole.keys,
-        }
-        if name in views:
-            return Items(views[name](), exact=False)
+        if name in ("items", "values", "keys"):
+            return Items(getattr(whole, name)(), exact=False)
         if name in ("clear", "pop", "popitem", "setdefault", "update"):
             whole.update({key: made_from((old, *arguments)) for key, old in whole.items()})
-        hit = name == "get" and arguments and is_constant(arguments[0]) and arguments[0] in whole
+        hit = name == "get" and arguments and _has_key(whole, arguments[0])
         return whole[arguments[0]] if hit else made_from((whole, *arguments[1:]))
     added = arguments[-1:] if name in ("append", "add", "insert") else None
     if name == "extend" and arguments:
@@ -145,7 +144,7 @@ def items_of(value: Value) -> Items:
     """What a loop over it sees."""
     if type(value) is Items:
         return value
-    if type(value) in (tuple, dict):
+    if isinstance(value, (tuple, dict)):
         return Items(value, exact=type(value) is tuple)
     return Items([made_from((value,))], exact=False)
 

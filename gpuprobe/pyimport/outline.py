@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 
 from gpuprobe.model import limits
+from gpuprobe.pyimport.parsing import parse
 from gpuprobe.pyimport.salvage import LOADING_WORDS, salvage
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -27,42 +27,45 @@ _MARGIN = re.compile(r"\n(?=[^\s#)\]}])")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
 _CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
 _RUNS_IN_CLASS = re.compile(r"\n(?: {2}| {4}|\t)(?:import |from \S+ import |try:|\w+ = \S*CDLL)")
+_TOO_LARGE = "is too large to parse"
+_BAD_SYNTAX = "is not all in a syntax that gpuprobe reads"
 _SHORT = 600
 _MOST_PIECES = 50_000
 
 
 class Outline:
+    """One source's top-level statements. No answer depends on what was asked before."""
+
     def __init__(self, text: str) -> None:
         text = text.replace("\r\n", "\n")
         self.loads = any(word in text for word in LOADING_WORDS)
-        """Whether it speaks of loading native code at all."""
+        """Whether it mentions loading native code at all."""
+        self.doubts: dict[ast.stmt | None, str] = {}
+        """Why a definition, or under None a part of `body`, was only searched for words."""
         self._texts: dict[ast.stmt, str] = {}
         self._parsed: dict[ast.stmt, Definition | None] = {}
         self._generators: dict[ast.stmt, bool] = {}
         self._room = limits.PARSED_BYTES
-        self.doubt = ""
-        """Why a part of it was only searched for words. It completes "the source ..."."""
         pieces, certain = _pieces(text)
         body = self._without_bodies(pieces) if certain else None
         if body is None:
             body = self._parse(text)
         if body is None:
-            body = [
-                each
-                for piece in _statements(pieces)
-                for each in self._parse(piece) or self._salvage(piece)
-            ]
+            body = [each for piece in _statements(pieces) for each in self._parse_or_salvage(piece)]
         self.body = body
+        self._oversized = set() if self._fits(text) else self._share_room()
 
     def whole(self, node: Definition) -> Definition | None:
         """The definition with its body."""
         if node not in self._texts:
             return node
         if node not in self._parsed:
-            text = self._texts[node]
-            parsed = self._parse(text)
-            if parsed is None and isinstance(node, ast.FunctionDef):
-                parsed = [function_of(node.name, node.args, self._salvage(text))]
+            text, oversized = self._texts[node], node in self._oversized
+            parsed = None if oversized else parse(text)
+            if parsed is None:
+                self.doubts[node] = _TOO_LARGE if oversized else _BAD_SYNTAX
+                if isinstance(node, ast.FunctionDef):
+                    parsed = [function_of(node.name, node.args, salvage(text))]
             first = parsed[0] if parsed else None
             self._parsed[node] = first if isinstance(first, Definition) else None
         return self._parsed[node]
@@ -70,7 +73,8 @@ class Outline:
     def mentions(self, node: Definition, word: str) -> bool:
         if node in self._texts:
             return word in self._texts[node]
-        return node in self.body and word in ast.dump(node)
+        fields = (value for each in ast.walk(node) for _, value in ast.iter_fields(each))
+        return node in self.body and any(type(each) is str and word in each for each in fields)
 
     def may_matter(self, node: Definition) -> bool:
         """Whether a function may import something, or is short enough to be a test or a wrapper."""
@@ -108,16 +112,22 @@ class Outline:
         return body
 
     def _parse(self, text: str) -> list[ast.stmt] | None:
-        body = _parse(text) if self._fits(text) else None
+        body = parse(text) if self._fits(text) else None
         self._room -= len(text) if body else 0
         return body
 
-    def _salvage(self, text: str) -> list[ast.stmt]:
-        if not self._fits(text):
-            self.doubt = "is too large to parse"
-        elif not self.doubt and _parse(text) is None:
-            self.doubt = "is not all in a syntax that gpuprobe reads"
+    def _parse_or_salvage(self, text: str) -> list[ast.stmt]:
+        if (body := self._parse(text)) is not None:
+            return body
+        self.doubts[None] = self.doubts.get(None, _BAD_SYNTAX) if self._fits(text) else _TOO_LARGE
         return salvage(text)
+
+    def _share_room(self) -> set[ast.stmt]:
+        """Gives the room that is left to the shortest definitions, and returns the others."""
+        nodes = sorted(self._texts, key=lambda node: -len(self._texts[node]))
+        while nodes and self._fits(self._texts[nodes[-1]]):
+            self._room -= len(self._texts[nodes.pop()])
+        return set(nodes)
 
     def _fits(self, text: str) -> bool:
         return len(text) <= min(self._room, limits.PARSED_BYTES // 2)
@@ -128,8 +138,11 @@ def function_of(name: str, parameters: ast.arguments, body: list[ast.stmt]) -> a
 
 
 def _yields(node: ast.AST) -> bool:
-    inner = (e for e in ast.iter_child_nodes(node) if not isinstance(e, Definition | ast.Lambda))
-    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, inner))
+    pending = [node]
+    while pending and not isinstance(pending[-1], ast.Yield | ast.YieldFrom):
+        inner = ast.iter_child_nodes(pending.pop())
+        pending += [each for each in inner if not isinstance(each, Definition | ast.Lambda)]
+    return bool(pending)
 
 
 def _pieces(text: str) -> tuple[list[str], bool]:
@@ -162,12 +175,3 @@ def _statements(pieces: list[str]) -> Iterator[str]:
             statement = []
         statement.append(piece)
     yield "".join(statement)
-
-
-def _parse(text: str) -> list[ast.stmt] | None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return ast.parse(text).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None

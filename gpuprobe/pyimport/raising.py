@@ -6,10 +6,16 @@ import ast
 import builtins
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gpuprobe.pyimport.trace import Attempt
+    from gpuprobe.pyimport.values import Frame
 
 
 class Kind(Enum):
+    """A kind of exception."""
+
     IMPORT = auto()
     ABSENT = auto()
     """ModuleNotFoundError."""
@@ -34,19 +40,19 @@ _CAUGHT = {
 _RAISED = {"ImportError": Kind.IMPORT, "ModuleNotFoundError": Kind.ABSENT, "OSError": Kind.OPEN}
 
 
-class Raised(Exception):
-    """`attempts` are the failed loads that it comes from."""
+class Thrown(Exception):
+    """An exception in the source, with the failed loads that it comes from."""
 
-    def __init__(self, kind: Kind, attempts: Sequence[Any] = ()) -> None:
+    def __init__(self, kind: Kind, attempts: Sequence[Attempt] = ()) -> None:
         self.kind, self.attempts = kind, attempts
 
 
 class Guard:
     """A `try` whose body is being followed."""
 
-    def __init__(self, frame: object, kinds: frozenset[Kind], swallows: bool) -> None:
+    def __init__(self, frame: Frame, kinds: frozenset[Kind], swallows: bool) -> None:
         self.frame, self.kinds, self.swallows = frame, kinds, swallows
-        self.doubts: dict[Kind, Raised | None] = {}
+        self.doubts: dict[Kind, Thrown | None] = {}
         """What the body may have raised so far; None where that was in code that is not seen."""
 
     @property
@@ -68,7 +74,7 @@ def caught_by(types: Iterable[ast.expr | None]) -> frozenset[Kind]:
     return kinds
 
 
-def kind_raised(exception: ast.expr | None, handling: Raised | None) -> Kind:
+def kind_raised(exception: ast.expr | None, handling: Thrown | None) -> Kind:
     made = isinstance(exception, ast.Call)
     name = _name(exception.func if isinstance(exception, ast.Call) else exception)
     if name in _RAISED:
@@ -80,10 +86,16 @@ def kind_raised(exception: ast.expr | None, handling: Raised | None) -> Kind:
 
 def holds(node: ast.AST, *kinds: type) -> bool:
     """Whether it has such a statement of its own, and not in a function that it defines."""
-    if isinstance(node, ast.For | ast.While):
-        kinds = tuple(set(kinds) - {ast.Break, ast.Continue})
-    inner = (e for e in ast.iter_child_nodes(node) if not isinstance(e, ast.FunctionDef | ast.expr))
-    return type(node) in kinds or any(holds(each, *kinds) for each in inner)
+    pending = [(node, set(kinds))]
+    while pending:
+        node, wanted = pending.pop()
+        if type(node) in wanted:
+            return True
+        if isinstance(node, ast.For | ast.While):
+            wanted = wanted - {ast.Break, ast.Continue}
+        inner = ast.iter_child_nodes(node)
+        pending += [(e, wanted) for e in inner if not isinstance(e, ast.FunctionDef | ast.expr)]
+    return False
 
 
 def may_leave(node: ast.AST) -> bool:

@@ -56,7 +56,7 @@ class Sources:
     @property
     def doubts(self) -> dict[str, str]:
         """The sources that were wanted and not wholly understood, each with the reason."""
-        unparsed = {path: each.doubt for path, each in self._outlines.items() if each.doubt}
+        unparsed = {path: d for path, each in self._outlines.items() for d in each.doubts.values()}
         return unparsed | self._unread
 
     def read_caveats(self, path: str) -> tuple[Caveat, ...]:

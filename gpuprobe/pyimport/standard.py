@@ -4,183 +4,241 @@ from __future__ import annotations
 
 import fnmatch
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from itertools import groupby, islice
 
-from gpuprobe.fs.base import FileSystem
+from gpuprobe.pyimport.calls import Call
+from gpuprobe.pyimport.context import Context
+from gpuprobe.pyimport.effects import RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW, Effects
 from gpuprobe.pyimport.operators import items_of, join_path
+from gpuprobe.pyimport.raising import Kind, Thrown
+from gpuprobe.pyimport.state import State
 from gpuprobe.pyimport.values import (
     MOST_ITEMS,
     UNKNOWN,
+    External,
+    Function,
+    Instance,
     Items,
     Module,
-    Outside,
+    Names,
+    Partial,
     Value,
-    joined,
+    is_external,
     made_from,
     truth,
 )
 
+Model = Callable[[Context, Call], Value]
+"""Stands for a library's function: has its effects, and returns its result."""
+
 # <bits/dlfcn.h>
-RTLD_LAZY, RTLD_NOW, RTLD_GLOBAL = 0x1, 0x2, 0x100
-DLOPEN_FLAGS = {
-    "RTLD_LAZY": RTLD_LAZY,
-    "RTLD_NOW": RTLD_NOW,
-    "RTLD_NOLOAD": 0x4,
-    "RTLD_DEEPBIND": 0x8,
-    "RTLD_GLOBAL": RTLD_GLOBAL,
-    "RTLD_LOCAL": 0,
-    "RTLD_NODELETE": 0x1000,
+DLOPEN_FLAGS = {"RTLD_LAZY": RTLD_LAZY, "RTLD_NOW": RTLD_NOW, "RTLD_GLOBAL": RTLD_GLOBAL}
+DLOPEN_FLAGS |= {"RTLD_LOCAL": 0, "RTLD_NOLOAD": 4, "RTLD_DEEPBIND": 8, "RTLD_NODELETE": 0x1000}
+_CONSTANTS: Names = {
+    "sys.platform": "linux",
+    "sys.implementation.name": "cpython",
+    "os.name": "posix",
+    "os.sep": "/",
+    "os.path.sep": "/",
+    "os.pardir": "..",
+    "os.pathsep": ":",
+    "typing.TYPE_CHECKING": False,
 }
-_ATTRIBUTES = {
+_HAS_ATTRIBUTE = {
     **dict.fromkeys(("getdlopenflags", "setdlopenflags", *DLOPEN_FLAGS), True),
     **dict.fromkeys(("add_dll_directory", "getwindowsversion", "frozen", "_MEIPASS"), False),
 }
-_SAME = frozenset({"builtins.str", "os.fspath", "os.fsdecode", "os.fsencode", "os.path.expanduser"})
+_CTYPES_ON_WINDOWS = frozenset({"OleDLL", "WinDLL", "oledll", "windll"})
+PATH_METHODS = {"absolute", "as_posix", "exists", "glob", "is_dir", "is_file", "iterdir"}
+PATH_METHODS |= {"joinpath", "resolve", "with_name"}
 _NORMALISING = frozenset({"abspath", "absolute", "as_posix", "normpath", "realpath", "resolve"})
-_TESTS = {
-    "exists": "exists",
-    **dict.fromkeys(("isfile", "is_file"), "is_file"),
-    **dict.fromkeys(("isdir", "is_dir"), "is_dir"),
+_PATH_TESTS = {
+    "exists": ("file", "folder", "other"),
+    **dict.fromkeys(("isfile", "is_file"), ("file",)),
+    **dict.fromkeys(("isdir", "is_dir"), ("folder",)),
 }
+_MOST_PATH_PARTS = 64
 
 
-class Standard:
-    """`readable` are the build's folders: what lies elsewhere is unknown, not looked at."""
+def attribute(at: Context, owner: External, name: str) -> Value:
+    if owner.name == "ctypes" and name in _CTYPES_ON_WINDOWS and at.guard_of(Kind.VAGUE):
+        raise Thrown(Kind.VAGUE)
+    dotted, version = f"{owner.name}.{name}", at.state.startup.version
+    if dotted == "sys.version_info" and version:
+        return (*version, 99)
+    if dotted in _CONSTANTS:
+        return _CONSTANTS[dotted]
+    return at.state.path if dotted == "sys.path" else External(dotted)
 
-    def __init__(
-        self,
-        fs: FileSystem,
-        version: tuple[int, int] | None,
-        machine: str,
-        environment: Mapping[str, str],
-        sites: Sequence[str],
-        readable: Sequence[str],
-    ) -> None:
-        self.fs = fs
-        self.environment: dict[str, Value] = dict(environment)
-        self.path = Items(sites, exact=False)
-        self.tested: set[str] = set()
-        """The paths whose existence was asked about, and the patterns that were listed."""
-        self._readable = tuple(folder.rstrip("/") + "/" for folder in readable)
-        self._values: dict[str, Value] = {
-            "sys.platform": "linux",
-            "sys.path": self.path,
-            "sys.implementation.name": "cpython",
-            "os.name": "posix",
-            "os.sep": "/",
-            "os.path.sep": "/",
-            "os.pardir": "..",
-            "os.pathsep": ":",
-            "typing.TYPE_CHECKING": False,
-        }
-        if version:
-            self._values["sys.version_info"] = (*version, 99)
-            self._values["sys.version_info.major"] = version[0]
-            self._values["sys.version_info.minor"] = version[1]
-        self._results = {
-            "platform.system": "Linux",
-            "platform.machine": machine,
-            "platform.python_implementation": "CPython",
-        }
 
-    def value(self, name: str) -> Value:
-        return self._values[name] if name in self._values else Outside(name)
+def path_attribute(path: str, name: str) -> Value:
+    """Of a `pathlib.Path` or an `os.DirEntry`."""
+    if name == "parents":
+        ups = range(1, min(path.count("/"), _MOST_PATH_PARTS))
+        return tuple(path.rsplit("/", up)[0] for up in ups)
+    known = {"parent": os.path.dirname(path), "name": os.path.basename(path), "path": path}
+    return known.get(name, made_from([path]))
 
-    def call(self, name: str, arguments: list[Value], sure: bool = True) -> Value:
-        first = arguments[0] if arguments else UNKNOWN
-        family, _, function = name.rpartition(".")
-        if name in self._results:
-            return self._results[name]
-        if name in ("os.getenv", "os.environ.get") and type(first) is str:
-            return self.environment.get(first, arguments[1] if len(arguments) > 1 else None)
-        if name == "os.environ.setdefault" and type(first) is str:
-            return self.environment.setdefault(first, arguments[-1] if sure else UNKNOWN)
-        if name == "os.walk" and type(first) is str and self._is_readable(first):
-            return _walk(self.fs, first)
-        if name == "os.scandir" and type(first) is str:
-            return self.path_method(first, "iterdir", [])
-        if name == "os.path.join" or (family == "pathlib" and function.endswith("Path")):
-            return join_path(arguments)
-        if name in _SAME and type(first) is str:
-            return first
-        if name in ("os.path.dirname", "os.path.basename") and type(first) is str:
-            return getattr(os.path, function)(first)
-        if type(first) is str and (family == "os.path" or name in ("glob.glob", "os.listdir")):
-            return self.path_method(first, function, arguments[1:])
-        if name == "ctypes.util.find_library":
-            return made_from([joined(("lib", first, ".so*"))])
-        return _builtin(function, arguments) if family == "builtins" else made_from(arguments)
 
-    def path_attribute(self, path: str, name: str) -> Value:
-        """Of a `pathlib.Path` or an `os.DirEntry`."""
-        if name == "parents":
-            return tuple(path.rsplit("/", up)[0] for up in range(1, min(path.count("/"), 32)))
-        known = {"parent": os.path.dirname(path), "name": os.path.basename(path), "path": path}
-        return known.get(name, made_from([path]))
-
-    def path_method(self, path: str, name: str, arguments: list[Value]) -> Value:
-        """Of a `pathlib.Path`, or the function of that name in `os.path`."""
-        if name in _NORMALISING:
-            return os.path.normpath(path)
-        if name in ("joinpath", "with_name"):
-            return join_path([path if name == "joinpath" else os.path.dirname(path), *arguments])
-        pattern = join_path([path, *arguments[:1]]) if name == "glob" else path
-        inside = type(pattern) is str and self._is_readable(pattern)
-        if inside and name in _TESTS:
-            self.tested.add(os.path.normpath(path))
-            return getattr(self.fs, _TESTS[name])(path)
-        if inside and name in ("glob", "iterdir", "listdir") and "**" not in pattern:
-            self.tested.update([pattern] if name == "glob" else ())
-            found = _glob(self.fs, pattern if name == "glob" else f"{path}/*")
+def path_method(state: State, path: str, name: str, arguments: list[Value]) -> Value:
+    """Of a `pathlib.Path`, or the function of that name in `os.path`."""
+    if name in _NORMALISING:
+        return os.path.normpath(path)
+    if name in ("joinpath", "with_name"):
+        return join_path([path if name == "joinpath" else os.path.dirname(path), *arguments])
+    pattern = join_path([path, *arguments[:1]]) if name == "glob" else path
+    if type(pattern) is str and _is_readable(state, pattern):
+        if name in _PATH_TESTS:
+            state.probed.add(os.path.normpath(path))
+            return state.effects.path_kind(path) in _PATH_TESTS[name]
+        if name == "walk":
+            return _walk(state.effects, path)
+        if name in ("glob", "iterdir", "scandir", "listdir") and "**" not in pattern:
+            state.probed.update([pattern] if name == "glob" else ())
+            found = _glob(state.effects, pattern if name == "glob" else f"{path}/*")
             return Items(map(os.path.basename, found) if name == "listdir" else found)
-        return made_from([pattern, *arguments])
-
-    def _is_readable(self, path: str) -> bool:
-        return "\0" not in path and f"{os.path.normpath(path)}/".startswith(self._readable)
+    return made_from([pattern, *arguments])
 
 
-def _walk(fs: FileSystem, top: str) -> Items:
+def _is_readable(state: State, path: str) -> bool:
+    folders = tuple(folder.rstrip("/") + "/" for folder in state.startup.readable)
+    return "\0" not in path and f"{os.path.normpath(path)}/".startswith(folders)
+
+
+def _walk(effects: Effects, top: str) -> Items:
     """Only as far as libraries go, so that nothing is decided by it."""
     found = []
-    for folder, files in islice(groupby(fs.files_under(top), os.path.dirname), MOST_ITEMS):
+    for folder, files in islice(groupby(effects.files_under(top), os.path.dirname), MOST_ITEMS):
         if libraries := [name for name in map(os.path.basename, files) if ".so" in name]:
             found.append((folder, UNKNOWN, Items(libraries, exact=False)))
     return Items(found, exact=False)
 
 
-def _builtin(name: str, arguments: list[Value]) -> Value:
-    first = arguments[0] if arguments else UNKNOWN
-    attribute = arguments[1] if len(arguments) > 1 and type(arguments[1]) is str else ""
-    if name == "hasattr" and type(first) is Outside:
-        return _ATTRIBUTES.get(attribute, UNKNOWN)
-    if name == "hasattr" and type(first) is Module and attribute in first.names:
-        return True
-    if name == "getattr" and attribute in DLOPEN_FLAGS:
-        return DLOPEN_FLAGS[attribute]
-    if name == "getattr" and type(first) is Outside and _ATTRIBUTES.get(attribute) is False:
-        return arguments[-1]
-    if name == "bool" and truth(first) is not None:
-        return truth(first)
-    if name in ("all", "any") and (items := items_of(first)).exact:
-        truths, decisive = set(map(truth, items.values)), name == "any"
-        return decisive if decisive in truths else UNKNOWN if None in truths else not decisive
-    if name == "int" and type(first) is str and first.isascii() and first.isdigit():
-        return int(first[:18])
-    if name in ("list", "tuple", "sorted", "set", "reversed") and arguments:
-        items = items_of(first)
-        return Items(items.values[:: -1 if name == "reversed" else 1], items.exact)
-    if name == "len" and items_of(first).exact:
-        return len(items_of(first).values)
-    return made_from(arguments)
-
-
-def _glob(fs: FileSystem, pattern: str) -> list[str]:
+def _glob(effects: Effects, pattern: str) -> list[str]:
     found = [""]
-    for part in pattern.strip("/").split("/")[:64]:
+    for part in pattern.strip("/").split("/")[:_MOST_PATH_PARTS]:
         if any(mark in part for mark in "*?["):
-            found = [f"{at}/{n}" for at in found for n in fnmatch.filter(fs.names(at or "/"), part)]
+            listed = ((folder, effects.read_dir(folder or "/")) for folder in found)
+            found = [f"{at}/{name}" for at, names in listed for name in fnmatch.filter(names, part)]
         else:
             found = [f"{at}/{part}" for at in found]
         del found[MOST_ITEMS:]
-    return [path for path in found if fs.lexists(path)]
+    return [path for path in found if effects.path_kind(path) != "absent"]
+
+
+def _of_text(model: Callable[[Context, str, Call], Value]) -> Model:
+    """A model for a first argument that is a known string."""
+
+    def guarded(at: Context, call: Call) -> Value:
+        text = call.argument(0)
+        return model(at, text, call) if type(text) is str else made_from(call.given)
+
+    return guarded
+
+
+def environment_item(at: Context, call: Call) -> Value:
+    key = call.argument(0)
+    if type(key) is str and key not in at.state.environment:
+        at.may_raise()
+    return at.state.environment.get(key, UNKNOWN) if type(key) is str else UNKNOWN
+
+
+def _set_default(at: Context, key: str, call: Call) -> Value:
+    return at.state.environment.setdefault(key, call.given[-1] if at.sure else UNKNOWN)
+
+
+def _hasattr(at: Context, call: Call) -> Value:
+    owner, name = call.argument(0), call.argument(1)
+    if type(owner) is External:
+        return _HAS_ATTRIBUTE.get(name, UNKNOWN) if type(name) is str else UNKNOWN
+    bound = type(owner) is Module and type(name) is str and name in at.state.heap.names(owner)
+    return bound or made_from(call.given)
+
+
+def _getattr(at: Context, call: Call) -> Value:
+    owner, name = call.argument(0), call.argument(1)
+    if type(name) is str and name in DLOPEN_FLAGS:
+        return DLOPEN_FLAGS[name]
+    if is_external(owner, "ctypes"):
+        known = type(name) is str and name not in _CTYPES_ON_WINDOWS
+        return External(f"ctypes.{name}") if known else UNKNOWN
+    if type(owner) is External and type(name) is str and _HAS_ATTRIBUTE.get(name) is False:
+        return call.given[-1]
+    return made_from(call.given)
+
+
+def _setattr(_: Context, call: Call) -> Value:
+    if type(owner := call.argument(0)) is Instance:
+        owner.changed = True
+    return made_from(call.given)
+
+
+def _bool(_: Context, call: Call) -> Value:
+    known = truth(call.argument(0))
+    return made_from(call.given) if known is None else known
+
+
+def _all_or_any(_: Context, call: Call) -> Value:
+    if not (items := items_of(call.argument(0))).exact:
+        return made_from(call.given)
+    truths, decisive = set(map(truth, items.values)), call.name == "any"
+    return decisive if decisive in truths else UNKNOWN if None in truths else not decisive
+
+
+def _int(_: Context, text: str, call: Call) -> Value:
+    return int(text[:18]) if text.isascii() and text.isdigit() else made_from(call.given)
+
+
+def _collect(_: Context, call: Call) -> Value:
+    items, step = items_of(call.argument(0)), -1 if call.name == "reversed" else 1
+    return Items(items.values[::step], items.exact) if call.given else UNKNOWN
+
+
+def _len(_: Context, call: Call) -> Value:
+    items = items_of(call.argument(0))
+    return len(items.values) if items.exact else made_from(call.given)
+
+
+def _partial(_: Context, call: Call) -> Value:
+    if call.arguments and type(call.arguments[0]) in (External, Function):
+        return Partial(call.arguments[0], call.arguments[1:], call.named)
+    return made_from(call.given)
+
+
+def _exit(_: Context, call: Call) -> Value:
+    raise Thrown(Kind.OTHER)
+
+
+_PATH_FUNCTION = _of_text(lambda at, path, c: path_method(at.state, path, c.name, c.given[1:]))
+_ROWS: dict[str, Model] = {
+    "platform.system": lambda *_: "Linux",
+    "platform.machine": lambda at, _: at.state.startup.machine,
+    "platform.python_implementation": lambda *_: "CPython",
+    "os.getenv os.environ.get": _of_text(
+        lambda at, key, call: at.state.environment.get(key, call.argument(1, None))
+    ),
+    "os.environ.setdefault": _of_text(_set_default),
+    "os.path.join pathlib.Path pathlib.PurePath pathlib.PosixPath pathlib.PurePosixPath": (
+        lambda _, call: join_path(call.given)
+    ),
+    "builtins.str os.fspath os.fsdecode os.fsencode os.path.expanduser": _of_text(
+        lambda _, text, __: text
+    ),
+    "os.path.dirname": _of_text(lambda _, path, __: os.path.dirname(path)),
+    "os.path.basename": _of_text(lambda _, path, __: os.path.basename(path)),
+    "os.path.abspath os.path.normpath os.path.realpath": _PATH_FUNCTION,
+    "os.path.exists os.path.isfile os.path.isdir": _PATH_FUNCTION,
+    "glob.glob os.listdir os.scandir os.walk": _PATH_FUNCTION,
+    "builtins.hasattr": _hasattr,
+    "builtins.getattr": _getattr,
+    "builtins.setattr builtins.vars": _setattr,
+    "builtins.bool": _bool,
+    "builtins.all builtins.any": _all_or_any,
+    "builtins.int": _of_text(_int),
+    "builtins.list builtins.tuple builtins.sorted builtins.set builtins.reversed": _collect,
+    "builtins.len": _len,
+    "functools.partial": _partial,
+    "sys.exit builtins.exit os._exit": _exit,
+}
+MODELS = {name: model for names, model in _ROWS.items() for name in names.split()}

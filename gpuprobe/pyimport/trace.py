@@ -15,6 +15,8 @@ EXHAUSTED = Caveat("", "their sources are too much to follow")
 
 @dataclass(eq=False)
 class Attempt:
+    """One `dlopen`, or one import of an extension module."""
+
     path: str
     """The file, or the bare name where no file was found."""
     load: Load
@@ -36,6 +38,8 @@ class Attempt:
 
 @dataclass
 class Trace:
+    """The attempts that an import makes, and the process that they leave."""
+
     root: Module
     process: Process
     attempts: list[Attempt] = field(default_factory=list)
@@ -67,4 +71,4 @@ class Trace:
                 return Importance.OPTIONAL
             return Importance.REQUIRED if attempt.fatal else Importance.ATTEMPTED
 
-        return {each: Answer(need(each), each.chain, each.load.lazy) for each in attempts}
+        return {each: Answer(need(each), each.chain) for each in attempts}

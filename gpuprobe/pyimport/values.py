@@ -6,21 +6,29 @@ Strings, numbers, None and tuples stand for themselves, and paths are strings.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias, final
+
+from gpuprobe.pyimport.budget import CURSORY, THOROUGH
 
 if TYPE_CHECKING:
     from gpuprobe.pyimport.outline import Outline
 
-Value = Any
+Value: TypeAlias = (
+    "bool | int | str | tuple[Value, ...] | dict[Value, Value] | Items | Unknown | External"
+    " | Module | Function | Partial | Class | Instance | None"
+)
+Names: TypeAlias = "dict[str, Value]"
+
 LONGEST_TEXT = 4096
 MOST_ITEMS = 256
-_MOST_WORDS, _MOST_PARTS = 48, 1024
+_LONGEST_WORD, _MOST_WORDS, _MOST_PARTS, _MOST_OPTIONS = 400, 48, 1024, 16
 
 
+@final
 class Unknown:
-    """Not known, but for the strings that went into it, in which `*` is an unknown part."""
+    """A value of which only the strings that went into it are known; `*` is an unknown part."""
 
     __slots__ = ("truth", "words")
 
@@ -33,8 +41,9 @@ class Unknown:
 UNKNOWN = Unknown()
 
 
-class Outside:
-    """Something of the standard library, or of a package that is absent, by its dotted name."""
+@final
+class External:
+    """The dotted name of something in the standard library, or in a package that is absent."""
 
     __slots__ = ("name",)
 
@@ -42,6 +51,7 @@ class Outside:
         self.name = name[:LONGEST_TEXT]
 
 
+@final
 class Items:
     """A list or a set. It is `exact` while nothing unseen can have changed it."""
 
@@ -52,42 +62,41 @@ class Items:
         self.exact = exact and len(self.values) < MOST_ITEMS
 
 
-_COLLECTIONS = (tuple, Items, dict)
-
-
+@final
 class Module:
-    def __init__(self, name: str, path: str, folders: list[str], outline: Outline | None) -> None:
+    """An imported module. Its variables are in the `Heap` of each trace that has it."""
+
+    def __init__(
+        self, name: str, path: str = "", folders: Sequence[str] = (), outline: Outline | None = None
+    ) -> None:
         self.name, self.path, self.folders, self.outline = name, path, folders, outline
         self.top = name.partition(".")[0]
         self.root = self.top
         """What a user imports first: the outermost package above it that is not a namespace."""
         self.loads = bool(outline and outline.loads)
-        """Whether its source speaks of loading native code."""
+        """Whether its source mentions loading native code."""
+        self.effort = THOROUGH if self.loads else CURSORY
         self.package = name if folders else name.rpartition(".")[0]
-        self.names: dict[str, Value] = {
-            "__name__": name,
-            "__file__": path,
-            "__package__": self.package,
-            "__path__": Items(folders),
-        }
         self.imports: dict[Module, bool] = {}
         """What it imports, and whether surely."""
-        self.shared = False
-        """Several traces use it, so that none may change it."""
 
 
+@final
 class Frame:
-    __slots__ = ("globals", "module", "names", "parent", "results", "undecided")
+    """A scope: of a call, a class or a comprehension, or without a parent, of a module."""
 
-    def __init__(self, module: Module, parent: Frame | None, names: dict[str, Value]) -> None:
+    __slots__ = ("globals", "module", "names", "parent", "results")
+
+    def __init__(self, module: Module, parent: Frame | None, names: Names) -> None:
         self.module, self.parent, self.names = module, parent, names
         self.globals: tuple[str, ...] = ()
         self.results: list[Value] = []
-        self.undecided = 0
-        """How many undecided conditions it is inside."""
 
 
+@final
 class Function:
+    """A function of the source, or with an `owner`, a bound method."""
+
     __slots__ = ("certain", "frame", "node", "owner")
 
     def __init__(
@@ -98,31 +107,42 @@ class Function:
         """False where its name may stand for something else."""
 
 
+@final
 class Partial:
     """What `functools.partial` returns."""
 
     __slots__ = ("arguments", "callee", "named")
 
-    def __init__(self, callee: Value, arguments: list[Value], named: dict[str, Value]) -> None:
+    def __init__(self, callee: Value, arguments: list[Value], named: Names) -> None:
         self.callee, self.arguments, self.named = callee, arguments, named
 
 
+@final
 class Class:
+    """A class of the source, whose body is followed when its `members` are first needed."""
+
     __slots__ = ("frame", "members", "node")
 
     def __init__(self, node: ast.ClassDef, frame: Frame) -> None:
         self.node, self.frame = node, frame
-        self.members: dict[str, Value] | None = None
+        self.members: Names | None = None
 
 
+@final
 class Instance:
+    """An object of a `Class`."""
+
     __slots__ = ("changed", "kind", "names")
 
     def __init__(self, kind: Class) -> None:
         self.kind = kind
         self.changed = False
         """Its attributes have been set in a way that was not followed."""
-        self.names: dict[str, Value] = {}
+        self.names: Names = {}
+
+
+def is_external(value: Value, *names: str) -> bool:
+    return type(value) is External and value.name in names
 
 
 def is_constant(value: Value, depth: int = 2) -> bool:
@@ -133,34 +153,30 @@ def is_constant(value: Value, depth: int = 2) -> bool:
 
 def truth(value: Value) -> bool | None:
     """None where it cannot be decided."""
-    kind = type(value)
-    if kind in (Module, Function, Class):
-        return True
-    if kind is Unknown:
-        return value.truth  # type: ignore[no-any-return]
-    if kind is Items:
+    if isinstance(value, Unknown):
+        return value.truth
+    if isinstance(value, Items):
         return bool(value.values) if value.exact else None
-    return bool(value) if kind is tuple or is_constant(value) else None
+    return None if isinstance(value, (External, Instance, Partial, dict)) else bool(value)
 
 
 def words_of(value: Value) -> tuple[str, ...]:
-    kind = type(value)
-    if kind is str:
-        return (value,) if 0 < len(value) < 400 else ()
-    if kind is Unknown:
-        return value.words  # type: ignore[no-any-return]
-    if kind not in _COLLECTIONS:
+    if isinstance(value, Unknown):
+        return value.words
+    if isinstance(value, str):
+        return (value,) if 0 < len(value) < _LONGEST_WORD else ()
+    if not isinstance(value, (tuple, Items, dict)):
         return ()
     parts = (each for each in islice(_parts(value, 3), _MOST_PARTS) if type(each) in (str, Unknown))
     return tuple(islice((word for part in parts for word in words_of(part)), _MOST_WORDS))
 
 
-def _parts(whole: Value, depth: int) -> Iterator[Value]:
+def _parts(whole: tuple[Value, ...] | Items | dict[Value, Value], depth: int) -> Iterator[Value]:
     """Depth first. Collections share their parts, so a few lines of source can make billions."""
-    whole = whole.values if type(whole) is Items else whole
-    for part in chain(whole, whole.values()) if type(whole) is dict else whole:
+    parts = whole.values if isinstance(whole, Items) else whole
+    for part in chain(parts, parts.values()) if isinstance(parts, dict) else parts:
         yield part
-        if depth > 1 and type(part) in _COLLECTIONS:
+        if depth > 1 and isinstance(part, (tuple, Items, dict)):
             yield from _parts(part, depth - 1)
 
 
@@ -173,7 +189,7 @@ def either(first: Value, second: Value) -> Value:
     """What a name is after an assignment that may not have happened."""
     if first is second or (is_constant(first) and is_constant(second) and first == second):
         return first
-    callables = (Module, Outside, Function, Class)
+    callables = (Module, External, Function, Class)
     if type(first) in callables or type(second) in callables:
         if type(first) is Function and type(second) in callables:
             return Function(first.node, first.frame, first.owner, certain=False)
@@ -189,7 +205,7 @@ def joined(parts: Iterable[Value]) -> Value:
         if type(part) in (str, int):
             options: tuple[str, ...] = (str(part),)
         else:
-            options, known = (*words_of(part)[:16], "*"), False
+            options, known = (*words_of(part)[:_MOST_OPTIONS], "*"), False
         texts = [(text + option)[:LONGEST_TEXT] for text in texts for option in options]
         texts = texts if len(texts) <= _MOST_WORDS else [*texts[: _MOST_WORDS - 1], texts[-1]]
     return texts[0] if known else Unknown(text for text in texts if text.strip("*"))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from gpuprobe.loader.process import Process
     from gpuprobe.loader.records import Load
     from gpuprobe.loader.system import System
-    from gpuprobe.pyimport.importer import Dependency
+    from gpuprobe.pyimport.state import Dependency
 
 
 class Caches:

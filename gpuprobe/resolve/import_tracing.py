@@ -13,11 +13,11 @@ from gpuprobe.loader.records import Failure, Missing, Refused
 from gpuprobe.loader.verdict import is_clean, is_refused
 from gpuprobe.model.build import NativeFile
 from gpuprobe.model.importance import Answer, Caveat, Importance
+from gpuprobe.pyimport.effects import LoaderEffects
 from gpuprobe.pyimport.finder import Finder, is_named_like_a_module, module_name
 from gpuprobe.pyimport.importer import Importer
-from gpuprobe.pyimport.native import Setting
 from gpuprobe.pyimport.sources import is_test
-from gpuprobe.pyimport.standard import Standard
+from gpuprobe.pyimport.state import Startup
 from gpuprobe.pyimport.trace import Attempt, Trace
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.processes import Processes
@@ -35,7 +35,7 @@ class ImportTracer:
         self._fs, self._sources = caches.fs, caches.sources
         python = build.interpreter
         at_hand = python and not python.assumed and not processes.system.described
-        self._setting = Setting(
+        self._effects = LoaderEffects(
             Finder(caches.fs, processes.suffixes, gone),
             self._sources,
             processes.open,
@@ -194,15 +194,14 @@ class ImportTracer:
 
     def _new_importer(self) -> Importer:
         processes, build = self._processes, self._build
-        standard = Standard(
-            self._setting.finder.fs,
+        startup = Startup(
             processes.version,
             str(processes.python.search.runtime.architecture),
             processes.system.host.environment,
             build.sites,
             (*build.outputs, *build.inputs, *build.sites),
         )
-        return Importer(self._setting, standard, processes.python, self._dependencies)
+        return Importer(self._effects, startup, processes.python, self._dependencies)
 
     def _damaged_packages(self, gone: Collection[str]) -> dict[str, set[str]]:
         modules: dict[str, set[str]] = {}

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from gpuprobe.pyimport.outline import Definition, Outline
+from gpuprobe.pyimport.parsing import original_text
 
 STDLIB = Path(sysconfig.get_path("stdlib"))
 TRICKY = [
@@ -23,6 +24,9 @@ def restored(outline):
         whole = outline.whole(node) if isinstance(node, Definition) else node
         if isinstance(node, Definition):
             whole.decorator_list = node.decorator_list
+        for each in ast.walk(whole):
+            if isinstance(each, ast.Constant) and isinstance(each.value, str):
+                each.value = original_text(each.value)
         yield ast.dump(whole)
 
 
