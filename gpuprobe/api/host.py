@@ -16,7 +16,7 @@ from gpuprobe.host.describe import describe
 from gpuprobe.host.off_limits import OffLimits
 from gpuprobe.host.profile.writer import profile_of
 from gpuprobe.host.smoke import smoke_test
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding, NotChecked
 from gpuprobe.model.machine import Machine
@@ -37,7 +37,7 @@ def probe_host(toolkit: _Path | None = None, *, builds: Iterable[_Path] = ()) ->
     """
     folder = None if toolkit is None else os.fspath(toolkit)
     off_limits = OffLimits(os.fspath(path) for path in builds)
-    return describe(System(dict(os.environ)), folder, off_limits)
+    return describe(LocalSystem(dict(os.environ)), folder, off_limits)
 
 
 def host_profile(machine: Machine | None = None) -> dict[str, Any]:

@@ -15,10 +15,9 @@ from gpuprobe.checks.imports import judge_imports
 from gpuprobe.checks.loading.import_symptoms import missing_libraries
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.host.select import hosts_for
-from gpuprobe.import_run.records import Attempt, ChildPython, Signalled
+from gpuprobe.import_run.records import ChildPython, ImportAttempt, Signalled
 from gpuprobe.import_run.runner import run_imports
-from gpuprobe.import_run.stubs import find_stubs, with_stubs
-from gpuprobe.import_run.target import describe, find_target
+from gpuprobe.import_run.target import describe, find_stubs, find_target, with_stubs
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.options import Options
@@ -136,7 +135,10 @@ def _not_run(static: Report, modules: Sequence[str], why: str) -> Report:
 
 
 def _merged(
-    static: Report, diagnostics: Sequence[Diagnostic], attempts: Sequence[Attempt], options: Options
+    static: Report,
+    diagnostics: Sequence[Diagnostic],
+    attempts: Sequence[ImportAttempt],
+    options: Options,
 ) -> Report:
     failures = [each.failure for each in attempts]
     faults = [each.fault for each in failures if isinstance(each, Signalled) and each.fault]

@@ -10,7 +10,7 @@ from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.loading.import_failed import account_of, judge_import
 from gpuprobe.checks.loading.import_symptoms import explains, missing_libraries
 from gpuprobe.cuda.driver_names import is_driver_library
-from gpuprobe.import_run.records import Attempt, Fault, Signalled
+from gpuprobe.import_run.records import Fault, ImportAttempt, Signalled
 from gpuprobe.model.crash import CrashSite
 from gpuprobe.model.finding import Finding, NotChecked, Severity
 from gpuprobe.model.report import ModuleImport, Report, Verdict, in_order
@@ -21,7 +21,7 @@ _LOCAL = "local"
 def judge_imports(
     static: Report,
     diagnostics: Sequence[Diagnostic],
-    attempts: Sequence[Attempt],
+    attempts: Sequence[ImportAttempt],
     sites: Mapping[Fault, CrashSite],
     *,
     excuse_driver: bool,
@@ -70,7 +70,7 @@ def judge_imports(
 def _causes(
     findings: Sequence[Finding],
     diagnostics: Sequence[Diagnostic],
-    attempt: Attempt,
+    attempt: ImportAttempt,
     ignored: Callable[[Finding], bool],
 ) -> list[int]:
     """The errors that explain it; failing those, one lesser finding about this machine."""
@@ -90,7 +90,7 @@ def _causes(
     return errors or [index for index in causes if findings[index].host == _LOCAL][:1]
 
 
-def _confirmed(finding: Finding, attempt: Attempt, site: CrashSite | None) -> Finding:
+def _confirmed(finding: Finding, attempt: ImportAttempt, site: CrashSite | None) -> Finding:
     """What the static check thought optional or only likely has now happened: it is an error."""
     account = account_of(attempt, site)
     real = {"module": attempt.module, **account.details, "output": attempt.output}

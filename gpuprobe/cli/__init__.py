@@ -1,4 +1,4 @@
-"""The command line. `commands` lists the commands; each has a module of its own."""
+"""The command line. `dispatch` lists the commands; each has a module of its own."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ _COULD_NOT_CHECK = 2
 # As a shell reports death by SIGINT and by SIGPIPE.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_TARGET_PREFIX = "GPUPROBE_TARGET_"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,9 +32,8 @@ def run() -> int:
 
 
 def _guarded(words: list[str]) -> int:
-    from gpuprobe.cli.environment import separate_environments
 
-    separate_environments()
+    _separate_environments()
 
     from gpuprobe.cli.streams import abandon, complain
     from gpuprobe.model.errors import GpuprobeError
@@ -61,3 +61,25 @@ def _guarded(words: list[str]) -> int:
     # Out here the traceback is gone, and with it the memory that its frames held.
     complain(problem)
     return _COULD_NOT_CHECK
+
+
+def _separate_environments() -> None:
+    """Keeps the build's environment and gpuprobe's own apart, before any dependency is imported.
+
+    PYTHONPATH is there for the build, so nothing on it may shadow what gpuprobe imports. A caller
+    can keep any variable NAME out of gpuprobe's own start by passing it as GPUPROBE_TARGET_NAME,
+    as the Nix hook does; an empty one unsets NAME.
+    """
+    if path := os.environ.get("PYTHONPATH"):
+        given = set(map(os.path.abspath, path.split(":")))
+        # Last, not gone: gpuprobe itself may be installed there. The standard library stays put.
+        given.discard(os.path.dirname(os.__file__))
+        sys.path.sort(key=given.__contains__)
+    for key in [
+        each for each in os.environ if each.startswith(_TARGET_PREFIX) and each != _TARGET_PREFIX
+    ]:
+        name = key.removeprefix(_TARGET_PREFIX)
+        if value := os.environ.pop(key):
+            os.environ[name] = value
+        else:
+            os.environ.pop(name, None)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
+from functools import partial
 
 from gpuprobe.api.diff import demangle, run_diff
 from gpuprobe.cli.flags import add_check_flags, options_from
-from gpuprobe.cli.output import add_output_flags, emit, wants_colour
+from gpuprobe.cli.output import Writers, add_output_flags, emit_result
 from gpuprobe.cli.progress import progress_line
-from gpuprobe.report import difference, difference_json
-from gpuprobe.report.json import json_text
+from gpuprobe.report.difference import as_markdown, as_text, document
+
+_WRITERS: Writers = {"text": as_text, "json": document, "markdown": as_markdown}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,17 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("new", metavar="NEW", help="likewise")
     add_check_flags(parser, only=("import", "python"))
-    add_output_flags(parser, ("text", "json", "markdown"))
+    add_output_flags(parser, tuple(_WRITERS))
 
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_line() as progress:
         found = run_diff(arguments.old, arguments.new, options_from(arguments), progress)
-    if arguments.format == "json":
-        text = json_text(difference_json.document(found, demangle))
-    elif arguments.format == "markdown":
-        text = difference.as_markdown(found, demangle)
-    else:
-        text = difference.as_text(found, demangle, wants_colour(arguments))
-    emit(text, arguments)
+    writers = {name: partial(write, demangle=demangle) for name, write in _WRITERS.items()}
+    emit_result(found, writers, arguments)
     return int(found.worse)

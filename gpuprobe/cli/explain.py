@@ -5,17 +5,30 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
+from functools import partial
 
 from gpuprobe.api.explain import explain, explain_log, rules
-from gpuprobe.cli.output import add_output_flags, emit, wants_colour
+from gpuprobe.cli.output import Writers, add_output_flags, emit_result
 from gpuprobe.cli.streams import is_terminal, tell
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.explanation import Diagnosis
 from gpuprobe.report.diagnoses import diagnoses_text
 from gpuprobe.report.escape import code_block
-from gpuprobe.report.json import SCHEMA, json_text
+from gpuprobe.report.json import enveloped
 from gpuprobe.report.rules import index_text, page_markdown, rule_markdown, rule_text
+
+_rules_json = partial(enveloped, "rules")
+_ALL_RULES: Writers = {"text": index_text, "json": _rules_json, "markdown": page_markdown}
+_ONE_RULE: Writers = {
+    "text": rule_text,
+    "json": lambda rule: _rules_json([rule]),
+    "markdown": rule_markdown,
+}
+_DIAGNOSES: Writers = {
+    "text": diagnoses_text,
+    "json": partial(enveloped, "diagnoses"),
+    "markdown": lambda diagnoses: code_block(diagnoses_text(diagnoses)),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,24 +40,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a rule; `-` for a traceback or build log on stdin; or an error message in quotes. "
         "Without it, the rules are listed",
     )
-    add_output_flags(parser, ("text", "json", "markdown"))
+    add_output_flags(parser, tuple(_ALL_RULES))
 
 
 def run(arguments: argparse.Namespace) -> int:
     topic = arguments.topic
-    if topic == "-":
-        return _emit_diagnoses(_read_stdin(), arguments)
-    if topic is not None and " " in topic.strip():
-        return _emit_diagnoses(explain_log(topic), arguments)
-    chosen = rules() if topic is None else (explain(topic),)
-    colour = wants_colour(arguments)
-    if arguments.format == "json":
-        text = json_text({"schema": SCHEMA, "rules": [asdict(each) for each in chosen]})
-    elif arguments.format == "markdown":
-        text = rule_markdown(chosen[0]) if topic else page_markdown(chosen)
+    if topic is None:
+        emit_result(rules(), _ALL_RULES, arguments)
+    elif topic == "-" or " " in topic.strip():
+        diagnoses = _read_stdin() if topic == "-" else explain_log(topic)
+        emit_result(diagnoses, _DIAGNOSES, arguments)
+        return 0 if diagnoses else 1
     else:
-        text = rule_text(chosen[0], colour) if topic else index_text(chosen, colour)
-    emit(text, arguments)
+        emit_result(explain(topic), _ONE_RULE, arguments)
     return 0
 
 
@@ -58,14 +66,3 @@ def _read_stdin() -> Sequence[Diagnosis]:
         return explain_log(sys.stdin.buffer)
     except OSError as error:
         raise InputError(f"cannot read standard input: {error.strerror}") from None
-
-
-def _emit_diagnoses(diagnoses: Sequence[Diagnosis], arguments: argparse.Namespace) -> int:
-    if arguments.format == "json":
-        text = json_text({"schema": SCHEMA, "diagnoses": [asdict(each) for each in diagnoses]})
-    elif arguments.format == "markdown":
-        text = code_block(diagnoses_text(diagnoses))
-    else:
-        text = diagnoses_text(diagnoses, wants_colour(arguments))
-    emit(text, arguments)
-    return 0 if diagnoses else 1

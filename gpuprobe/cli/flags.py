@@ -12,9 +12,10 @@ if TYPE_CHECKING:
 
 
 class Flag(NamedTuple):
+    """A command-line flag that sets one field of `Options`."""
+
     name: str
     field: str
-    """Of `Options`."""
     value: str | None
     """What the help calls its value; None for a switch."""
     help: str

@@ -6,14 +6,19 @@ import argparse
 
 from gpuprobe.api.host import SMOKE_SECONDS, host_profile, probe_host, run_host_check
 from gpuprobe.cli.flags import add_check_flags, options_from
-from gpuprobe.cli.output import add_output_flags, emit, emit_report, wants_colour
+from gpuprobe.cli.output import Writers, add_output_flags, emit_report, emit_result
 from gpuprobe.cli.pyproject import is_setting
 from gpuprobe.model.errors import InputError
-from gpuprobe.report import host, host_nix
 from gpuprobe.report.formats import FORMATS
-from gpuprobe.report.json import json_text
+from gpuprobe.report.host import as_markdown, as_text
+from gpuprobe.report.nix import host_nix
 
-_OF_A_MACHINE = ("text", "json", "markdown", "nix")
+_WRITERS: Writers = {
+    "text": as_text,
+    "json": host_profile,
+    "markdown": as_markdown,
+    "nix": host_nix,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,22 +59,13 @@ def run(arguments: argparse.Namespace) -> int:
         )
         return emit_report(report, arguments)
     _refuse_flags_of_a_check(arguments)
-    machine = probe_host(arguments.toolkit)
-    if arguments.format == "json":
-        text = json_text(host_profile(machine))
-    elif arguments.format == "nix":
-        text = host_nix.render(machine)
-    elif arguments.format == "markdown":
-        text = host.as_markdown(machine)
-    else:
-        text = host.as_text(machine, wants_colour(arguments))
-    emit(text, arguments)
+    emit_result(probe_host(arguments.toolkit), _WRITERS, arguments)
     return 0
 
 
 def _refuse_flags_of_a_check(arguments: argparse.Namespace) -> None:
     """`gpuprobe host --require-gpu` must not pass for having checked nothing."""
-    if arguments.format not in _OF_A_MACHINE:
+    if arguments.format not in _WRITERS:
         raise InputError(f"--format {arguments.format} is for findings; add --check or --smoke")
     for flag in ("--require-gpu", "--strict", "--write-baseline"):
         if getattr(arguments, flag[2:].replace("-", "_")) and not is_setting(arguments, flag):

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from gpuprobe.cli.streams import complain, is_terminal, show, tell
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.report import Report
 from gpuprobe.report.formats import FORMATS, render
-from gpuprobe.report.summary import summary_line
+from gpuprobe.report.summary import summary_text
 
 if TYPE_CHECKING:
     import argparse
+
+Writers = Mapping[str, Callable[..., Any]]
+"""A function of the result for each format. That of "text" also takes `colour`, and that of "json"
+gives the document."""
 
 
 def add_output_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
@@ -34,8 +38,8 @@ def add_output_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = F
     parser.set_defaults(writes_report=formats is FORMATS)
 
 
-def wants_colour(arguments: argparse.Namespace) -> bool:
-    to_terminal = not getattr(arguments, "output", None) and is_terminal(sys.stdout)
+def _wants_colour(arguments: argparse.Namespace) -> bool:
+    to_terminal = not arguments.output and is_terminal(sys.stdout)
     return to_terminal and not os.environ.get("NO_COLOR")
 
 
@@ -43,13 +47,26 @@ def emit(text: str, arguments: argparse.Namespace) -> None:
     """Writes a command's whole result to `--output`, or else to standard output."""
     if text and not text.endswith("\n"):
         text += "\n"
-    if getattr(arguments, "output", None):
+    if arguments.output:
         from gpuprobe.formats.files import write_atomically
 
         _refuse_to_replace_input(arguments)
         write_atomically(arguments.output, text)
     else:
         show(text)
+
+
+def emit_result(result: object, writers: Writers, arguments: argparse.Namespace) -> None:
+    """Writes a result that is no `Report` in the chosen format."""
+    write = writers[arguments.format]
+    if arguments.format == "json":
+        from gpuprobe.report.json import json_text
+
+        emit(json_text(write(result)), arguments)
+    elif arguments.format == "text":
+        emit(write(result, colour=_wants_colour(arguments)), arguments)
+    else:
+        emit(write(result), arguments)
 
 
 def emit_report(report: Report, arguments: argparse.Namespace) -> int:
@@ -59,9 +76,9 @@ def emit_report(report: Report, arguments: argparse.Namespace) -> int:
         complain(problem)
     said_all = len(report.paths) == len(unchecked) == 1
     if arguments.output or arguments.format != "text" or not said_all:
-        emit(render(report, arguments.format, colour=wants_colour(arguments)), arguments)
+        emit(render(report, arguments.format, colour=_wants_colour(arguments)), arguments)
     if arguments.output and not said_all:
-        tell(f"{summary_line(report)}; see {arguments.output}")
+        tell(f"{report.verdict.upper()}  {summary_text(report)}; see {arguments.output}")
     return report.verdict.exit_code
 
 

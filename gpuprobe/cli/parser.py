@@ -21,6 +21,8 @@ def _formatter(prog: str) -> argparse.HelpFormatter:
 
 
 class Parser(argparse.ArgumentParser):
+    """One command's parser, which raises where argparse would exit."""
+
     def __init__(self, prog: str, description: str) -> None:
         # An abbreviation in a script would break when a later release adds a flag.
         super().__init__(

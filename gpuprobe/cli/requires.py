@@ -6,10 +6,17 @@ import argparse
 
 from gpuprobe.api.requires import requirements_document, run_requires
 from gpuprobe.cli.flags import add_check_flags, options_from
-from gpuprobe.cli.output import add_output_flags, emit, wants_colour
+from gpuprobe.cli.output import Writers, add_output_flags, emit_result
 from gpuprobe.cli.progress import progress_line
-from gpuprobe.report import requirements, requirements_nix
-from gpuprobe.report.json import json_text
+from gpuprobe.report.nix import requirements_nix
+from gpuprobe.report.requirements import as_markdown, as_text
+
+_WRITERS: Writers = {
+    "text": as_text,
+    "json": requirements_document,
+    "nix": requirements_nix,
+    "markdown": as_markdown,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,19 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "paths", nargs="+", metavar="PATH", help="as for `check`; the answer covers them all"
     )
     add_check_flags(parser, only=("import", "python", "min-cpu", "require-gpu"))
-    add_output_flags(parser, ("text", "json", "nix", "markdown"))
+    add_output_flags(parser, tuple(_WRITERS))
 
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_line() as progress:
         needs = run_requires(arguments.paths, options_from(arguments), progress)
-    if arguments.format == "json":
-        text = json_text(requirements_document(needs))
-    elif arguments.format == "nix":
-        text = requirements_nix.render(needs)
-    elif arguments.format == "markdown":
-        text = requirements.as_markdown(needs)
-    else:
-        text = requirements.as_text(needs, wants_colour(arguments))
-    emit(text, arguments)
+    emit_result(needs, _WRITERS, arguments)
     return 0

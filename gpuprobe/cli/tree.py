@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import asdict
+from functools import partial
 
 from gpuprobe.api.inquiry import tree
 from gpuprobe.cli.flags import LOADING_FLAGS, add_check_flags, options_from
-from gpuprobe.cli.output import add_output_flags, emit, wants_colour
+from gpuprobe.cli.output import add_output_flags, emit_result
 from gpuprobe.cli.settings import set_fleet_aside
 from gpuprobe.report.inquiry import tree_text
-from gpuprobe.report.json import SCHEMA, json_text
+from gpuprobe.report.json import enveloped
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     set_fleet_aside(arguments)
     root = tree(arguments.file, **asdict(options_from(arguments)))
-    if arguments.format == "json":
-        emit(json_text({"schema": SCHEMA, "tree": asdict(root)}), arguments)
-    else:
-        emit(tree_text(root, wants_colour(arguments), arguments.all), arguments)
+    text = partial(tree_text, repeats=arguments.all)
+    emit_result(root, {"text": text, "json": partial(enveloped, "tree")}, arguments)
     return 0 if root.complete else 1

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import asdict
+from functools import partial
 
 from gpuprobe.api.inquiry import why
 from gpuprobe.cli.flags import LOADING_FLAGS, add_check_flags, options_from
-from gpuprobe.cli.output import add_output_flags, emit, wants_colour
+from gpuprobe.cli.output import add_output_flags, emit_result
 from gpuprobe.cli.settings import set_fleet_aside
-from gpuprobe.report.escape import plain
-from gpuprobe.report.inquiry import stories_text
-from gpuprobe.report.json import SCHEMA, json_text
+from gpuprobe.report.inquiry import symbols_text
+from gpuprobe.report.json import enveloped
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     set_fleet_aside(arguments)
-    stories = why(arguments.symbol, *arguments.paths, **asdict(options_from(arguments)))
-    if arguments.format == "json":
-        emit(json_text({"schema": SCHEMA, "symbols": list(map(asdict, stories))}), arguments)
-    else:
-        nothing = f"no file needs or defines a symbol like {plain(arguments.symbol)}"
-        emit(stories_text(stories, wants_colour(arguments)) or nothing, arguments)
-    return 0 if stories else 1
+    symbols = why(arguments.symbol, *arguments.paths, **asdict(options_from(arguments)))
+    text = partial(symbols_text, asked=arguments.symbol)
+    emit_result(symbols, {"text": text, "json": partial(enveloped, "symbols")}, arguments)
+    return 0 if symbols else 1

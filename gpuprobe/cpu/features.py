@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from gpuprobe.tables import rows
 
+CORETYPE = "OPENBLAS_CORETYPE"
+"""The variable that makes OpenBLAS use one CPU's kernels without asking this one."""
+
 
 class Feature(NamedTuple):
     """An instruction-set extension: a row of data/features.txt."""
@@ -44,3 +47,8 @@ def title(feature: str) -> str:
     if feature.startswith("avx512"):
         return "AVX-512" + feature[6:].upper().replace("_", " ")
     return _TITLES.get(feature) or feature.upper().replace("_", ".")
+
+
+def forced_features(value: str) -> tuple[str, ...]:
+    """Nothing for a value that OpenBLAS does not know, which then asks the CPU."""
+    return next((tuple(row[1:]) for row in rows("cpu/openblas.txt") if row[0] == value.lower()), ())

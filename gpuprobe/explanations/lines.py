@@ -1,4 +1,4 @@
-"""Picks the telling lines out of a log of any size, in bounded memory."""
+"""Finds the lines that hold a cue (an error's fixed words) in a log, in bounded memory."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def site_in(text: str) -> str:
 
 
 class _Block:
-    """Cues are sought with no margins and no white space, and so found wherever a line breaks."""
+    """Part of a log, searched without margins or spaces so that no line break hides a cue."""
 
     def __init__(self, data: bytes) -> None:
         bare = _MARGIN.sub(b"\n", b"\n" + data)[1:]
@@ -105,7 +105,7 @@ class _Block:
 
 
 class _Lines:
-    """Those of a block, as they were shown and without their margins. Most blocks need none."""
+    """A block's lines, with and without their margins. Most blocks are never split."""
 
     def __init__(self, shown: bytes, bare: bytes) -> None:
         self._shown, self._bare = shown, bare
@@ -160,18 +160,15 @@ def _after_short_line(data: bytes, end: int) -> int:
     return end - sum(len(line) + 1 for line in lines[shortest + 1 :])
 
 
-def _spans(cue: bytes, block: bytes) -> Iterator[tuple[int, int]]:
-    at = block.find(cue)
+def _spans(cue: bytes, line: bytes) -> Iterator[tuple[int, int]]:
+    at = line.find(cue)
     while at >= 0:
-        low, high = max(at - _REACH, 0), min(at + _REACH, len(block))
+        low, high = max(at - _REACH, 0), min(at + _REACH, len(line))
         # A progress bar ends its lines with a bare CR.
-        start = max(low, block.rfind(b"\n", low, at) + 1)
-        start = max(start, block.rfind(b"\r", start, at) + 1)
-        for mark in (b"\n", b"\r"):
-            if (found := block.find(mark, at, high)) >= 0:
-                high = found
-        yield start, high
-        at = block.find(cue, max(high - len(cue), at) + 1)
+        if (found := line.find(b"\r", at, high)) >= 0:
+            high = found
+        yield max(low, line.rfind(b"\r", low, at) + 1), high
+        at = line.find(cue, max(high - len(cue), at) + 1)
 
 
 def _last_site(block: bytes, start: int, end: int) -> str:

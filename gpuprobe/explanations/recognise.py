@@ -28,6 +28,8 @@ _ENVIRONMENT = re.compile(r"(.+)/lib(?:64)?/python[0-9.t]+/site-packages")
 
 
 class _Found(NamedTuple):
+    """A passage of the log that matches a known message."""
+
     row: int
     """Of the table of messages."""
     match: re.Match[str]

@@ -40,9 +40,10 @@ class Row(NamedTuple):
 
 
 class Wrapped:
-    """`row` gives a line by its number, and an empty one where there is none."""
+    """Joins wrapped lines."""
 
     def __init__(self, row: Callable[[int], Row]) -> None:
+        """`row` gives a line by its number, and an empty one where there is none."""
         self._row = row
 
     def may_continue(self, at: int) -> bool:

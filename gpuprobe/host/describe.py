@@ -13,14 +13,13 @@ from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.live import live_host
 from gpuprobe.host.nvml import SECONDS, cuda_version
 from gpuprobe.host.off_limits import OffLimits
-from gpuprobe.host.platforms import distribution
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem, distribution
 from gpuprobe.host.toolkits import find_toolkits
 from gpuprobe.model.driver_stack import DriverStack
 from gpuprobe.model.machine import Machine
 
 
-def describe(system: System, toolkit: str | None, off_limits: OffLimits) -> Machine:
+def describe(system: LocalSystem, toolkit: str | None, off_limits: OffLimits) -> Machine:
     tools = system._replace(environment=off_limits.for_tools(system.environment))
     toolkits = find_toolkits(tools, toolkit)
     libraries = SystemLibraries(system)

@@ -9,23 +9,24 @@ from gpuprobe.host import kernel
 from gpuprobe.host.driver_files import DriverFiles
 from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.off_limits import OffLimits
-from gpuprobe.host.platforms import platforms
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem, platforms
 from gpuprobe.model.driver_stack import (
     LIBCUDA,
     NVML,
     DriverFile,
     DriverStack,
     NvmlAnswer,
-    Platform,
     Reach,
+    SystemKind,
 )
 from gpuprobe.model.host import Driver, Gpu
 
 _NVML_VERSION_MISMATCH = 18
 
 
-def probe_driver(system: System, off_limits: OffLimits, *, ask_nvml: bool = True) -> DriverStack:
+def probe_driver(
+    system: LocalSystem, off_limits: OffLimits, *, ask_nvml: bool = True
+) -> DriverStack:
     files = DriverFiles(system, SystemLibraries(system), off_limits)
     stack = DriverStack(
         kernel_version=kernel.module_version(system),
@@ -49,7 +50,7 @@ def first_real(files: tuple[DriverFile, ...]) -> DriverFile | None:
     return next((file for file in files if file.real), None)
 
 
-def _has_driver(system: System, stack: DriverStack) -> bool:
+def _has_driver(system: LocalSystem, stack: DriverStack) -> bool:
     """Either half is common alone. A build sandbox on a GPU machine sees the kernel's half in
     /proc, and an image or a login node has libraries with nothing beneath them."""
     if stack.nvml.started or stack.nvml.error == _NVML_VERSION_MISMATCH:
@@ -57,13 +58,13 @@ def _has_driver(system: System, stack: DriverStack) -> bool:
     libraries = [file for file in stack.cuda_files if file.real]
     if not libraries:
         return False
-    if kernel.has_gpu_device(system) or Platform.JETSON in stack.platforms:
+    if kernel.has_gpu_device(system) or SystemKind.JETSON in stack.platforms:
         return True
     # The device files are made at first use, by the driver's own libraries but not by compat ones.
     return stack.kernel_version is not None and not all(file.compat for file in libraries)
 
 
-def _driver(system: System, stack: DriverStack) -> Driver:
+def _driver(system: LocalSystem, stack: DriverStack) -> Driver:
     nvml = stack.nvml
     library, nvml_library = first_real(stack.cuda_files), first_real(stack.nvml_files)
     driver = Driver(
@@ -86,7 +87,7 @@ def _driver(system: System, stack: DriverStack) -> Driver:
         )
         if _is_compat(library, driver, nvml):
             driver = replace(driver, compat=True, compat_branches=library.branches)
-    if Platform.WSL in stack.platforms or Platform.JETSON in stack.platforms:
+    if SystemKind.WSL in stack.platforms or SystemKind.JETSON in stack.platforms:
         return replace(driver, version=None, kernel_version=None)
     return driver
 
@@ -99,13 +100,13 @@ def _is_compat(library: DriverFile, driver: Driver, nvml: NvmlAnswer) -> bool:
     )
 
 
-def _gpus(system: System, stack: DriverStack) -> tuple[Gpu, ...] | None:
-    contained = stack.driver is not None and Platform.CONTAINER in stack.platforms
+def _gpus(system: LocalSystem, stack: DriverStack) -> tuple[Gpu, ...] | None:
+    contained = stack.driver is not None and SystemKind.CONTAINER in stack.platforms
     gpus = stack.nvml.gpus
     if gpus is not None and all(gpu.name and gpu.capability for gpu in gpus):
         return gpus
     listed = kernel.module_gpus(system, need_device=contained)
-    if Platform.JETSON in stack.platforms and len(gpus or listed) <= 1:
+    if SystemKind.JETSON in stack.platforms and len(gpus or listed) <= 1:
         board = kernel.jetson_gpu(system)
         listed = (board if stack.driver else Gpu(board.name),)
     if gpus is None:
@@ -122,7 +123,6 @@ def _gpus(system: System, stack: DriverStack) -> tuple[Gpu, ...] | None:
 
 def _on_the_bus(stack: DriverStack) -> tuple[Gpu, ...] | None:
     """With a driver, seeing none is no proof that there is none: WSL hides them."""
-    if stack.driver is None:
-        return tuple(Gpu(f"NVIDIA GPU 10de:{each.device}") for each in stack.pci)
-    held = [each for each in stack.pci if each.bound_to == "nvidia"]
-    return tuple(Gpu(f"NVIDIA GPU 10de:{each.device}") for each in held) or None
+    held = (each for each in stack.pci if stack.driver is None or each.bound_to == "nvidia")
+    gpus = tuple(Gpu(f"NVIDIA GPU 10de:{each.device}") for each in held)
+    return gpus if gpus or stack.driver is None else None

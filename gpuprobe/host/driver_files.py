@@ -10,7 +10,7 @@ from functools import cached_property
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.off_limits import OffLimits
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem
 from gpuprobe.model.driver_stack import DriverFile, Reach
 from gpuprobe.tables import rows
 
@@ -18,7 +18,9 @@ from gpuprobe.tables import rows
 class DriverFiles:
     """The copies of the driver's libraries on this machine."""
 
-    def __init__(self, system: System, libraries: SystemLibraries, off_limits: OffLimits) -> None:
+    def __init__(
+        self, system: LocalSystem, libraries: SystemLibraries, off_limits: OffLimits
+    ) -> None:
         self._system = system
         self._libraries = libraries
         self._off_limits = off_limits

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from gpuprobe.host.platforms import chips
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem, chips
 from gpuprobe.model.driver_stack import PciGpu
 from gpuprobe.model.host import Gpu
 from gpuprobe.model.version import Version
@@ -18,18 +17,18 @@ _NVIDIA = "0x10de"
 _VGA_OR_3D = ("0x0300", "0x0302")
 
 
-def module_version(system: System) -> Version | None:
+def module_version(system: LocalSystem) -> Version | None:
     first_line = system.text("/proc/driver/nvidia/version").partition("\n")[0]
     match = first_line and re.search(r"Kernel Module(?: for \S+)?\s+(\d+(?:\.\d+)+)", first_line)
     return Version.parse(match[1] if match else system.text("/sys/module/nvidia/version").strip())
 
 
-def has_gpu_device(system: System) -> bool:
+def has_gpu_device(system: LocalSystem) -> bool:
     """/dev/nvidiactl is no sign: run as root, libcuda makes it even where there is no module."""
     return any(re.fullmatch(r"nvidia[0-9]+|dxg", name) for name in system.names("/dev"))
 
 
-def pci_gpus(system: System) -> tuple[PciGpu, ...]:
+def pci_gpus(system: LocalSystem) -> tuple[PciGpu, ...]:
     """NVIDIA's display and compute devices, without their audio functions or NVSwitches."""
     return tuple(
         PciGpu(
@@ -43,14 +42,14 @@ def pci_gpus(system: System) -> tuple[PciGpu, ...]:
     )
 
 
-def _bound_to(system: System, address: str) -> str | None:
+def _bound_to(system: LocalSystem, address: str) -> str | None:
     try:
         return os.path.basename(os.readlink(f"{system.root}{_PCI}/{address}/driver"))
     except OSError:
         return None
 
 
-def module_gpus(system: System, *, need_device: bool) -> tuple[Gpu, ...]:
+def module_gpus(system: LocalSystem, *, need_device: bool) -> tuple[Gpu, ...]:
     """The GPUs that the module lists. It gives names, and no capability.
 
     A container sees all of the machine's here, but has device files only for its own.
@@ -67,7 +66,7 @@ def module_gpus(system: System, *, need_device: bool) -> tuple[Gpu, ...]:
     return tuple(gpus)
 
 
-def jetson_gpu(system: System) -> Gpu:
+def jetson_gpu(system: LocalSystem) -> Gpu:
     """It is on no PCI bus, and NVML is partial or absent there."""
     known = table("host/jetson.json")["rows"]
     capability = next((known[chip] for chip in chips(system) if chip in known), None)

@@ -13,11 +13,10 @@ from gpuprobe.elf.file import ElfFile, read_elf
 from gpuprobe.elf.header import Architecture
 from gpuprobe.elf.versions import read_definitions
 from gpuprobe.fs.local import LOCAL, RootedFS
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem
 from gpuprobe.loader.cache import LoaderCache, read_cache
 from gpuprobe.loader.runtime import find_runtime, multiarch
-from gpuprobe.loader.system import DriverNames
-from gpuprobe.loader.system import System as LoaderView
+from gpuprobe.loader.system import DriverNames, System
 from gpuprobe.model.host import Host, Libc
 from gpuprobe.model.version import Version
 
@@ -25,7 +24,7 @@ from gpuprobe.model.version import Version
 class SystemLibraries:
     """This machine's libraries of the architecture that gpuprobe itself runs as."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: LocalSystem) -> None:
         self._system = system
         self._fs = RootedFS(system.root) if system.root else LOCAL
         self._architecture = _own_architecture()
@@ -38,7 +37,7 @@ class SystemLibraries:
     @cached_property
     def _default_folders(self) -> tuple[str, ...]:
         names = DriverNames(is_driver_library, is_driver_symbol)
-        view = LoaderView(ElfCache(self._fs), Host(live=True), names)
+        view = System(ElfCache(self._fs), Host(live=True), names)
         return find_runtime(view, self._architecture, None).default_folders
 
     def candidates(self, soname: str) -> Iterator[str]:

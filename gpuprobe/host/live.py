@@ -6,13 +6,13 @@ import os
 import sys
 
 from gpuprobe.host.libraries import SystemLibraries
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem
 from gpuprobe.model.driver_stack import DriverStack
 from gpuprobe.model.host import Cpu, Host, Libc
 from gpuprobe.model.version import Version
 
 
-def live_host(system: System, stack: DriverStack, cpu: Cpu | None = None) -> Host:
+def live_host(system: LocalSystem, stack: DriverStack, cpu: Cpu | None = None) -> Host:
     """With `cpu` in place of its own, that is not probed."""
     if cpu is None:
         from gpuprobe.host.cpu import probe_cpu

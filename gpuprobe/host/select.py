@@ -7,14 +7,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from gpuprobe.host.overrides import read_overrides
-from gpuprobe.model.host import Host
+from gpuprobe.model.errors import InputError
+from gpuprobe.model.host import Driver, Host
 from gpuprobe.model.options import Options
+from gpuprobe.model.version import Version
 
 
 def hosts_for(options: Options, paths: Iterable[str] = ()) -> tuple[Host, ...]:
     """`paths` are the builds under check: nothing in them is taken for the driver, or loaded."""
-    overrides = read_overrides(options)
+    overrides = _read_overrides(options)
     if options.hosts:
         from gpuprobe.host.profile.files import read_profiles
 
@@ -28,9 +29,9 @@ def _this_machine(options: Options, paths: Iterable[str], overrides: dict[str, A
     from gpuprobe.host.driver import probe_driver
     from gpuprobe.host.live import live_host
     from gpuprobe.host.off_limits import OffLimits
-    from gpuprobe.host.system import System
+    from gpuprobe.host.system import LocalSystem
 
-    system = System(dict(os.environ))
+    system = LocalSystem(dict(os.environ))
     off_limits = OffLimits([*paths, *filter(None, [options.sysroot])])
     answered = "driver" in overrides and ("gpus" in overrides or overrides["driver"] is None)
     stack = probe_driver(system, off_limits, ask_nvml=not answered)
@@ -55,3 +56,38 @@ def _adjusted(host: Host, options: Options, overrides: dict[str, Any]) -> Host:
             environment["LD_LIBRARY_PATH"] = options.library_path
         fields["environment"] = environment
     return replace(host, **fields) if fields else host
+
+
+def parse_driver(text: str, source: str = "--driver") -> Version | None:
+    """A driver's version as people type it, or None for "none"."""
+    word = text.strip().lower()
+    if word == "none":
+        return None
+    version = Version.parse(word.removeprefix("r").removeprefix("v"))
+    if version is None:
+        raise InputError(
+            f"{source}: {text[:80]!r} is not a driver version, such as 580.65.06, or none"
+        )
+    if version.major < 100:
+        raise InputError(
+            f"{source}: {text[:80]!r} looks like a CUDA version; "
+            "give the driver's, such as 580.65.06"
+        )
+    return version
+
+
+def _read_overrides(options: Options) -> dict[str, Any]:
+    """Fields of `Host`. They are parsed before anything is probed, so that a typo fails fast."""
+    fields: dict[str, Any] = {}
+    if options.cpu is not None:
+        from gpuprobe.host.products import cpu_named
+
+        fields["cpu"] = cpu_named(options.cpu, "--cpu")
+    if options.gpus:
+        from gpuprobe.host.products import gpus_named
+
+        fields["gpus"] = tuple(gpu for text in options.gpus for gpu in gpus_named(text))
+    if options.driver is not None:
+        version = parse_driver(options.driver)
+        fields.update(driver=Driver(version) if version else None, driver_known=True)
+    return fields

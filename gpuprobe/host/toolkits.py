@@ -10,14 +10,14 @@ from collections.abc import Iterator, Mapping
 from gpuprobe.cuda.toolkits import compiler_limits
 from gpuprobe.host.nvml import cuda_version
 from gpuprobe.host.programs import find_program, run_tool
-from gpuprobe.host.system import System, small_text
+from gpuprobe.host.system import LocalSystem, small_text
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.machine import Run, Toolkit
 from gpuprobe.model.version import Version
 from gpuprobe.tables import table
 
 
-def find_toolkits(system: System, given: str | None) -> tuple[Toolkit, ...]:
+def find_toolkits(system: LocalSystem, given: str | None) -> tuple[Toolkit, ...]:
     """The chosen one first: `given`, else CUDA_HOME, else that of the nvcc on PATH."""
     if given is not None:
         if not os.path.isdir(given):
@@ -42,7 +42,7 @@ def nvcc_settings(nvcc: str, environment: Mapping[str, str]) -> dict[str, str]:
     return dict(re.findall(r"^#\$ ([\w-]+)=(.*)", run.errors, re.MULTILINE))
 
 
-def _candidates(system: System, given: str | None) -> Iterator[tuple[str, str, str | None]]:
+def _candidates(system: LocalSystem, given: str | None) -> Iterator[tuple[str, str, str | None]]:
     environment = system.environment
     if given is not None:
         yield os.path.abspath(given), "--toolkit", None
@@ -102,10 +102,8 @@ def _version(folder: str, nvcc: Run | None) -> Version | None:
 
 
 def _holds_any_part(folder: str) -> bool:
-    return any(
-        _find(folder, *patterns)
-        for patterns in table("host/toolkit.json")["parts"]["rows"].values()
-    )
+    parts = table("host/toolkit.json")["parts"]["rows"]
+    return any(_find(folder, *patterns) for patterns in parts.values())
 
 
 def _find(folder: str, *patterns: str) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 import select
 import signal
 import subprocess
@@ -13,7 +14,6 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import Any, BinaryIO
 
-from gpuprobe.import_run.output import STARTUP, Output
 from gpuprobe.import_run.records import ChildPython
 from gpuprobe.import_run.tree import TAG_VARIABLE, ProcessTree
 
@@ -22,6 +22,11 @@ _SAMPLE_SECONDS = 0.1
 _GRACE_SECONDS = 1.0
 _STARTUP_SECONDS = 60.0
 """The least that the interpreter gets to start: a short timeout is meant for the imports."""
+_KEPT_BYTES = 16_000
+"""Of each step's output. The end is kept, since a crash's message is there."""
+
+STARTUP = -1
+"""The step before the first import."""
 
 
 class ChildRun:
@@ -130,3 +135,25 @@ def _is_readable(pipe: int, seconds: float) -> bool:
 def _has_ended(pid: int) -> bool:
     """It stays unreaped, so that no other process can take its id while its tree is ended."""
     return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+
+class Output:
+    """The end of what a child printed in each step."""
+
+    def __init__(self, mark: str) -> None:
+        self._mark = re.compile(re.escape(mark).encode() + rb"([0-9]+);")
+        self._step = STARTUP
+        self._printed = {STARTUP: b""}
+
+    def read(self, pipe: int) -> bool:
+        """Take what is waiting in `pipe`. False once it is closed."""
+        chunk = os.read(pipe, 1 << 16)
+        text = self._printed[self._step] + chunk
+        while found := self._mark.search(text):
+            self._printed[self._step] = text[: found.start()][-_KEPT_BYTES:]
+            self._step, text = int(found[1]), text[found.end() :]
+        self._printed[self._step] = text[-_KEPT_BYTES:]
+        return bool(chunk)
+
+    def of(self, step: int) -> str:
+        return self._printed.get(step, b"").decode(errors="backslashreplace")

@@ -13,9 +13,6 @@ class ChildPython(NamedTuple):
     environment: Mapping[str, str]
 
 
-Target = ChildPython
-
-
 class PythonPaths(NamedTuple):
     """What an interpreter says of itself."""
 
@@ -41,7 +38,7 @@ class Thrown(NamedTuple):
         return f"{self.kind}: {self.text}" if self.text else self.kind
 
 
-class Raised(NamedTuple):
+class Uncaught(NamedTuple):
     """An import that ended in an exception."""
 
     chain: tuple[Thrown, ...]
@@ -84,10 +81,10 @@ class Hung(NamedTuple):
     stack: str
 
 
-Failure = Raised | Signalled | Exited | Hung
+Failure = Uncaught | Signalled | Exited | Hung
 
 
-class Attempt(NamedTuple):
+class ImportAttempt(NamedTuple):
     """One module's import, or the interpreter's shutdown after the imports."""
 
     module: str | None
@@ -101,7 +98,7 @@ class Attempt(NamedTuple):
     @property
     def not_found(self) -> bool:
         """The module itself, or a package above it, does not exist."""
-        if not isinstance(self.failure, Raised):
+        if not isinstance(self.failure, Uncaught):
             return False
         first = self.failure.chain[0]
         named = f"{self.module}.".startswith(f"{first.module}.")

@@ -7,18 +7,17 @@ import signal
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gpuprobe.import_run.output import STARTUP
-from gpuprobe.import_run.process import ChildRun
+from gpuprobe.import_run.process import STARTUP, ChildRun
 from gpuprobe.import_run.records import (
-    Attempt,
     ChildPython,
     Exited,
     Failure,
     Fault,
     Hung,
-    Raised,
+    ImportAttempt,
     Signalled,
     Thrown,
+    Uncaught,
 )
 from gpuprobe.import_run.target import not_started
 
@@ -26,14 +25,14 @@ _FAULTS = (signal.SIGILL, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)
 _OWN_FRAME = re.compile(r'\s*File "(<frozen |<string>)|Fatal Python error|Extension modules:|\s*$')
 
 
-def run_imports(target: ChildPython, modules: Sequence[str], timeout: float) -> list[Attempt]:
+def run_imports(target: ChildPython, modules: Sequence[str], timeout: float) -> list[ImportAttempt]:
     """An attempt for each module, and one more if the interpreter then fails to shut down.
 
     One process imports them all. Where it dies, the next imports again those that worked, whose
     libraries later modules may rely on. So does one that confirms a second failure: a half
     imported package fails in other words the next time, which would hide the cause.
     """
-    settled: dict[str | None, Attempt] = {}
+    settled: dict[str | None, ImportAttempt] = {}
     pending = list(modules)
     while pending:
         half_imported, spent = False, 0.0
@@ -56,7 +55,9 @@ def run_imports(target: ChildPython, modules: Sequence[str], timeout: float) -> 
     return [*attempts, shutdown] if shutdown and shutdown.failure else attempts
 
 
-def _attempts(target: ChildPython, modules: Sequence[str], timeout: float) -> Iterator[Attempt]:
+def _attempts(
+    target: ChildPython, modules: Sequence[str], timeout: float
+) -> Iterator[ImportAttempt]:
     """Of one process. The last is the step in which it ended."""
     run = ChildRun(target, "import", modules, timeout)
     if run.step == STARTUP:
@@ -65,14 +66,16 @@ def _attempts(target: ChildPython, modules: Sequence[str], timeout: float) -> It
     for step, seconds, own_peak, failure in run.sent("end"):
         peak = max(peak, own_peak, run.peak_memory.get(step, 0))
         if step < run.step:
-            yield Attempt(modules[step], _reported(failure), seconds, peak, run.output.of(step))
+            yield ImportAttempt(
+                modules[step], _reported(failure), seconds, peak, run.output.of(step)
+            )
     module = modules[run.step] if run.step < len(modules) else None
     peak = max(peak, run.peak_memory.get(run.step, 0))
     ending = _ending(run, timeout)
     if module is None and ending == Exited(0):
-        yield Attempt(None, None, run.seconds, peak, "")
+        yield ImportAttempt(None, None, run.seconds, peak, "")
     else:
-        yield Attempt(module, ending, run.seconds, peak or None, run.output.of(run.step))
+        yield ImportAttempt(module, ending, run.seconds, peak or None, run.output.of(run.step))
 
 
 def _reported(failure: tuple[Any, ...] | None) -> Failure | None:
@@ -81,7 +84,7 @@ def _reported(failure: tuple[Any, ...] | None) -> Failure | None:
     if failure[0] == "exited":
         return Exited(failure[1])
     _, chain, traceback, files = failure
-    return Raised(tuple(Thrown(*each) for each in chain), traceback, tuple(files))
+    return Uncaught(tuple(Thrown(*each) for each in chain), traceback, tuple(files))
 
 
 def _ending(run: ChildRun, timeout: float) -> Failure:
@@ -98,8 +101,8 @@ def _ending(run: ChildRun, timeout: float) -> Failure:
 
 
 def _located(
-    attempt: Attempt, target: ChildPython, modules: Sequence[str], timeout: float
-) -> Attempt:
+    attempt: ImportAttempt, target: ChildPython, modules: Sequence[str], timeout: float
+) -> ImportAttempt:
     """Repeat a crash with a handler that finds its place.
 
     The first run has none: the handler needs ctypes, whose libraries could change the verdict.

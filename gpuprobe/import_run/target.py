@@ -1,17 +1,22 @@
-"""The interpreter that will import: finding it, and asking it for its path."""
+"""The interpreter that will import: finding it, asking it for its path, and giving it stubs."""
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 
-from gpuprobe.import_run.output import STARTUP
-from gpuprobe.import_run.process import ChildRun
+from gpuprobe.import_run.process import STARTUP, ChildRun
 from gpuprobe.import_run.records import ChildPython, PythonPaths
+from gpuprobe.model.driver_stack import LIBCUDA, NVML
 from gpuprobe.model.errors import InputError
+
+# The toolkit also has stubs of cuBLAS and others, which must not shadow the real libraries.
+_STUB_SONAMES = (LIBCUDA, NVML)
 
 
 def find_target(python: str | None, library_path: str | None) -> ChildPython:
@@ -58,3 +63,33 @@ def _folders(paths: Sequence[str]) -> tuple[str, ...]:
 def _is_elf(path: str) -> bool:
     with open(path, "rb") as file:
         return file.read(4) == b"\x7fELF"
+
+
+def find_stubs(folder: str) -> dict[str, str]:
+    """The file for each SONAME. NVIDIA ships them as `.so` alone, so that they never load."""
+    if not os.path.isdir(folder):
+        raise InputError(f"--driver-stubs {folder}: no such folder")
+    stubs = {
+        soname: os.path.abspath(path)
+        for soname in _STUB_SONAMES
+        for path in (f"{folder}/{soname.removesuffix('.1')}", f"{folder}/{soname}")
+        if os.path.isfile(path)
+    }
+    if LIBCUDA not in stubs:
+        raise InputError(
+            f"--driver-stubs {folder}: no libcuda.so there; give the toolkit's lib64/stubs"
+        )
+    return stubs
+
+
+@contextlib.contextmanager
+def with_stubs(target: ChildPython, stubs: Mapping[str, str]) -> Iterator[ChildPython]:
+    """`target`, with the stubs first on its library path while the context lasts."""
+    if not stubs:
+        yield target
+        return
+    with tempfile.TemporaryDirectory(prefix="gpuprobe-stubs-") as folder:
+        for soname, path in stubs.items():
+            os.symlink(path, f"{folder}/{soname}")
+        path = ":".join(filter(None, (folder, target.environment.get("LD_LIBRARY_PATH"))))
+        yield target._replace(environment={**target.environment, "LD_LIBRARY_PATH": path})

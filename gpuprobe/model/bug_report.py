@@ -12,7 +12,7 @@ from gpuprobe.model.requirements import Requirements
 
 @dataclass(frozen=True)
 class BugReport:
-    """No text in it holds the user's or the machine's name."""
+    """A machine with one build's check. No text in it holds the user's or the machine's name."""
 
     machine: Machine
     requirements: Requirements

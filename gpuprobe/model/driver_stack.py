@@ -11,7 +11,7 @@ from gpuprobe.model.version import Version
 LIBCUDA, NVML = "libcuda.so.1", "libnvidia-ml.so.1"
 
 
-class Platform(StrEnum):
+class SystemKind(StrEnum):
     """A kind of system that keeps the driver in a way of its own."""
 
     NIXOS = "NixOS"
@@ -85,6 +85,6 @@ class DriverStack(NamedTuple):
     nvml_files: tuple[DriverFile, ...] = ()
     nvml: NvmlAnswer = NvmlAnswer()
     pci: tuple[PciGpu, ...] = ()
-    platforms: tuple[Platform, ...] = ()
+    platforms: tuple[SystemKind, ...] = ()
     library_path: tuple[str, ...] = ()
     """The folders of LD_LIBRARY_PATH that were searched."""

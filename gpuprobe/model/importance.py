@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Importance(StrEnum):
-    """Ordered by weight, not by spelling: the greater matters more."""
+    """How much a file matters to its build. The greater matters more."""
 
     REQUIRED = "required"
     ATTEMPTED = "attempted"

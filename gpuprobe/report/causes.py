@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gpuprobe.model.finding import Finding
 from gpuprobe.model.phrases import some
 from gpuprobe.model.report import Report
+from gpuprobe.report.summary import cause_key
 
 _WORDINGS_SHOWN = 10
 
@@ -30,19 +32,21 @@ class FindingGroup(NamedTuple):
     @property
     def title(self) -> str:
         """The file at fault, named from the checked path; else the subject."""
-        return relative(self.first.file, self.folders) or self.first.subject
+        file = self.first.file
+        prefix = next((f"{each}/" for each in self.folders if file.startswith(f"{each}/")), "")
+        return file.removeprefix(prefix) or self.first.subject
 
     def lines(self, report: Report) -> list[tuple[str, str]]:
         """The evidence, the hosts and the fix. A line that holds on some hosts only says so."""
         everywhere = self.hosts
-        told = _merged(((each.host, _evidence(each)) for each in self.findings), len(everywhere))
+        lines = _merged(((each.host, _evidence(each)) for each in self.findings), len(everywhere))
         if len(report.paths) > 1 and self.first.path:
-            told.insert(0, ("path", self.first.path))
+            lines.insert(0, ("path", self.first.path))
         if len(report.hosts) > 1:
             whole_fleet = len(everywhere) == len(report.hosts)
-            told.append(("hosts", f"all {len(everywhere)}" if whole_fleet else some(everywhere)))
+            lines.append(("hosts", f"all {len(everywhere)}" if whole_fleet else some(everywhere)))
         fixes = ((each.host, (("fix", each.fix),)) for each in self.findings if each.fix)
-        return told + _merged(fixes, len(everywhere))
+        return lines + _merged(fixes, len(everywhere))
 
     def sentences(self, report: Report) -> list[str]:
         """For formats that show a message by itself: the cause in a sentence, then the lines."""
@@ -55,16 +59,8 @@ def causes_of(report: Report) -> list[FindingGroup]:
     folders = {path.path: path.folders for path in report.paths}
     grouped: dict[tuple[str, ...], list[Finding]] = {}
     for each in report.findings:
-        key = (each.path, each.rule, each.severity, each.file, each.subject)
-        grouped.setdefault(key, []).append(each)
-    return [FindingGroup(findings, folders.get(key[0], ())) for key, findings in grouped.items()]
-
-
-def relative(path: str, folders: Sequence[str]) -> str:
-    for folder in folders:
-        if path.startswith(folder + "/"):
-            return path[len(folder) + 1 :]
-    return path
+        grouped.setdefault(cause_key(each), []).append(each)
+    return [FindingGroup(same, folders.get(same[0].path, ())) for same in grouped.values()]
 
 
 def _evidence(finding: Finding) -> tuple[tuple[str, str], ...]:
@@ -72,10 +68,10 @@ def _evidence(finding: Finding) -> tuple[tuple[str, str], ...]:
 
 
 def _merged(
-    tellings: Iterable[tuple[str, tuple[tuple[str, str], ...]]], host_count: int
+    lines_of_hosts: Iterable[tuple[str, tuple[tuple[str, str], ...]]], host_count: int
 ) -> list[tuple[str, str]]:
     by_label: dict[str, dict[tuple[str, ...], dict[str, None]]] = {}
-    for host, lines in tellings:
+    for host, lines in lines_of_hosts:
         texts: dict[str, list[str]] = {}
         label = ""
         for own_label, text in lines:
@@ -91,3 +87,12 @@ def _merged(
         if len(wordings) > _WORDINGS_SHOWN:
             merged.append(("", f"and {len(wordings) - _WORDINGS_SHOWN} more; see --format json"))
     return merged
+
+
+def in_workspace(path: str) -> str | None:
+    """`path` as CI systems name it: from the working directory. None where it lies outside."""
+    try:
+        prefix = os.path.join(os.getcwd(), "")
+    except FileNotFoundError:
+        return None
+    return path[len(prefix) :] if path.startswith(prefix) else None

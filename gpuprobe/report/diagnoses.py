@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from gpuprobe.model.explanation import Diagnosis
 from gpuprobe.report.colour import paint
-from gpuprobe.report.text import labelled
+from gpuprobe.report.text import labelled, under
 
 _NOTHING = """\
 Nothing in it is recognised as a loader, CUDA or signal error.
@@ -24,15 +24,11 @@ def _text(diagnosis: Diagnosis, colour: bool) -> str:
         means.append("The log holds more of the kind.")
     lines = [
         ("saw", first.text),
-        *_under("means", means),
-        *_under("likely", diagnosis.causes),
-        *_under("next", [*diagnosis.commands, f"gpuprobe explain {diagnosis.rule}"]),
+        *under("means", means),
+        *under("likely", diagnosis.causes),
+        *under("next", [*diagnosis.commands, f"gpuprobe explain {diagnosis.rule}"]),
     ]
     if diagnosis.also:
         lines.append(("also", f"the same words can come from {', '.join(diagnosis.also)}"))
     heading = paint(f"error[{diagnosis.rule}]", "error", colour)
     return f"{heading} line {first.line:,}\n{labelled(lines, colour)}"
-
-
-def _under(label: str, texts: Iterable[str]) -> list[tuple[str, str]]:
-    return [("" if index else label, text) for index, text in enumerate(texts)]

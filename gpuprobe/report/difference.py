@@ -1,17 +1,17 @@
-"""A difference for people: in a terminal and in Markdown."""
+"""A difference: in a terminal, in Markdown and as JSON."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuprobe.model.difference import Difference, RemovedExports
 from gpuprobe.model.phrases import some
 from gpuprobe.model.requirements import OutsideLibrary
 from gpuprobe.report.colour import paint
 from gpuprobe.report.escape import markdown, plain
-from gpuprobe.report.requirements import LABELS
-from gpuprobe.report.table import Cell, Table, markdown_table, text_table
+from gpuprobe.report.requirements import LABELS, library_row
+from gpuprobe.report.table import Cell, Table, markdown_table, name_cell, text_table
 
 Demangle = Callable[[str], str]
 """Only the names that are shown are demangled: a new major version may drop many thousands."""
@@ -19,9 +19,12 @@ Demangle = Callable[[str], str]
 _ROWS_SHOWN = 20
 _SYMBOLS_SHOWN = 5
 _LONGEST_SYMBOL = 160
+_SCHEMA = 1
 
 
 class _Part(NamedTuple):
+    """A table, and how many rows were left out of it."""
+
     table: Table
     hidden: int = 0
 
@@ -42,7 +45,7 @@ def as_text(difference: Difference, demangle: Demangle, colour: bool = False) ->
 
 def as_markdown(difference: Difference, demangle: Demangle) -> str:
     word, reason = _verdict(difference)
-    sides = Table(("old", "new"), [(_name(difference.old), _name(difference.new))])
+    sides = Table(("old", "new"), [(name_cell(difference.old), name_cell(difference.new))])
     parts = [f"**{word}**: {reason}", markdown_table(sides)]
     for part in _parts(difference, demangle):
         parts += [markdown_table(part.table), *part.more]
@@ -67,7 +70,7 @@ def _parts(difference: Difference, demangle: Demangle) -> Iterator[_Part]:
             Cell(LABELS.get(each.what, each.what)),
             Cell(each.old or "none"),
             Cell(each.new or "none", "fail" if each.worse else ""),
-            _name(each.file),
+            name_cell(each.file),
         )
         for each in difference.floors
     ]
@@ -76,7 +79,7 @@ def _parts(difference: Difference, demangle: Demangle) -> Iterator[_Part]:
         (
             Cell(" ".join(each.added)),
             Cell(" ".join(each.dropped), "fail" if each.dropped else ""),
-            _name(each.file),
+            name_cell(each.file),
         )
         for each in difference.architectures
     ]
@@ -89,13 +92,19 @@ def _parts(difference: Difference, demangle: Demangle) -> Iterator[_Part]:
     if rows := [row for each in exports[:_ROWS_SHOWN] for row in _exports(each, demangle)]:
         yield _Part(Table(("exports removed from", "symbol"), rows), len(exports) - _ROWS_SHOWN)
     changed = [
-        (_name(each.new), Cell(some(each.parts)), _name("" if each.old == each.new else each.old))
+        (
+            name_cell(each.new),
+            Cell(some(each.parts)),
+            name_cell("" if each.old == each.new else each.old),
+        )
         for each in difference.files.changed
     ]
     width = 3 if any(row[2].text for row in changed[:_ROWS_SHOWN]) else 2
     yield from _table(("ELF file that differs", "in", "was")[:width], [r[:width] for r in changed])
-    yield from _table(("ELF file added",), [(_name(each),) for each in difference.files.added])
-    yield from _table(("ELF file removed",), [(_name(each),) for each in difference.files.removed])
+    yield from _table(("ELF file added",), [(name_cell(each),) for each in difference.files.added])
+    yield from _table(
+        ("ELF file removed",), [(name_cell(each),) for each in difference.files.removed]
+    )
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Iterator[_Part]:
@@ -104,21 +113,53 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Iterator[
 
 
 def _libraries(heading: str, libraries: Sequence[OutsideLibrary]) -> Iterator[_Part]:
-    rows = [
-        (_name(each.name), Cell("required" if each.required else "optional"), _name(each.file))
-        for each in libraries
-    ]
-    return _table((heading, "use", "by"), rows)
+    return _table((heading, "use", "by"), list(map(library_row, libraries)))
 
 
 def _exports(removed: RemovedExports, demangle: Demangle) -> Iterator[Sequence[Cell]]:
     for at, (name, node) in enumerate(removed.symbols[:_SYMBOLS_SHOWN]):
         symbol = demangle(name) + (f"@{node}" if node else "")
         symbol = symbol if len(symbol) <= _LONGEST_SYMBOL else f"{symbol[:_LONGEST_SYMBOL]}..."
-        yield _name("" if at else removed.library), _name(symbol)
+        yield name_cell("" if at else removed.library), name_cell(symbol)
     if (more := len(removed.symbols) - _SYMBOLS_SHOWN) > 0:
         yield Cell(""), Cell(f"and {more:,} more")
 
 
-def _name(text: str) -> Cell:
-    return Cell(text, is_name=bool(text))
+def document(difference: Difference, demangle: Demangle) -> dict[str, Any]:
+    files = difference.files
+    return {
+        "schema": _SCHEMA,
+        "kind": "diff",
+        "verdict": "fail" if difference.worse else "pass",
+        "old": difference.old,
+        "new": difference.new,
+        "needs_more": difference.needs_more,
+        "supports_less": difference.supports_less,
+        "floors": [each._asdict() for each in difference.floors],
+        "gpu_architectures": [each._asdict() for each in difference.architectures],
+        "libraries": {
+            "added": [each._asdict() for each in difference.libraries_added],
+            "dropped": [each._asdict() for each in difference.libraries_dropped],
+        },
+        "defects": [
+            {"rule": each.rule, "file": each.file, "subject": each.subject, "message": each.message}
+            for each in difference.defects
+        ],
+        "exports_removed": [
+            {
+                "library": each.library,
+                "symbols": [
+                    {"mangled": name, "demangled": demangle(name), "version": node}
+                    for name, node in each.symbols
+                ],
+            }
+            for each in files.exports
+        ],
+        "files": {
+            "changed": [each._asdict() for each in files.changed],
+            "added": files.added,
+            "removed": files.removed,
+            "same": files.same,
+        },
+        "not_checked": [{"what": gap.what, "why": gap.why} for gap in difference.not_checked],
+    }

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from gpuprobe.model.finding import Severity
 from gpuprobe.model.report import Report
-from gpuprobe.report.causes import FindingGroup, causes_of
+from gpuprobe.report.causes import FindingGroup, causes_of, in_workspace
 from gpuprobe.report.escape import plain
-from gpuprobe.report.location import in_workspace
 from gpuprobe.report.text import closing_text
 
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}

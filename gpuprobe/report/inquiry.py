@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from gpuprobe.model.inquiry import SymbolStory, SymbolUse, TreeNode
 from gpuprobe.report.colour import paint
 from gpuprobe.report.escape import plain
-from gpuprobe.report.text import labelled
+from gpuprobe.report.text import labelled, under
 
-_MOST_STORIES, _MOST_FILES = 20, 8
+_MOST_SYMBOLS, _MOST_FILES = 20, 8
 
 
 def tree_text(root: TreeNode, colour: bool, repeats: bool) -> str:
@@ -31,22 +31,22 @@ def tree_text(root: TreeNode, colour: bool, repeats: bool) -> str:
     return "\n".join(lines(root, "", ""))
 
 
-def stories_text(stories: Sequence[SymbolStory], colour: bool) -> str:
-    blocks = [_story(each, colour) for each in stories[:_MOST_STORIES]]
-    if len(stories) > _MOST_STORIES:
-        blocks.append(f"and {len(stories) - _MOST_STORIES} more; --format json lists them all")
-    return "\n\n".join(blocks)
+def symbols_text(symbols: Sequence[SymbolStory], colour: bool, asked: str) -> str:
+    blocks = [_symbol(each, colour) for each in symbols[:_MOST_SYMBOLS]]
+    if len(symbols) > _MOST_SYMBOLS:
+        blocks.append(f"and {len(symbols) - _MOST_SYMBOLS} more; --format json lists them all")
+    return "\n\n".join(blocks) or f"no file needs or defines a symbol like {plain(asked)}"
 
 
-def _story(story: SymbolStory, colour: bool) -> str:
-    lines = [("mangled", story.mangled)] if story.mangled != story.demangled else []
-    needs = [f"{_file(use)} → {use.bound_to or 'nothing in its scope'}" for use in story.needed_by]
+def _symbol(symbol: SymbolStory, colour: bool) -> str:
+    lines = [("mangled", symbol.mangled)] if symbol.mangled != symbol.demangled else []
+    needs = [f"{_file(use)} → {use.bound_to or 'nothing in its scope'}" for use in symbol.needed_by]
     lines += _listed("needed by", needs or ["nothing"])
     lines += _listed(
-        "defined by", [_file(use) for use in story.defined_by] or ["nothing exports it"]
+        "defined by", [_file(use) for use in symbol.defined_by] or ["nothing exports it"]
     )
-    lines += _listed("hidden in", [f"{path} (defined, not exported)" for path in story.hidden_in])
-    return paint(plain(story.demangled), "bold", colour) + "\n" + labelled(lines, colour)
+    lines += _listed("hidden in", [f"{path} (defined, not exported)" for path in symbol.hidden_in])
+    return paint(plain(symbol.demangled), "bold", colour) + "\n" + labelled(lines, colour)
 
 
 def _file(use: SymbolUse) -> str:
@@ -56,4 +56,4 @@ def _file(use: SymbolUse) -> str:
 
 def _listed(label: str, texts: list[str]) -> list[tuple[str, str]]:
     more = [f"and {len(texts) - _MOST_FILES} more"] if len(texts) > _MOST_FILES else []
-    return [("" if at else label, text) for at, text in enumerate([*texts[:_MOST_FILES], *more])]
+    return under(label, [*texts[:_MOST_FILES], *more])

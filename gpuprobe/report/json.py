@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from gpuprobe import __version__
 from gpuprobe.model.finding import Finding, NotChecked, Severity
 from gpuprobe.model.report import Report
 from gpuprobe.report.escape import spelled
-from gpuprobe.report.summary import by_host, by_path, host_verdict, path_verdict, tally
+from gpuprobe.report.summary import (
+    by_host,
+    by_path,
+    host_verdict,
+    path_summary,
+    path_verdict,
+    tally,
+)
 
 SCHEMA = 1
 # Python indents in Python, and some ten times slower than it writes one line in C.
@@ -38,20 +47,12 @@ def document(report: Report) -> dict[str, Any]:
                 "path": path.path,
                 "verdict": path_verdict(report, path, of_path[path.path]),
                 "files": path.files,
-                "summary": path.summary or ("" if path.files or path.error else "no native code"),
+                "summary": path_summary(path),
                 "error": path.error,
             }
             for path in report.paths
         ],
-        "imports": [
-            {
-                "module": each.module,
-                "verdict": each.verdict,
-                "seconds": each.seconds,
-                "peak_memory": each.peak_memory,
-            }
-            for each in report.imports
-        ],
+        "imports": list(map(asdict, report.imports)),
         "passed": list(report.passed),
         "summary": {
             **{f"{severity}s": counts[severity] for severity in Severity},
@@ -79,6 +80,12 @@ def _finding(finding: Finding) -> dict[str, Any]:
 def _gap(gap: NotChecked, report: Report) -> dict[str, Any]:
     on_some = 0 < len(gap.hosts) < len(report.hosts)
     return {"what": gap.what, "why": gap.why, **({"hosts": list(gap.hosts)} if on_some else {})}
+
+
+def enveloped(key: str, records: Any) -> dict[str, Any]:
+    """The document for one record, or for a sequence of them."""
+    value = list(map(asdict, records)) if isinstance(records, Sequence) else asdict(records)
+    return {"schema": SCHEMA, key: value}
 
 
 def json_text(value: object, indent: bool = True) -> str:

@@ -28,13 +28,13 @@ def render(report: Report) -> str:
 
 
 def _suites(report: Report) -> Iterator[Element]:
-    shares: dict[tuple[str, str], list[Finding]] = {}
+    grouped: dict[tuple[str, str], list[Finding]] = {}
     for finding in report.findings:
-        shares.setdefault((finding.path, finding.host), []).append(finding)
+        grouped.setdefault((finding.path, finding.host), []).append(finding)
     # A finding about the host or an import may belong to no path.
     paths = {path.path: path for path in report.paths}
-    paths |= {path: CheckedPath(path) for path, _ in shares if path not in paths}
-    hosts = dict.fromkeys([*report.hosts, *(host for _, host in shares)])
+    paths |= {path: CheckedPath(path) for path, _ in grouped if path not in paths}
+    hosts = dict.fromkeys([*report.hosts, *(host for _, host in grouped)])
     for path in paths.values() or [CheckedPath("")]:
         suite = _suite(path.path or "gpuprobe")
         for host in hosts:
@@ -42,7 +42,7 @@ def _suites(report: Report) -> Iterator[Element]:
             if path.error:
                 SubElement(case, "error", message=plain(path.error), type="unchecked")
             else:
-                findings = tuple(shares.get((path.path, host), ()))
+                findings = tuple(grouped.get((path.path, host), ()))
                 _fill(case, replace(report, findings=findings, hosts=(host,), paths=(path,)))
         yield suite
     if report.imports:
@@ -59,15 +59,15 @@ def _suites(report: Report) -> Iterator[Element]:
         yield suite
 
 
-def _fill(case: Element, share: Report) -> None:
-    causes = causes_of(share)
-    failing = [each for each in causes if share.verdict_of(each.findings) is Verdict.FAIL]
+def _fill(case: Element, part: Report) -> None:
+    causes = causes_of(part)
+    failing = [each for each in causes if part.verdict_of(each.findings) is Verdict.FAIL]
     if failing:
         first = failing[0].first
         failure = SubElement(case, "failure", message=plain(first.message), type=first.rule)
-        failure.text = "\n\n".join(cause_text(each, share) for each in failing)
+        failure.text = "\n\n".join(cause_text(each, part) for each in failing)
     if others := causes[len(failing) :]:
-        SubElement(case, "system-out").text = "\n\n".join(cause_text(e, share) for e in others)
+        SubElement(case, "system-out").text = "\n\n".join(cause_text(e, part) for e in others)
 
 
 def _imports(report: Report) -> Element:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from gpuprobe.checks.registry import RULES, Column
 from gpuprobe.model.finding import Finding, Rule, Severity, Topic
 from gpuprobe.model.phrases import some
 from gpuprobe.model.report import Report
-from gpuprobe.report.summary import by_host, by_path, host_verdict, path_verdict, tally_text
+from gpuprobe.report import summary
 from gpuprobe.report.table import Cell, Table
 
 _COLUMN_OF_RULE = {spec.rule: spec.column for spec in RULES}
@@ -21,28 +21,19 @@ _COLUMN_OF_TOPIC = {
 }
 
 
-def tables_of(report: Report) -> Iterator[Table]:
-    """The tables that would have more than one row."""
-    if len(report.paths) > 1:
-        yield path_table(report)
-    if len(report.hosts) > 1:
-        yield host_matrix(report)
-
-
 def path_table(report: Report) -> Table:
-    grouped = by_path(report)
+    grouped = summary.by_path(report)
     rows = []
     for path in report.paths:
         findings = grouped[path.path]
-        verdict = path_verdict(report, path, findings)
-        remark = path.error or path.summary or ("" if path.files else "no native code")
+        verdict = summary.path_verdict(report, path, findings)
         rows.append(
             [
                 Cell(path.path, is_name=True),
                 Cell(verdict.upper(), verdict),
                 Cell("-" if path.error else f"{path.files:,}"),
-                Cell(tally_text(findings) or "-"),
-                Cell(remark),
+                Cell(summary.tally_text(findings) or "-"),
+                Cell(path.error or summary.path_summary(path)),
             ]
         )
     return Table(("path", "verdict", "files", "findings", "build"), rows)
@@ -55,15 +46,15 @@ def host_matrix(report: Report) -> Table:
         if gap.topic:
             for host in gap.hosts or report.hosts:
                 gaps.setdefault(host, set()).add(_COLUMN_OF_TOPIC[gap.topic])
-    grouped = by_host(report)
+    grouped = summary.by_host(report)
     folded: dict[object, list[str]] = {}
     for host, findings in grouped.items():
-        causes = frozenset((f.path, f.rule, f.severity, f.file, f.subject) for f in findings)
+        causes = frozenset(map(summary.cause_key, findings))
         folded.setdefault((causes, frozenset(gaps.get(host, ()))), []).append(host)
     rows = []
     for hosts in folded.values():
         findings = grouped[hosts[0]]
-        verdict = host_verdict(report, findings)
+        verdict = summary.host_verdict(report, findings)
         cells = [_cell(column, findings, column in gaps.get(hosts[0], ())) for column in Column]
         rows.append([Cell(some(hosts), is_name=True), *cells, Cell(verdict.upper(), verdict)])
     return Table(("host", *Column, "verdict"), rows)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpuprobe.model.requirements import Floor, Requirements
+from gpuprobe.model.requirements import Floor, OutsideLibrary, Requirements
 from gpuprobe.report.colour import paint
 from gpuprobe.report.escape import markdown, plain
-from gpuprobe.report.table import Cell, Table, markdown_table, text_table
+from gpuprobe.report.table import Cell, Table, markdown_table, name_cell, text_table
 
 LABELS = {
     "architecture": "architecture",
@@ -40,26 +40,27 @@ def as_markdown(needs: Requirements) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _tables(needs: Requirements) -> Iterator[Table]:
-    rows = [
-        (Cell(what), Cell(floor.value, "bold"), _file(floor.file))
+def library_row(library: OutsideLibrary) -> tuple[Cell, ...]:
+    use = "required" if library.required else "optional"
+    return name_cell(library.name), Cell(use), name_cell(library.file)
+
+
+def _tables(needs: Requirements) -> list[Table]:
+    floors = [
+        (Cell(what), Cell(floor.value, "bold"), name_cell(floor.file))
         for what, floor in _floors(needs)
         if floor
     ]
-    if rows:
-        yield Table(("needs", "at least", "set by"), rows)
-    rows = [
-        (Cell(" ".join(each.names), "bold"), Cell(each.package), _file(each.file))
+    architectures = [
+        (Cell(" ".join(each.names), "bold"), Cell(each.package), name_cell(each.file))
         for each in needs.gpu_architectures
     ]
-    if rows:
-        yield Table(("GPU architectures", "of", "set by"), rows)
-    rows = [
-        (_file(each.name), Cell("required" if each.required else "optional"), _file(each.file))
-        for each in needs.libraries
-    ]
-    if rows:
-        yield Table(("outside library", "use", "needed by"), rows)
+    tables = (
+        Table(("needs", "at least", "set by"), floors),
+        Table(("GPU architectures", "of", "set by"), architectures),
+        Table(("outside library", "use", "needed by"), list(map(library_row, needs.libraries))),
+    )
+    return [table for table in tables if table.rows]
 
 
 def _floors(needs: Requirements) -> Iterator[tuple[str, Floor | None]]:
@@ -68,10 +69,6 @@ def _floors(needs: Requirements) -> Iterator[tuple[str, Floor | None]]:
         yield from ((label, floor) for floor in floors)
     if needs.require_gpu:
         yield "GPU", Floor("one", "--require-gpu")
-
-
-def _file(name: str) -> Cell:
-    return Cell(name, is_name=bool(name))
 
 
 def _remarks(needs: Requirements) -> Iterator[tuple[str, str]]:

@@ -13,10 +13,9 @@ from gpuprobe.model.explanation import Explanation
 from gpuprobe.model.finding import Rule
 from gpuprobe.model.report import Report, Verdict
 from gpuprobe.policy.baseline import portable
-from gpuprobe.report.causes import FindingGroup, causes_of
+from gpuprobe.report.causes import FindingGroup, causes_of, in_workspace
 from gpuprobe.report.escape import plain
 from gpuprobe.report.json import json_text
-from gpuprobe.report.location import in_workspace
 from gpuprobe.report.rules import rule_markdown, rule_text
 from gpuprobe.report.summary import gap_text
 

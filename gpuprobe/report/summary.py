@@ -14,10 +14,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def cause_key(finding: Finding) -> tuple[str, ...]:
+    """Equal for the findings that one cause gives on several hosts."""
+    return finding.path, finding.rule, finding.severity, finding.file, finding.subject
+
+
 def tally(findings: Iterable[Finding]) -> Counter[Severity]:
     """Causes by severity: one that affects many hosts counts once."""
-    causes = {(each.severity, each.path, each.rule, each.file, each.subject) for each in findings}
-    return Counter(cause[0] for cause in causes)
+    return Counter({cause_key(each): each.severity for each in findings}.values())
 
 
 def tally_text(findings: Iterable[Finding]) -> str:
@@ -28,17 +32,17 @@ def tally_text(findings: Iterable[Finding]) -> str:
 
 
 def by_host(report: Report) -> dict[str, list[Finding]]:
-    shares: dict[str, list[Finding]] = {host: [] for host in report.hosts}
+    grouped: dict[str, list[Finding]] = {host: [] for host in report.hosts}
     for finding in report.findings:
-        shares.setdefault(finding.host, []).append(finding)
-    return shares
+        grouped.setdefault(finding.host, []).append(finding)
+    return grouped
 
 
 def by_path(report: Report) -> dict[str, list[Finding]]:
-    shares: dict[str, list[Finding]] = {path.path: [] for path in report.paths}
+    grouped: dict[str, list[Finding]] = {path.path: [] for path in report.paths}
     for finding in report.findings:
-        shares.setdefault(finding.path, []).append(finding)
-    return shares
+        grouped.setdefault(finding.path, []).append(finding)
+    return grouped
 
 
 def host_verdict(report: Report, findings: Iterable[Finding]) -> Verdict:
@@ -50,6 +54,10 @@ def host_verdict(report: Report, findings: Iterable[Finding]) -> Verdict:
 
 def path_verdict(report: Report, path: CheckedPath, findings: Iterable[Finding]) -> Verdict:
     return Verdict.UNCHECKED if path.error else report.verdict_of(findings)
+
+
+def path_summary(path: CheckedPath) -> str:
+    return path.summary or ("" if path.files or path.error else "no native code")
 
 
 def import_text(done: ModuleImport) -> str:
@@ -66,10 +74,6 @@ def gap_text(gap: NotChecked, report: Report) -> str:
     hosts = gap.hosts
     where = f" on {some(hosts)}" if 0 < len(hosts) < len(report.hosts) else ""
     return f"{gap.what}{where} ({gap.why})"
-
-
-def summary_line(report: Report) -> str:
-    return f"{report.verdict.upper()}  {summary_text(report)}"
 
 
 def summary_text(report: Report) -> str:

@@ -10,6 +10,8 @@ from gpuprobe.report.escape import code_span, markdown, plain
 
 
 class Cell(NamedTuple):
+    """A text in a table, not yet escaped."""
+
     text: str
     style: str = ""
     """As `paint` takes it."""
@@ -17,8 +19,14 @@ class Cell(NamedTuple):
 
 
 class Table(NamedTuple):
+    """Headings, and rows of as many cells."""
+
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+
+
+def name_cell(text: str) -> Cell:
+    return Cell(text, is_name=bool(text))
 
 
 def text_table(table: Table, colour: bool = False) -> str:

@@ -27,10 +27,11 @@ def closing_text(report: Report, colour: bool = False) -> str:
     """What follows the findings: the tables, what was not checked, and the verdict."""
     blocks = []
     if len(report.paths) > 1 or len(report.hosts) > 1:
-        from gpuprobe.report.overview import tables_of
+        from gpuprobe.report.overview import host_matrix, path_table
         from gpuprobe.report.table import text_table
 
-        blocks = [text_table(table, colour) for table in tables_of(report)]
+        tables = ((path_table, report.paths), (host_matrix, report.hosts))
+        blocks = [text_table(make(report), colour) for make, rows in tables if len(rows) > 1]
     closing = []
     if len(report.paths) == 1:
         closing += [f"build: {plain(path.summary)}" for path in report.paths if path.summary]
@@ -60,3 +61,8 @@ def labelled(lines: Sequence[tuple[str, str]], colour: bool = False) -> str:
         f"  {paint(plain(label).ljust(width), 'dim', colour)}  {plain(text)}".rstrip()
         for label, text in lines
     )
+
+
+def under(label: str, texts: Sequence[str]) -> list[tuple[str, str]]:
+    """Lines for `labelled`, of which only the first shows the label."""
+    return [("" if index else label, text) for index, text in enumerate(texts)]

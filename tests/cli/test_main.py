@@ -9,7 +9,7 @@ import pytest
 
 from gpuprobe import __version__
 from gpuprobe.cli import main
-from gpuprobe.cli.commands import COMMANDS
+from gpuprobe.cli.dispatch import COMMANDS
 from tests.support.command import COMMAND, gpuprobe, on_terminal, refusal
 
 

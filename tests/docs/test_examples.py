@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 
 import gpuprobe
 from gpuprobe.cli import main
-from gpuprobe.cli.commands import COMMANDS
+from gpuprobe.cli.dispatch import COMMANDS
 from gpuprobe.policy.privacy import VARIABLES
 from tests.support import cuda
 from tests.support.builder import Builder

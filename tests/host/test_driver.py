@@ -3,7 +3,7 @@
 import pytest
 
 from gpuprobe.host.kernel import module_version
-from gpuprobe.model.driver_stack import Platform
+from gpuprobe.model.driver_stack import SystemKind
 from gpuprobe.model.host import Driver, Gpu
 from gpuprobe.model.version import Version
 from tests.support.machines import (
@@ -99,7 +99,7 @@ def test_nixos_keeps_the_driver_off_the_loaders_path(build):
     stack = probe(build)
 
     assert (stack.driver.folder, stack.driver.cached) == ("/run/opengl-driver/lib", False)
-    assert stack.platforms == (Platform.NIXOS,)
+    assert stack.platforms == (SystemKind.NIXOS,)
 
 
 def test_wsl_is_known_by_its_cuda_level_and_not_its_windows_number(build):
@@ -109,7 +109,7 @@ def test_wsl_is_known_by_its_cuda_level_and_not_its_windows_number(build):
     stack = probe(build)
 
     assert stack.driver == Driver(None, None, Version("13.0"), "/usr/lib/wsl/lib", cached=False)
-    assert stack.platforms == (Platform.WSL,)
+    assert stack.platforms == (SystemKind.WSL,)
 
 
 def test_a_jetson_is_known_from_its_device_tree(build):

@@ -4,13 +4,13 @@ import re
 import subprocess
 
 from gpuprobe.host.libraries import SystemLibraries
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem
 from tests.support.machines import LIB, libcuda, system
 from tests.support.programs import require
 
 
 def test_version_nodes_equal_readelfs():
-    libraries = SystemLibraries(System({}))
+    libraries = SystemLibraries(LocalSystem({}))
     path = subprocess.check_output([require("g++"), "-print-file-name=libc.so.6"], text=True)
     listing = subprocess.check_output([require("readelf"), "-V", path.strip()], text=True)
 
@@ -23,7 +23,7 @@ def test_version_nodes_equal_readelfs():
 def test_libcs_banner_gives_its_release():
     stated = subprocess.check_output([require("getconf"), "GNU_LIBC_VERSION"], text=True)
 
-    libc = SystemLibraries(System({})).libc()
+    libc = SystemLibraries(LocalSystem({})).libc()
 
     assert [libc.name, str(libc.version)] == stated.split()
 

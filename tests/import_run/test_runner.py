@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from gpuprobe.import_run.records import ChildPython, Exited, Hung, Raised, Signalled
+from gpuprobe.import_run.records import ChildPython, Exited, Hung, Signalled, Uncaught
 from gpuprobe.import_run.runner import run_imports
 
 
@@ -202,7 +202,7 @@ def test_output_is_kept_for_each_module_and_bounded(run):
 
     assert loud.output.endswith("xend\\xff")
     assert len(loud.output) < 20_000
-    assert (quiet.output, type(quiet.failure)) == ("mine\n", Raised)
+    assert (quiet.output, type(quiet.failure)) == ("mine\n", Uncaught)
 
 
 def test_peak_memory_has_brief_peaks_and_children(run):

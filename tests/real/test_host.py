@@ -4,7 +4,7 @@ import pytest
 
 from gpuprobe.api.host import check_host, probe_host
 from gpuprobe.host.kernel import module_version
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem
 from tests.support.environments import environment
 from tests.support.findings import errors
 
@@ -38,7 +38,7 @@ def test_smoke_gives_error_34_on_the_stub(_stubs):
 
 
 def test_smoke_finds_no_device_with_the_real_library(_compat):
-    if module_version(System({})):
+    if module_version(LocalSystem({})):
         pytest.skip("needs a machine with no NVIDIA driver")
 
     (error,) = check_host(static=False, smoke=True).errors

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpuprobe.host.driver import probe_driver
 from gpuprobe.host.off_limits import OffLimits
-from gpuprobe.host.system import System
+from gpuprobe.host.system import LocalSystem
 
 HERE = Path(__file__).parent
 LIB = f"usr/lib/{sysconfig.get_config_var('MULTIARCH') or os.uname().machine + '-linux-gnu'}"
@@ -78,7 +78,7 @@ def pci_device(build, address, vendor="0x10de", kind="0x030200", bound_to=None):
 
 
 def system(build, **variables):
-    return System({name: str(value) for name, value in variables.items()}, str(build.root))
+    return LocalSystem({name: str(value) for name, value in variables.items()}, str(build.root))
 
 
 def probe(build, **variables):

@@ -9,8 +9,7 @@ from typing import Any
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.cpu import levels
-from gpuprobe.cpu.features import FEATURES, in_order, title
-from gpuprobe.cpu.openblas import VARIABLE, forced_features
+from gpuprobe.cpu.features import CORETYPE, FEATURES, forced_features, in_order, title
 from gpuprobe.fixes.actions import Manual, RunCommand
 from gpuprobe.model.build import Installer
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
@@ -26,7 +25,7 @@ def judge_cpu(facts: CpuFacts, cpu: Cpu, environment: Mapping[str, str]) -> Iter
             packages.setdefault(need.package or need.file, []).append(need)
     for unmet in packages.values():
         yield _lacking_features(sorted(unmet, key=_gravity), cpu)
-    if facts.openblas and (forced := environment.get(VARIABLE)):
+    if facts.openblas and (forced := environment.get(CORETYPE)):
         yield from _forced_kernels(facts.openblas, forced, cpu)
 
 
@@ -93,10 +92,10 @@ def _forced_kernels(library: str, value: str, cpu: Cpu) -> Iterator[Diagnostic]:
             Rule.CPU_LEVEL,
             Severity.WARNING,
             library,
-            VARIABLE,
-            f"{VARIABLE}={value} makes OpenBLAS use kernels that need {_listed(missing)}, which "
+            CORETYPE,
+            f"{CORETYPE}={value} makes OpenBLAS use kernels that need {_listed(missing)}, which "
             f"{_describe(cpu)} lacks: the first call of one dies of an illegal instruction",
-            [RunCommand(("unset", VARIABLE), after=", so that OpenBLAS asks the CPU")],
+            [RunCommand(("unset", CORETYPE), after=", so that OpenBLAS asks the CPU")],
             {"value": value, "missing": missing, "cpu": cpu.name, "files": [library]},
             symptoms=_symptoms([library]),
         )

@@ -14,7 +14,7 @@ from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.cuda.records import DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
 from gpuprobe.loader.records import Via
-from gpuprobe.model.driver_stack import LIBCUDA, NVML, Platform
+from gpuprobe.model.driver_stack import LIBCUDA, NVML, SystemKind
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.host import Driver, Gpu, Host
 from gpuprobe.model.importance import Importance
@@ -43,7 +43,7 @@ def judge_machine(machine: Machine, options: Options) -> Iterator[Result]:
         return
     yield from _installed_driver(stack.driver, stack.gpus)
     used = next((file for file in stack.cuda_files if file.real), None)
-    if Platform.WSL in stack.platforms and used and used.named_by_version:
+    if SystemKind.WSL in stack.platforms and used and used.named_by_version:
         message = f"programs get the libcuda of Linux driver {used.version}, {_WSL_REASON}"
         fix = Manual("uninstall the Linux driver; in WSL install only the toolkit")
         yield Diagnostic(Rule.DRIVER_MISMATCH, Severity.ERROR, used.path, LIBCUDA, message, [fix])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from gpuprobe.checks.diagnostic import Diagnostic, Result, Symptoms
 from gpuprobe.cuda import drivers
 from gpuprobe.fixes.actions import Action, Manual, RunCommand
-from gpuprobe.model.driver_stack import LIBCUDA, DriverStack, Platform
+from gpuprobe.model.driver_stack import LIBCUDA, DriverStack, SystemKind
 from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
 from gpuprobe.model.host import Host
 
@@ -89,7 +89,7 @@ def _no_driver(stack: DriverStack, require_gpu: bool) -> Iterator[Result]:
     if stack.kernel_version:
         cause = f"kernel module {stack.kernel_version} is loaded, but its libcuda.so.1 is not here"
         fix: Action = Manual(f"install the libraries of driver {stack.kernel_version}")
-        if Platform.CONTAINER in stack.platforms:
+        if SystemKind.CONTAINER in stack.platforms:
             fix = Manual(
                 "start the container with its GPUs (docker run --gpus all, apptainer --nv)"
             )

@@ -10,7 +10,7 @@ from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.gpu.searches import describe_need, describe_search
 from gpuprobe.cuda.records import CudaFacts, DriverConsumer, DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
-from gpuprobe.model.driver_stack import LIBCUDA, Platform, Reach
+from gpuprobe.model.driver_stack import LIBCUDA, Reach, SystemKind
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver
 from gpuprobe.model.importance import Importance
@@ -104,7 +104,7 @@ def judge_machine(machine: Machine, options: Options) -> Iterator[Diagnostic]:
     if file is None:
         path, message = "", "NVML works, but libcuda.so.1 is in none of the usual places"
         fix = "install the driver's CUDA library"
-        if Platform.CONTAINER in stack.platforms:
+        if SystemKind.CONTAINER in stack.platforms:
             fix = "start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility"
     elif file.reach is Reach.NONE and NIXOS_DRIVER_FOLDER not in file.path:
         path = file.path

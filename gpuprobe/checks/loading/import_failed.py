@@ -11,7 +11,7 @@ from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.loading.import_symptoms import missing_libraries, missing_symbols
 from gpuprobe.elf.demangle import demangle
 from gpuprobe.fixes.actions import Action, Manual, RunCommand
-from gpuprobe.import_run.records import Attempt, Exited, Hung, Raised, Signalled
+from gpuprobe.import_run.records import Exited, Hung, ImportAttempt, Signalled, Uncaught
 from gpuprobe.model.crash import CrashSite
 from gpuprobe.model.finding import Rule, Severity
 
@@ -32,7 +32,7 @@ class Account(NamedTuple):
     """The traceback or the stack, with its label."""
 
 
-def judge_import(attempt: Attempt, subject: str, site: CrashSite | None) -> Diagnostic:
+def judge_import(attempt: ImportAttempt, subject: str, site: CrashSite | None) -> Diagnostic:
     account = account_of(attempt, site)
     action = f"import {subject}" if attempt.module else f"after importing {subject}, Python"
     evidence = [("cause", f"{action} {_clipped(account.ending)}"), *account.lines]
@@ -50,9 +50,9 @@ def judge_import(attempt: Attempt, subject: str, site: CrashSite | None) -> Diag
     )
 
 
-def account_of(attempt: Attempt, site: CrashSite | None) -> Account:
+def account_of(attempt: ImportAttempt, site: CrashSite | None) -> Account:
     match attempt.failure:
-        case Raised() as raised:
+        case Uncaught() as raised:
             return _raised(attempt, raised)
         case Signalled() as death:
             return _signalled(death, site)
@@ -76,7 +76,7 @@ def account_of(attempt: Attempt, site: CrashSite | None) -> Account:
     raise ValueError(f"import {attempt.module} did not fail")
 
 
-def _raised(attempt: Attempt, raised: Raised) -> Account:
+def _raised(attempt: ImportAttempt, raised: Uncaught) -> Account:
     error = raised.chain[0]
     details = {"ending": "exception", "exception": error.kind, "traceback": raised.traceback}
     fix = "mend the cause that the traceback shows"
@@ -89,7 +89,7 @@ def _raised(attempt: Attempt, raised: Raised) -> Account:
     return _with_loader(attempt, Account(f"raised {error}", Manual(fix), details, frames=frames))
 
 
-def _with_loader(attempt: Attempt, account: Account) -> Account:
+def _with_loader(attempt: ImportAttempt, account: Account) -> Account:
     """For what the static check cannot see, such as a name that is made at run time."""
     for symbol in missing_symbols(attempt):
         name, shows = demangle(symbol), "` shows what needs and what defines the symbol"

@@ -7,7 +7,7 @@ import re
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.elf.soname import stem
-from gpuprobe.import_run.records import Attempt, Exited, Raised, Signalled
+from gpuprobe.import_run.records import Exited, ImportAttempt, Signalled, Uncaught
 from gpuprobe.model.finding import Severity
 
 # glibc's words, from elf/dl-load.c, dl-lookup.c and dl-version.c.
@@ -18,24 +18,24 @@ _NAMED_FILE = re.compile(r"([^\s:'\"/]+\.so[^\s:'\"/]*): ")
 _LOADER_STATUS = 127
 
 
-def loader_text(attempt: Attempt) -> str:
+def loader_text(attempt: ImportAttempt) -> str:
     """Where the loader's message would be: in the exceptions, or printed as it exits."""
-    if isinstance(attempt.failure, Raised):
+    if isinstance(attempt.failure, Uncaught):
         return "\n".join(each.text for each in attempt.failure.chain)
     if attempt.failure == Exited(_LOADER_STATUS):
         return attempt.output.strip().rpartition("\n")[2]
     return ""
 
 
-def missing_libraries(attempt: Attempt) -> list[str]:
+def missing_libraries(attempt: ImportAttempt) -> list[str]:
     return _LIBRARY.findall(loader_text(attempt))
 
 
-def missing_symbols(attempt: Attempt) -> list[str]:
+def missing_symbols(attempt: ImportAttempt) -> list[str]:
     return _SYMBOL.findall(loader_text(attempt))
 
 
-def explains(diagnostic: Diagnostic, attempt: Attempt) -> bool:
+def explains(diagnostic: Diagnostic, attempt: ImportAttempt) -> bool:
     symptoms, severity = diagnostic.symptoms, diagnostic.severity
     if isinstance(attempt.failure, Signalled):
         return _explains_signal(symptoms, severity, attempt.failure)
@@ -49,7 +49,7 @@ def explains(diagnostic: Diagnostic, attempt: Attempt) -> bool:
     if named or (refused and symptoms.refusal in text):
         return True
     raised = attempt.failure
-    return isinstance(raised, Raised) and _explains_exception(symptoms, severity, raised)
+    return isinstance(raised, Uncaught) and _explains_exception(symptoms, severity, raised)
 
 
 def _explains_signal(symptoms: Symptoms, severity: Severity, death: Signalled) -> bool:
@@ -62,7 +62,7 @@ def _explains_signal(symptoms: Symptoms, severity: Severity, death: Signalled) -
     return severity is not Severity.NOTE and stem(death.fault.library) in blamed
 
 
-def _explains_exception(symptoms: Symptoms, severity: Severity, raised: Raised) -> bool:
+def _explains_exception(symptoms: Symptoms, severity: Severity, raised: Uncaught) -> bool:
     skipped = {os.path.basename(file).partition(".")[0] for file in symptoms.skipped}
     if any(
         each.kind in ("ImportError", "ModuleNotFoundError")

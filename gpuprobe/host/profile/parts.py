@@ -10,8 +10,8 @@ from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import known
 from gpuprobe.formats import shapes
 from gpuprobe.formats.shapes import COUNT, FLAG, NAME, VERSION, WORDS, Shape, abbreviated, expect
-from gpuprobe.host.overrides import parse_driver
 from gpuprobe.host.products import cpu_named, foreign_architecture, gpus_named
+from gpuprobe.host.select import parse_driver
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Cpu, Driver, Gpu, Libc
 from gpuprobe.model.version import Version
