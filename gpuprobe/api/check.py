@@ -19,7 +19,7 @@ from gpuprobe.model.finding import Finding, NotChecked, Outcome
 from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import CheckedPath, Report, in_order
-from gpuprobe.policy import apply
+from gpuprobe.policy.apply import Policy
 from gpuprobe.resolve.builds import Opened, imported_build, open_build
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.cpu import cpu_summary
@@ -62,7 +62,7 @@ def run_check(
     """`diagnostics` is given the typed form of each finding."""
     if not paths:
         raise InputError("nothing to check: give a path")
-    apply.validate(options)
+    policy = Policy(options)
     run = _Run(options, paths, progress, diagnostics)
     for path in dict.fromkeys(paths):
         try:
@@ -75,7 +75,7 @@ def run_check(
         except GpuprobeError as error:
             unsupported = isinstance(error, UnsupportedInputError)
             run.paths.append(CheckedPath(path, error=str(error), unsupported=unsupported))
-    return apply.apply_policy(run.report(), options)
+    return policy.apply(run.report())
 
 
 def check_modules(
@@ -88,19 +88,19 @@ def check_modules(
 
 
 def judge(facts: Facts, host: Host, options: Options) -> Iterator[Diagnostic | Outcome]:
-    if facts.problems:
-        from gpuprobe.checks.loading import judge_problem
-
-        yield from (judge_problem(problem, options.require_gpu) for problem in facts.problems)
+    """Runs the rules, for a build and for its saved requirements alike."""
+    yield from (problem.diagnostic(options.require_gpu) for problem in facts.problems)
     yield from facts.gaps
     yield from judge_cpu(facts.cpu, host, options)
     if facts.cuda:
-        from gpuprobe.checks.cuda import judge_cuda
+        from gpuprobe.checks.gpu import judge_cuda
 
         yield from judge_cuda(facts.cuda, host, options)
 
 
 class _Run:
+    """One check of some paths on some hosts, and its results so far."""
+
     def __init__(
         self,
         options: Options,
@@ -137,10 +137,17 @@ class _Run:
         self._record(CheckedPath(build.path, opened.folders, files, summary), judged)
 
     def check_saved(self, path: str) -> None:
-        from gpuprobe.api.saved import judge_saved, read_saved
+        from gpuprobe.requirements.matcher import match_saved
+        from gpuprobe.requirements.reader import read_requirements
 
-        saved, options = read_saved(path, self.options)
-        judged = [outcomes(judge_saved(path, saved, h, options, self.caches)) for h in self._alike]
+        if self.options.imports:
+            raise InputError(f"{path}: --import takes the build; give it to `gpuprobe requires`")
+        saved = read_requirements(path)
+        options = replace(self.options, require_gpu=self.options.require_gpu or saved.require_gpu)
+        judged = []
+        for host in self._alike:
+            matches = match_saved(path, saved, Target(host, options, self.caches))
+            judged.append(outcomes(each for pair in matches for each in judge(*pair, options)))
         summaries = dict.fromkeys(filter(None, (each.cuda.summary() for each in saved.builds)))
         files = sum(each.files for each in saved.builds)
         self._record(CheckedPath(path, (), files, "; ".join(summaries)), judged)

@@ -8,21 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from gpuprobe.api.check import Path, Progress, listed
-from gpuprobe.checks import gpu
-from gpuprobe.checks.diagnostic import outcomes
 from gpuprobe.inventory.inputs import is_saved
 from gpuprobe.model.errors import InputError
-from gpuprobe.model.finding import Finding
 from gpuprobe.model.options import Options
 from gpuprobe.model.renaming import Renaming
-from gpuprobe.model.requirements import BuildNeeds, Known, Requirements, When
+from gpuprobe.model.requirements import BuildNeeds, Requirements
 from gpuprobe.requirements.floors import requirements_of
-from gpuprobe.requirements.needs import NO_MACHINE, Needs, gather_needs
+from gpuprobe.requirements.needs import NO_MACHINE, build_needs
 from gpuprobe.resolve.builds import Opened, open_build
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.validation import validate
 
-OF_A_BUILD = ("imports", "python", "min_cpu", "require_gpu")
+BUILD_OPTIONS = ("imports", "python", "min_cpu", "require_gpu")
 """The fields of `Options` that say what is asked about. The others describe a host or a policy."""
 
 
@@ -31,14 +28,14 @@ def requires(*paths: Path | Iterable[Path], **options: Any) -> Requirements:
 
     The keywords are `imports`, `python`, `min_cpu` and `require_gpu`, as in `Options`.
     """
-    if others := sorted(options.keys() - set(OF_A_BUILD)):
+    if others := sorted(options.keys() - set(BUILD_OPTIONS)):
         raise TypeError(f"requires() takes no {others[0]!r}: its answer holds for every host")
     return run_requires(listed(paths), Options.of(**options))
 
 
 def requirements_document(requirements: Requirements) -> dict[str, Any]:
     """The JSON values that `check` and `diff` take in place of a build, once saved."""
-    from gpuprobe.requirements.format import document_of
+    from gpuprobe.formats.requirements_v1 import document_of
 
     return document_of(requirements)
 
@@ -46,7 +43,7 @@ def requirements_document(requirements: Requirements) -> dict[str, Any]:
 def run_requires(
     paths: Sequence[str], options: Options, progress: Progress | None = None
 ) -> Requirements:
-    """Only the fields `OF_A_BUILD` of `options` count."""
+    """Only the fields `BUILD_OPTIONS` of `options` count."""
     if not paths:
         raise InputError("nothing to ask about: give a path")
     options = of_a_build(options)
@@ -68,27 +65,16 @@ def run_requires(
 
 
 def of_a_build(options: Options) -> Options:
-    kept = Options(**{name: getattr(options, name) for name in OF_A_BUILD})
+    kept = Options(**{name: getattr(options, name) for name in BUILD_OPTIONS})
     validate(kept)
     return kept
 
 
 def needs_of(opened: Opened, options: Options, label: str = "") -> BuildNeeds:
     """Its files are named from the build, after `label`: where it lies makes no difference."""
-    needs = gather_needs(opened, options)
-    whole = needs.plain._replace(known=tuple(_known(needs, options)))
-    return Renaming(dict.fromkeys(opened.folders, label))(opened.rename(whole))
-
-
-def _known(needs: Needs, options: Options) -> Iterator[Known]:
-    for when, problem in needs.problems:
-        yield Known(when, problem.diagnostic(options.require_gpu).finding())
-    facts, _ = needs.cuda[When.DRIVER_ON_PATH]
-    for outcome in outcomes(gpu.defects(facts)):
-        if isinstance(outcome, Finding):
-            yield Known(When.ALWAYS, outcome)
-    for when, (facts, host) in needs.cuda.items():
-        yield from (Known(when, finding) for finding in gpu.search_findings(facts, host))
+    return Renaming(dict.fromkeys(opened.folders, label))(
+        opened.rename(build_needs(opened, options))
+    )
 
 
 def _labelled(paths: Sequence[str]) -> Iterator[tuple[str, str]]:

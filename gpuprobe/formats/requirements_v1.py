@@ -129,7 +129,9 @@ _FINDING = record(
     message=TEXT,
     fix=TEXT,
     details=open_record(
-        files=omissible(_TEXTS), symbols=omissible(list_of(open_record(mangled=TEXT)))
+        files=omissible(_TEXTS),
+        libraries=omissible(_TEXTS),
+        symbols=omissible(list_of(open_record(mangled=TEXT))),
     ),
     evidence=list_of(list_of(TEXT, 2, 2)),
 )

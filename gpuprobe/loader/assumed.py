@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Iterable
 
-from gpuprobe.loader.records import Assumed
+from gpuprobe.loader.records import Assumed, Loaded
 from gpuprobe.loader.system import DriverNames
 from gpuprobe.model.version import Version, split_node
 from gpuprobe.tables import rows
@@ -46,10 +46,13 @@ def may_supply(libraries: Iterable[Assumed], name: bytes, driver: DriverNames) -
     return False
 
 
-def has_node(library: Assumed, node: str, glibc: Version | None) -> bool:
+def has_node(library: Loaded, node: str, glibc: Version | None) -> bool:
     """A library with no versions at all satisfies any, as it does for the loader."""
-    if library.nodes:
-        return node in library.nodes
+    if library.stand_in is None:
+        nodes = library.elf.symbols.nodes if library.elf else None
+        return not nodes or node in nodes.values()
+    if library.stand_in.nodes:
+        return node in library.stand_in.nodes
     family, number = split_node(node)
     return not (family == "GLIBC" and number and glibc and number > glibc)
 

@@ -74,16 +74,11 @@ class Verifier:
             library = needs.get(name)
             if library is None or weak:
                 continue
-            if not self._has_node(library, node) or self._aborts(elf, library.elf, node, lazy):
+            defined = assumed.has_node(library, node, self._glibc)
+            if not defined or self._aborts(elf, library.elf, node, lazy):
                 lacking.setdefault(library, []).append(node)
         for library, nodes in lacking.items():
             yield MissingVersion(loaded, library, tuple(nodes))
-
-    def _has_node(self, library: Loaded, node: str) -> bool:
-        if library.stand_in:
-            return assumed.has_node(library.stand_in, node, self._glibc)
-        nodes = library.elf.symbols.nodes if library.elf else None
-        return not nodes or node in nodes.values()
 
     def _aborts(self, elf: ElfFile, library: ElfFile | None, node: str, lazy: bool) -> bool:
         """`check_match` asserts that the library named for a version has a version table."""

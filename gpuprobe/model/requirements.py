@@ -11,18 +11,14 @@ from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.finding import Finding, NotChecked
 from gpuprobe.model.problems import Use
 
-HOSTS_DRIVER_FOLDER = "/run/<the driver's folder>"
-HOSTS_GLIBC = "2.999999"
-"""In a known finding, these two stand for the values of the host that it is told of."""
-
 
 class LibraryNeed(NamedTuple):
-    """A library from outside the build, for the file that matters most of those that need it."""
+    """A library from outside the build, with the most important file that needs it."""
 
     name: str
     """A SONAME, a pattern of SONAMEs, or an absolute path."""
     nodes: tuple[str, ...]
-    """The version nodes that no file of more weight needs."""
+    """The version nodes that no more important file needs."""
     use: Use
     folders: tuple[str, ...] = ()
     """The host's folders that the file's own search path names."""
@@ -41,7 +37,7 @@ class TaggedModules(NamedTuple):
 
 
 class When(StrEnum):
-    """The hosts that a known finding holds for."""
+    """The kind of host that a stored finding holds on."""
 
     ALWAYS = "always"
     NO_DRIVER = "no-driver"
@@ -54,12 +50,14 @@ class When(StrEnum):
 
 
 class Known(NamedTuple):
+    """A finding that is stored as finished text, with the hosts that it holds on."""
+
     when: When
     finding: Finding
 
 
 class BuildNeeds(NamedTuple):
-    """All that judging one build takes."""
+    """One build's needs: all that a check of it takes, without its files."""
 
     architecture: str | None = None
     """As `uname -m` prints it. None for a build with no native code."""
@@ -76,22 +74,28 @@ class BuildNeeds(NamedTuple):
     known: tuple[Known, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()
     modules: tuple[TaggedModules, ...] = ()
-    """Where no interpreter was known."""
+    """Only where no interpreter was known."""
 
 
 class Floor(NamedTuple):
+    """The lowest level or version of one thing that a host may have."""
+
     value: str
     file: str
-    """The one that sets it."""
+    """The file that sets it."""
 
 
 class GpuArchitectures(NamedTuple):
+    """The GPU targets that one package has code for."""
+
     package: str
     names: tuple[str, ...]
     file: str
 
 
 class OutsideLibrary(NamedTuple):
+    """A library that the host must supply."""
+
     name: str
     required: bool
     file: str

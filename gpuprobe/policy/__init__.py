@@ -1,1 +1,1 @@
-"""The user's say: what is accepted, how it may be spelled and saved, and what stays private."""
+"""The user's choices: which findings are ignored or baselined, and what stays private."""

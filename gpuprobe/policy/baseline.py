@@ -34,7 +34,7 @@ class Accepted(NamedTuple):
     """What the user has noted beside it."""
 
     def covers(self, other: Accepted) -> bool:
-        """A finding is new if it is graver, or takes in another file, symbol or host."""
+        """False for a finding that is graver, or takes in another file, symbol or host."""
         # The subject of a finding about many symbols is one of them, and changes as they go.
         same_cause = other.subject == self.subject or other.subject in self.symbols
         return (
@@ -70,11 +70,23 @@ class Baseline:
         keys = [portable(each, folders.get(each.path, ())) for each in grave]
         if self._target is None:
             pairs = zip(grave, keys, strict=True)
-            return [each for each, key in pairs if any(old.covers(key) for old in self._accepted)]
+            return [each for each, key in pairs if self._covers(each, key)]
         if any(path.error for path in report.paths):
             return []  # What was accepted for the path that could not be checked would be lost.
         _write_baseline(self._target, keys)
         return grave
+
+    def _covers(self, finding: Finding, key: Accepted) -> bool:
+        """By one entry, or by an entry for each library of a finding that merges several."""
+        if any(old.covers(key) for old in self._accepted):
+            return True
+        files: set[str] = set()
+        for library in finding.details.get("libraries", ()):
+            part = key._replace(subject=_portable_path(library, ()), files=frozenset())
+            if not (entries := [old for old in self._accepted if old.covers(part)]):
+                return False
+            files.update(*(old.files or key.files for old in entries))
+        return bool(files) and key.files <= files
 
 
 def portable(finding: Finding, folders: Sequence[str]) -> Accepted:

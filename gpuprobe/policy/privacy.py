@@ -1,4 +1,4 @@
-"""What a bug report may say about its sender."""
+"""Keeps the sender's names and variables out of a bug report."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ VARIABLES = (
     "HSA_OVERRIDE_GFX_VERSION",
     "OPENBLAS_CORETYPE",
 )
-"""Those that bear on loading or on the GPU. No other is ever shown."""
+"""The variables that bear on loading or on the GPU. No other is ever shown."""
 
 _END = r"(?![^/\s:,;'\"`)])"
 _ANY_HOME = r"/(?:home|Users|per-user)/"
@@ -57,14 +57,14 @@ def anonymous(record: _T) -> _T:
     }
     pattern = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in forms.items()))
 
-    def stand_in(found: re.Match[str]) -> str:
+    def placeholder(found: re.Match[str]) -> str:
         if found["name"]:
             return names[found["name"]]
         if found["others"]:
             return f"{found['under']}<user>"
         return "~" if found["home"] else f"{found[0][:4]}<uuid>"
 
-    return with_texts(record, lambda text: pattern.sub(stand_in, text))
+    return with_texts(record, lambda text: pattern.sub(placeholder, text))
 
 
 def _user_names() -> list[str]:

@@ -1,4 +1,4 @@
-"""From all that builds need to the least that a host must have."""
+"""Floors: the highest of each kind of need among some builds."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def requirements_of(builds: Sequence[BuildNeeds], require_gpu: bool = False) -> 
         _toolkit(builds, Flavour.ROCM),
         _highest(Floor(str(need.minimum), need.file) for need in drivers),
         tuple(dict.fromkeys(each for build in builds for each in _gpu_architectures(build))),
-        tuple(_outside(libraries)),
+        tuple(_external_libraries(libraries)),
         require_gpu,
         tuple(builds),
     )
@@ -76,9 +76,9 @@ def _architecture(builds: Sequence[BuildNeeds]) -> Floor | None:
 
 
 def _cpu(needs: Sequence[CpuNeed]) -> tuple[Floor | None, tuple[Floor, ...], Floor | None]:
-    firm: list[Floor] = []
-    doubtful: list[Floor] = []
-    apart: dict[str, Floor] = {}
+    fatal: list[Floor] = []
+    advisable: list[Floor] = []
+    levelless: dict[str, Floor] = {}
     for need in needs:
         if need.use in (Importance.VARIANT, Importance.UNUSED) or need.basis is Basis.MAY:
             continue
@@ -87,13 +87,13 @@ def _cpu(needs: Sequence[CpuNeed]) -> tuple[Floor | None, tuple[Floor, ...], Flo
         any_one = need.basis is Basis.MUST
         if found:
             name = levels.level_name(min(found) if any_one else max(found))
-            (firm if need.fatal else doubtful).append(Floor(name, need.file))
+            (fatal if need.fatal else advisable).append(Floor(name, need.file))
         if need.fatal and not (any_one and found):
             for feature in need.features[: 1 if any_one else None]:
                 if levels.level_with([feature]) is None:
-                    apart.setdefault(feature, Floor(feature, need.file))
-    floor, advised = _highest(firm), _highest([*firm, *doubtful])
-    return floor, tuple(sorted(apart.values())), None if advised == floor else advised
+                    levelless.setdefault(feature, Floor(feature, need.file))
+    floor, advised = _highest(fatal), _highest([*fatal, *advisable])
+    return floor, tuple(sorted(levelless.values())), None if advised == floor else advised
 
 
 def _glibc(needs: Iterable[LibraryNeed]) -> Floor | None:
@@ -113,20 +113,20 @@ def _toolkit(builds: Sequence[BuildNeeds], flavour: Flavour) -> Floor | None:
 
 def _gpu_architectures(build: BuildNeeds) -> Iterator[GpuArchitectures]:
     """A package runs where all of its required files do, so that each list counts."""
-    told: set[tuple[str, tuple[str, ...]]] = set()
+    listed: set[tuple[str, tuple[str, ...]]] = set()
     for code in build.cuda.main_code:
         names = tuple(code.architectures())
-        if (code.package, names) not in told and (
-            code.standing is Importance.REQUIRED or all(p != code.package for p, _ in told)
+        if (code.package, names) not in listed and (
+            code.standing is Importance.REQUIRED or all(p != code.package for p, _ in listed)
         ):
-            told.add((code.package, names))
+            listed.add((code.package, names))
             yield GpuArchitectures(code.package, names, code.file)
     for platform in build.cuda.platforms:
         if platform.amd_targets:
             yield GpuArchitectures(platform.package, platform.amd_targets, platform.file)
 
 
-def _outside(needs: Sequence[LibraryNeed]) -> Iterator[OutsideLibrary]:
+def _external_libraries(needs: Sequence[LibraryNeed]) -> Iterator[OutsideLibrary]:
     by_name: dict[str, list[LibraryNeed]] = {}
     for need in sorted(needs, key=lambda each: (each.name, not each.use.required)):
         by_name.setdefault(need.name, []).append(need)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
+from gpuprobe.checks import gpu
+from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.facts import count_files, excused
 from gpuprobe.checks.loading import diagnose
 from gpuprobe.checks.loading.cases import Case, Problem, use_of
@@ -17,22 +18,16 @@ from gpuprobe.checks.loading.unused import UnusedFailures
 from gpuprobe.cpu import levels
 from gpuprobe.cuda.records import CudaFacts, Reached
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.formats import findings_v1
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.finding import NotChecked
-from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Cpu, Driver, Host, Libc
+from gpuprobe.model.host import Cpu, Driver, Host
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.options import Options
 from gpuprobe.model.problems import Use
-from gpuprobe.model.requirements import (
-    HOSTS_DRIVER_FOLDER,
-    HOSTS_GLIBC,
-    BuildNeeds,
-    LibraryNeed,
-    When,
-)
-from gpuprobe.model.version import Version
-from gpuprobe.requirements.external_libraries import is_outside, library_needs
+from gpuprobe.model.requirements import BuildNeeds, Known, LibraryNeed, When
+from gpuprobe.requirements.external_libraries import is_external, library_needs
 from gpuprobe.requirements.python_tags import tagged_modules
 from gpuprobe.resolve.builds import Opened
 from gpuprobe.resolve.cpu import gather_cpu
@@ -42,55 +37,62 @@ from gpuprobe.resolve.resolution import Resolution, resolve
 from gpuprobe.resolve.target import Target
 
 NO_MACHINE = Host("any", driver=Driver(), driver_known=True)
-_DRIVERS = {
-    When.NO_DRIVER: None,
-    When.DRIVER_IN_CACHE: Driver(folder=HOSTS_DRIVER_FOLDER),
-    When.DRIVER_ON_NIXOS: Driver(folder=NIXOS_DRIVER_FOLDER, cached=False),
-    When.DRIVER_ELSEWHERE: Driver(folder=HOSTS_DRIVER_FOLDER, cached=False),
-}
 # Nearly every build needs these, so that starting with them saves a round.
-_USUAL = ("c.so.6", "dl.so.2", "gcc_s.so.1", "m.so.6", "pthread.so.0", "rt.so.1", "stdc++.so.6")
+_USUAL_LIBRARIES = (
+    "c.so.6",
+    "dl.so.2",
+    "gcc_s.so.1",
+    "m.so.6",
+    "pthread.so.0",
+    "rt.so.1",
+    "stdc++.so.6",
+)
 
 
-class Needs(NamedTuple):
-    """`plain` lacks its known findings, which the checks make of the rest."""
-
-    plain: BuildNeeds
-    problems: list[tuple[When, Problem]]
-    cuda: dict[When, tuple[CudaFacts, Host]]
-
-
-def gather_needs(opened: Opened, options: Options) -> Needs:
-    resolution, found, fatal = _with_all_it_asks_for(opened, options)
-    found, gaps = _standing(resolution, found)
+def build_needs(opened: Opened, options: Options) -> BuildNeeds:
+    resolution, found, proved = _resolve_on_minimal_host(opened, options)
+    found, gaps = _less_uninstalled(resolution, found)
     gaps += loading_gaps(resolution, of_host=False)
-    missing = [p for p in found if isinstance(p, MissingLibrary) and is_outside(p)]
+    missing = [p for p in found if isinstance(p, MissingLibrary) and is_external(p)]
     cuda = gather_cuda(resolution, complete=True)
-    first = _foremost(resolution)
-    plain = BuildNeeds(
+    first = _main_entry_point(resolution)
+    # Whether a stray file would load depends on the host, and fails nothing.
+    own = [p for p in found if p not in missing and not isinstance(p, UnusedFailures)]
+    return BuildNeeds(
         resolution.host.machine if first else None,
         first,
         count_files(resolution),
         _cpu_needs(resolution),
-        tuple(_with_fatal(need, fatal) for need in library_needs(resolution, missing)),
+        tuple(_with_proved_use(need, proved) for need in library_needs(resolution, missing)),
         cuda.needs._replace(components=()),
         tuple(sorted({seeker.file for search in cuda.searches for seeker in search.seekers})),
         any(search.reached is Reached.COPY for search in cuda.searches),
-        not_checked=tuple(gaps),
-        modules=tuple(tagged_modules(resolution)),
+        tuple(_stored_findings(resolution, own, cuda)),
+        tuple(gaps),
+        tuple(tagged_modules(resolution)),
     )
-    # Whether a stray file would load depends on the host, and fails nothing.
-    own = [p for p in found if p not in missing and not isinstance(p, UnusedFailures)]
-    known: list[tuple[When, Problem]] = [(When.ALWAYS, each) for each in own]
-    known += [(When.NO_EXECUTABLE_STACK, p) for p in _executable_stacks(resolution) if p not in own]
-    searches = {When.DRIVER_ON_PATH: (cuda, resolution.host)}
-    for when, driver in _DRIVERS.items() if cuda.searches else ():
-        host = replace(resolution.host, driver=driver)
-        searches[when] = (gather_cuda(_on(resolution, host)), host)
-    return Needs(plain, known, searches)
 
 
-def _standing(
+def _stored_findings(
+    resolution: Resolution, problems: list[Problem], cuda: CudaFacts
+) -> Iterator[Known]:
+    """What format 1 has no other place for: the build's defects, and its ways to the driver."""
+    host, require_gpu = resolution.host, resolution.options.require_gpu
+    yield from (Known(When.ALWAYS, each.diagnostic(require_gpu).finding()) for each in problems)
+    if any(elf.executable_stack is not False for elf in resolution.files):
+        for each in diagnose(_on(resolution, replace(host, libc=findings_v1.NEWEST_GLIBC))):
+            if isinstance(each, ExecutableStack) and each not in problems:
+                yield Known(When.NO_EXECUTABLE_STACK, each.diagnostic(require_gpu).finding())
+    defects = (each for each in gpu.defects(cuda) if isinstance(each, Diagnostic))
+    yield from (Known(When.ALWAYS, each.finding()) for each in defects)
+    yield from (Known(When.DRIVER_ON_PATH, each) for each in gpu.search_findings(cuda, host))
+    for when, driver in findings_v1.DRIVERS.items() if cuda.searches else ():
+        other = replace(host, driver=driver)
+        findings = gpu.search_findings(gather_cuda(_on(resolution, other)), other)
+        yield from (Known(when, each) for each in findings)
+
+
+def _less_uninstalled(
     resolution: Resolution, found: list[Problem]
 ) -> tuple[list[Problem], list[NotChecked]]:
     build = resolution.build
@@ -101,35 +103,40 @@ def _on(resolution: Resolution, host: Host) -> Resolution:
     return resolve(resolution.build, resolution.target.with_host(host))
 
 
-def _with_all_it_asks_for(
+def _resolve_on_minimal_host(
     opened: Opened, options: Options
 ) -> tuple[Resolution, list[Problem], dict[str, Use]]:
     """On a host that has just the libraries that the build misses. One that had every library
     would also supply those that a package loads for itself beforehand.
 
-    Also returns the libraries without which the import was seen to fail.
+    Also returns the uses of libraries whose absence was seen to be fatal, or harmless.
     """
     machine = _architecture(opened)
     cpu = Cpu("any", frozenset(), 1) if machine in ("x86_64", None) else None
-    names = {f"lib{name}" for name in _USUAL}
-    fatal: dict[str, Use] = {}
+    names = {f"lib{name}" for name in _USUAL_LIBRARIES}
+    proved: dict[str, Use] = {}
     while True:
         libraries = dict.fromkeys(sorted(names), ())
         host = replace(NO_MACHINE, machine=machine, cpu=cpu, libraries=libraries)
         resolution = resolve(opened.build, Target(host, options, opened.caches))
         found, copies = diagnose(resolution), Copies(resolution)
-        standing, _ = _standing(resolution, found)
-        lost = [p for p in standing if isinstance(p, MissingLibrary) and is_outside(p)]
-        fatal.update((name, p.use) for p in lost if p.use.required for name in p.names)
+        kept, _ = _less_uninstalled(resolution, found)
+        lost = [p for p in kept if isinstance(p, MissingLibrary) and is_external(p)]
+        proved = {name: p.use for p in lost if p.use.spare for name in p.names} | proved
+        proved |= {name: p.use for p in lost if p.use.required for name in p.names}
         missed = {name for each in lost for name in each.names if not copies.named(name, None)}
         if missed <= names:
-            return resolution, found, fatal
+            return resolution, found, proved
         names |= missed
 
 
-def _with_fatal(need: LibraryNeed, fatal: dict[str, Use]) -> LibraryNeed:
-    """An import that tries another way first shows how much it needs a file only as that fails."""
-    return need if need.use.required else need._replace(use=fatal.get(need.name, need.use))
+def _with_proved_use(need: LibraryNeed, proved: dict[str, Use]) -> LibraryNeed:
+    """How much a file matters shows only as it fails: an import may have no other way left, or
+    a variant of the file may load in its place."""
+    use = proved.get(need.name, need.use)
+    if need.use.required or (use.spare and need.use.file not in (use.file, *use.files)):
+        return need
+    return need._replace(use=use)
 
 
 def _architecture(opened: Opened) -> str | None:
@@ -144,7 +151,7 @@ def _architecture(opened: Opened) -> str | None:
     return None
 
 
-def _foremost(resolution: Resolution) -> Use | None:
+def _main_entry_point(resolution: Resolution) -> Use | None:
     cases = []
     for entry in (*resolution.entries, *filter(None, [resolution.interpreter])):
         cases.append(Case(entry, None, entry.load.root, resolution.importance(entry).level))
@@ -177,10 +184,3 @@ def _cpu_needs(resolution: Resolution) -> CpuFacts:
 def _holds_beyond(need: CpuNeed, level: int) -> bool:
     """A mere suspicion of AVX-512 counts only where a CPU that lacks nothing else is given it."""
     return need.basis is not Basis.MAY or level == 3 or (levels.level_with(need.features) or 4) < 4
-
-
-def _executable_stacks(resolution: Resolution) -> Iterator[Problem]:
-    if any(elf.executable_stack is not False for elf in resolution.files):
-        host = replace(resolution.host, libc=Libc("glibc", Version(HOSTS_GLIBC)))
-        found = diagnose(_on(resolution, host))
-        yield from (each for each in found if isinstance(each, ExecutableStack))

@@ -18,6 +18,9 @@ FOLDER = Path(__file__).with_name("first_release")
 VERDICTS = json.loads((FOLDER / "verdicts.json").read_text())
 # The release applied `ignore = "RULE:folder/"` to a build's top folders, but not to a saved file's.
 VERDICTS["broken.json"]["findings"].remove("saved error undefined-symbol gone")
+# It also split the libraries of one optional part, which are one finding for the build itself.
+for _arguments in ("broken.json", "broken.json --no-config --host hosts --host nixos"):
+    VERDICTS[_arguments]["findings"].remove("saved warning missing-library libtwo.so.1")
 
 
 @pytest.mark.parametrize("arguments", VERDICTS)

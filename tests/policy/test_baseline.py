@@ -184,3 +184,16 @@ def test_writing_keeps_a_link_and_its_file_s_mode(file, tmp_path):
 
     assert link.is_symlink() and file.stat().st_mode & 0o777 == 0o640
     assert "libleaf.so" in file.read_text()
+
+
+def test_entries_for_each_library_cover_the_finding_that_merges_them(file):
+    def lost(*names, users=""):
+        files = [f"{SITE}/pkg/{each}.so" for each in users or names]
+        details = {"libraries": [f"lib{each}.so" for each in names], "files": files}
+        return finding(subject=f"lib{names[0]}.so", file=files[0], details=details)
+
+    write(file, report(lost("a"), lost("b")))
+
+    assert judge(file, report(lost("a", "b"))).verdict == "pass"
+    assert judge(file, report(lost("a", "c", users="ab"))).verdict == "fail"
+    assert judge(file, report(lost("a", "b", users="abc"))).verdict == "fail"

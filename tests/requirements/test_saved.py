@@ -1,4 +1,4 @@
-"""`check` on saved requirements gives the verdicts that the build itself gets."""
+"""`check` on saved requirements gives the findings that the build itself gets."""
 
 import shlex
 import sys
@@ -36,12 +36,15 @@ def fleet(tmp_path):
     return [*(profile(tmp_path / "hosts", name, **each) for name, each in HOSTS.items()), "nixos"]
 
 
+def causes(report):
+    """Each host's errors and warnings. Of several on one subject, the gravest counts."""
+    found = sorted((f.host, f.rule, f.subject, f.severity) for f in report.findings)
+    gravest = {each[:3]: each for each in reversed(found) if each[3] != "note"}
+    return sorted(gravest.values())
+
+
 def both(path, saved, **options):
-    return grave(gpuprobe.check(path, **options)), grave(gpuprobe.check(saved, **options))
-
-
-def failing(report):
-    return sorted({each.host for each in report.errors})
+    return causes(gpuprobe.check(path, **options)), causes(gpuprobe.check(saved, **options))
 
 
 @pytest.mark.parametrize("require_gpu", [False, True])
@@ -55,7 +58,7 @@ def test_a_cuda_package_on_every_kind_of_host(build, tmp_path, fleet, require_gp
     of_build, of_saved = both(site, saved, hosts=fleet, require_gpu=require_gpu)
 
     assert of_saved == of_build
-    assert {rule for _, rule, severity in of_saved if severity == "error"} >= {
+    assert {rule for _, rule, _, severity in of_saved if severity == "error"} >= {
         *("cpu-level", "driver-too-old", "driver-unreachable", "gpu-unsupported"),
         *("missing-version", "wrong-architecture"),
     }
@@ -67,19 +70,34 @@ def test_a_cuda_package_on_every_kind_of_host(build, tmp_path, fleet, require_gp
     [each for each in TWINS if not each.environment and each.gpuprobe.startswith("check ")],
     ids=lambda twin: f"{twin.name}-{twin.kind}",
 )
-def test_each_sample_fails_on_the_same_hosts(twin, tmp_path, fleet):
+def test_each_sample_has_the_same_findings_on_each_host(twin, tmp_path, fleet):
     for program in ("gcc", *twin.programs):
         require(program)
     twin.build(tmp_path / "sample")
     path = shlex.split(twin.gpuprobe)[1]
-    # With no list of libraries, a profile is taken to have what the build's own files lack.
-    listed = profile(tmp_path, "listed", glibc="2.41", libraries={name: [] for name in USUAL})
-    hosts = [listed, *(each for each in fleet if "centos" in str(each) or "arm" in str(each))]
+    usual = {name: [] for name in USUAL}
+    listed = [
+        profile(tmp_path / "listed", name, **{**each, "libraries": usual})
+        for name, each in HOSTS.items()
+        if name != "centos"
+    ]
     with chdir(tmp_path / "sample"):
         saved = save(tmp_path / "needs.json", path, python=sys.executable)
-        for options in ({"hosts": hosts}, {}):
+
+        def on(**options):
             of_build = gpuprobe.check(path, python=sys.executable, **options)
-            assert failing(gpuprobe.check(saved, **options)) == failing(of_build)
+            return set(causes(of_build)), set(causes(gpuprobe.check(saved, **options)))
+
+        for of_build, of_saved in (on(), on(hosts=listed)):
+            assert of_saved == of_build
+
+        # A profile with no list of libraries is taken to have what the build's own files lack,
+        # and on centos the interpreter fails before it opens anything. The saved file still
+        # tells what a host with a list finds.
+        hidden = {each[1:] for each in of_build}
+        of_build, of_saved = on(hosts=fleet)
+        assert of_saved >= of_build
+        assert {each[1:] for each in of_saved - of_build} <= hidden
 
 
 def test_this_machine_is_searched_for_outside_libraries(build, tmp_path):
@@ -96,6 +114,49 @@ def test_this_machine_is_searched_for_outside_libraries(build, tmp_path):
     assert check("") == [("missing-library", "libdep.so.1")]
     assert check(old.parent) == [("missing-version", "DEP_2")]
     assert check(new.parent) == []
+
+
+def test_the_libraries_of_one_optional_part_are_one_finding(build, tmp_path):
+    needs = [build.library(f"link/lib{name}.so.1") for name in ("second", "first")]
+    build.write("site/pkg/__init__.py", GUARDED)
+    build.extension("site/pkg/_C", needs=needs)
+    site = build.root / "site"
+
+    of_build, of_saved = both(site, save(tmp_path / "needs.json", site))
+
+    assert of_saved == of_build == [("local", "missing-library", "libsecond.so.1", "warning")]
+
+
+EXIT_32 = 'void _start(void) { __asm__("mov $1, %eax; xor %ebx, %ebx; int $0x80"); }'
+BARE_32 = ["-m32", "-nostdlib"]
+
+
+@pytest.mark.parametrize("linking", ["-static", "-static-pie"])
+def test_a_static_32_bit_program_needs_no_loader(build, tmp_path, linking):
+    tool = build.program("tool", EXIT_32, flags=[*BARE_32, linking])
+    hosts = [profile(tmp_path, name, architecture=name) for name in ("x86_64", "aarch64")]
+    saved = save(tmp_path / "needs.json", tool)
+
+    assert both(tool, saved) == ([], [])
+    assert (
+        both(tool, saved, hosts=hosts)
+        == ([("aarch64", "wrong-architecture", "i686", "error")],) * 2
+    )
+
+
+@pytest.mark.parametrize("loader", ["/lib/ld-linux.so.2", "/opt/old/ld-linux.so.2"])
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_dynamic_32_bit_program_needs_its_loader(build, tmp_path, loader, installed):
+    flags = [*BARE_32, "-pie", f"-Wl,--dynamic-linker={loader}"]
+    tool = build.program("app/tool", EXIT_32, flags=flags)
+    build.library(f"image{loader if installed else '/lib/libother.so'}", flags=BARE_32)
+    host = profile(tmp_path, "node", architecture="x86_64")
+    saved = save(tmp_path / "needs.json", tool)
+
+    of_build, of_saved = both(tool, saved, hosts=host, sysroot=build.root / "image")
+
+    assert of_saved == of_build
+    assert of_saved == ([] if installed else [("node", "wrong-architecture", "i686", "error")])
 
 
 def test_a_sysroot_is_searched_in_place_of_this_machine(build, tmp_path):
@@ -145,7 +206,7 @@ def test_modules_saved_with_no_interpreter_are_held_against_one(
     for options in ({}, {"hosts": host}, {"python": sys.executable}):
         of_build, of_saved = both(site, saved, **options)
         assert of_saved == of_build
-        assert [severity for _, rule, severity in of_saved if rule == "python-abi"] == severities
+        assert [severity for _, rule, _, severity in of_saved if rule == "python-abi"] == severities
 
 
 def test_a_saved_wheel_is_held_against_an_interpreter_too(build, tmp_path):
@@ -156,7 +217,7 @@ def test_a_saved_wheel_is_held_against_an_interpreter_too(build, tmp_path):
 
     of_build, of_saved = both(wheel, save(tmp_path / "needs.json", wheel))
 
-    assert of_saved == of_build == [("local", "python-abi", "error")]
+    assert of_saved == of_build == [("local", "python-abi", OLD_TAG.split(".")[1], "error")]
 
 
 def test_an_interpreter_that_comes_too_late_is_not_passed_over_in_silence(build, tmp_path):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -149,42 +149,54 @@ class MissingLibrary(NamedTuple):
 
 
 def diagnose(diagnosis: Diagnosis) -> Iterator[Problem]:
-    resolution, copies = diagnosis.resolution, diagnosis.copies
+    resolution = diagnosis.resolution
     diagnosis.cases = [_as_gone(resolution, case) for case in diagnosis.cases]
     cases = diagnosis.of(Missing)
+
+    def remedy(case: Case[Missing]) -> Hashable:
+        name, requester = name_of(case.failure.name), case.requester
+        if found := diagnosis.copies.named(name, requester.elf if requester else None):
+            return ("off the path", os.path.dirname(found[0].path))
+        return _collected(resolution, case.failure) or unmet_requirement(
+            resolution, case.file, name
+        )
+
+    families = _families(cases)
+    for group in by_cause(cases, remedy):
+        yield _problem(diagnosis, group, families.get(family_of(group[0].entry), []))
+
+
+def by_cause(
+    cases: list[Case[Missing]], remedy: Callable[[Case[Missing]], Hashable]
+) -> Iterable[list[Case[Missing]]]:
+    """Names that one fix brings back, or that matter only together, are one cause.
+
+    `remedy` is equal for the cases that one fix mends, and false where none is known.
+    """
+    families = _families(cases)
+
+    def cause(name: str, first: Case[Missing]) -> Hashable:
+        entry, required = first.entry, first.level is Importance.REQUIRED
+        if first.level is Importance.VARIANT:
+            return ("spare", entry.package or entry.path)
+        if not required and family_of(entry) in families:
+            return ("family", family_of(entry))
+        if fix := remedy(first):
+            return ("remedy", fix, required)
+        return name if required else ("optional", entry.feature if entry.back_end else entry.path)
+
     by_name = grouped(cases, lambda case: name_of(case.failure.name))
+    causes = {name: cause(name, group[0]) for name, group in by_name.items()}
+    return grouped(cases, lambda case: causes[name_of(case.failure.name)]).values()
+
+
+def _families(cases: list[Case[Missing]]) -> dict[str, list[str]]:
+    """The failing entry points of each family that has several."""
     failing = {case.entry.path: case.entry for case in cases if case.level > Importance.VARIANT}
     families: dict[str, list[str]] = defaultdict(list)
     for path, entry in failing.items():
         families[family_of(entry)].append(path)
-
-    def cause(name: str, first: Case[Missing]) -> Hashable:
-        """Names that one fix brings back, or that matter only together, are one cause."""
-        found = copies.named(name, first.requester.elf if first.requester else None)
-        if first.level is Importance.VARIANT:
-            return ("spare", first.entry.package or first.entry.path)
-        if first.level is not Importance.REQUIRED and len(families[family_of(first.entry)]) > 1:
-            return ("family", family_of(first.entry))
-        if found:
-            return (
-                "off the path",
-                os.path.dirname(found[0].path),
-                first.level is Importance.REQUIRED,
-            )
-        if gone := _collected(resolution, first.failure):
-            return ("collected", gone, first.level is Importance.REQUIRED)
-        if requirement := unmet_requirement(resolution, first.file, name):
-            return ("requirement", requirement, first.level is Importance.REQUIRED)
-        return (
-            name
-            if first.level is Importance.REQUIRED
-            else ("optional", first.entry.path if not first.entry.back_end else first.entry.feature)
-        )
-
-    causes = {name: cause(name, group[0]) for name, group in by_name.items()}
-    for group in grouped(cases, lambda case: causes[name_of(case.failure.name)]).values():
-        variants = families[family_of(group[0].entry)]
-        yield _problem(diagnosis, group, variants if len(variants) > 1 else [])
+    return {family: paths for family, paths in families.items() if len(paths) > 1}
 
 
 def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
@@ -28,7 +28,7 @@ from gpuprobe.model.build import Installer
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
-from gpuprobe.model.version import led_by_newest, newest_like, node_age, split_node
+from gpuprobe.model.version import Version, led_by_newest, newest_like, node_age, split_node
 
 
 class MissingVersions(NamedTuple):
@@ -40,9 +40,9 @@ class MissingVersions(NamedTuple):
     library: Library
     newest: str | None
     """The newest node of that family that the library has."""
-    symbols: tuple[bytes, ...]
-    working: Library | None
-    requirement: str | None
+    symbols: tuple[bytes, ...] = ()
+    working: Library | None = None
+    requirement: str | None = None
     """What the file's distribution asks of the library's, where that is not what is installed."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
@@ -114,26 +114,33 @@ def _update(runtime: Library) -> Action:
     return Manual(f"install a newer {name_of(runtime.path)}")
 
 
-def diagnose(diagnosis: Diagnosis) -> Iterator[MissingVersions]:
-    resolution = diagnosis.resolution
+def by_cause(
+    cases: list[Case[MissingVersion]], glibc: Version | None
+) -> Iterator[tuple[list[Case[MissingVersion]], tuple[str, ...], str | None]]:
+    """For each library: its cases and its missing nodes, the gravest first, and its newest node."""
 
     def cause(case: Case[MissingVersion]) -> object:
         """libc and libm are one glibc."""
-        glibc = all(node.startswith("GLIBC_") for node in case.failure.nodes)
-        return "glibc" if glibc else case.failure.library.elf or case.failure.library.name
+        is_glibc = all(node.startswith("GLIBC_") for node in case.failure.nodes)
+        return "glibc" if is_glibc else case.failure.library.elf or case.failure.library.name
 
-    for group in grouped(diagnosis.of(MissingVersion), cause).values():
+    for group in grouped(cases, cause).values():
         group.sort(
             key=lambda case: (case.level, max(map(node_age, case.failure.nodes))), reverse=True
         )
-        first, library = group[0], group[0].failure.library
-        every = (node for case in group for node in case.failure.nodes)
-        nodes = led_by_newest(first.failure.nodes, every)
-        family = split_node(nodes[0])[0]
-        offered = library.elf.symbols.nodes.values() if library.elf else ()
+        _, library, own = group[0].failure
+        nodes = led_by_newest(own, (node for case in group for node in case.failure.nodes))
+        offered: Iterable[str] = library.elf.symbols.nodes.values() if library.elf else ()
         if library.stand_in:
-            glibc = resolution.host.libc.version if resolution.host.libc else None
-            offered = library.stand_in.nodes or ([f"GLIBC_{glibc}"] if glibc else [])  # type: ignore[assignment]
+            offered = library.stand_in.nodes or ([f"GLIBC_{glibc}"] if glibc else [])
+        yield group, nodes, newest_like(nodes[0], offered)
+
+
+def diagnose(diagnosis: Diagnosis) -> Iterator[MissingVersions]:
+    resolution, libc = diagnosis.resolution, diagnosis.resolution.host.libc
+    glibc = libc.version if libc else None
+    for group, nodes, newest in by_cause(diagnosis.of(MissingVersion), glibc):
+        first, library = group[0], group[0].failure.library
         imports = first.failure.requester.elf.symbols.imports if first.failure.requester.elf else {}
 
         def works(elf: ElfFile, nodes: tuple[str, ...] = nodes) -> bool:
@@ -142,14 +149,14 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[MissingVersions]:
         # Another libc cannot be swapped in: it must match the loader.
         working = (
             None
-            if family == "GLIBC"
+            if split_node(nodes[0])[0] == "GLIBC"
             else diagnosis.copies.working(first.entry, first.requester, library.name, works)
         )
         yield MissingVersions(
             use_of(resolution, group),
             nodes,
             library_of(resolution, first.entry, library),
-            newest_like(nodes[0], offered),
+            newest,
             tuple(each.name for each in imports.values() if each.node in nodes),
             working,
             diagnosis.broken_requirement(first.file, library.path),

@@ -1,0 +1,61 @@
+"""The findings that format 1 of requirements stores as finished text.
+
+Each is made on a made-up host and saved with that host's condition. Placeholders stand in its
+words for what differs among the real hosts of that condition.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from gpuprobe.model.finding import Finding
+from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host, Libc, refuses_executable_stacks
+from gpuprobe.model.renaming import Renaming
+from gpuprobe.model.requirements import Known, When
+from gpuprobe.model.version import Version
+
+_DRIVER_FOLDER = "/run/<the driver's folder>"
+_GLIBC = "2.999999"
+
+NEWEST_GLIBC = Libc("glibc", Version(_GLIBC))
+"""The made-up host's, for `When.NO_EXECUTABLE_STACK`."""
+DRIVERS = {
+    When.NO_DRIVER: None,
+    When.DRIVER_IN_CACHE: Driver(folder=_DRIVER_FOLDER),
+    When.DRIVER_ON_NIXOS: Driver(folder=NIXOS_DRIVER_FOLDER, cached=False),
+    When.DRIVER_ELSEWHERE: Driver(folder=_DRIVER_FOLDER, cached=False),
+}
+"""The made-up host's, for each condition but `When.DRIVER_ON_PATH`."""
+
+
+def replay(known: Iterable[Known], host: Host, glibc: Version | None) -> Iterator[Finding]:
+    """The stored findings that hold on a host, with its values for the placeholders."""
+    conditions = {When.ALWAYS, _driver_condition(host)}
+    if refuses_executable_stacks(glibc, host.environment):
+        conditions.add(When.NO_EXECUTABLE_STACK)
+    folder = host.driver.folder if host.driver else None
+    fill_in = Renaming({_DRIVER_FOLDER: folder or "its folder", _GLIBC: str(glibc)})
+    for when, finding in known:
+        if when in conditions and (when is When.ALWAYS or not _searched(finding, folder)):
+            yield fill_in(finding)
+
+
+def _driver_condition(host: Host) -> When:
+    driver = host.driver
+    if driver is None:
+        return When.NO_DRIVER
+    on_path = [each.rstrip("/") for each in host.environment.get("LD_LIBRARY_PATH", "").split(":")]
+    if driver.folder is None or driver.folder in on_path:
+        return When.DRIVER_ON_PATH
+    if driver.cached:
+        return When.DRIVER_IN_CACHE
+    return When.DRIVER_ON_NIXOS if driver.folder == NIXOS_DRIVER_FOLDER else When.DRIVER_ELSEWHERE
+
+
+def _searched(finding: Finding, folder: str | None) -> bool:
+    """True if a search that found no driver looks just where this host keeps it."""
+    places = finding.details.get("searched")
+    return folder is not None and any(
+        isinstance(each, dict) and each.get("folder") == folder
+        for each in (places if isinstance(places, list) else ())
+    )
