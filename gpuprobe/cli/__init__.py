@@ -1,7 +1,5 @@
 """The command line. `dispatch` lists the commands; each has a module of its own."""
 
-from __future__ import annotations
-
 import gc
 import os
 import sys

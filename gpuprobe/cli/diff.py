@@ -1,7 +1,5 @@
 """`gpuprobe diff`."""
 
-from __future__ import annotations
-
 import argparse
 from functools import partial
 

@@ -1,7 +1,5 @@
 """`gpuprobe host`."""
 
-from __future__ import annotations
-
 import argparse
 
 from gpuprobe.api.host import SMOKE_SECONDS, host_profile, probe_host, run_host_check

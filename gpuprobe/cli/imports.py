@@ -1,7 +1,5 @@
 """`gpuprobe imports`."""
 
-from __future__ import annotations
-
 import argparse
 import signal
 from typing import NoReturn

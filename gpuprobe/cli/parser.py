@@ -1,7 +1,5 @@
 """argparse, with errors of one line and no exit of its own."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Sequence
 from typing import Any, NoReturn

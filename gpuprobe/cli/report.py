@@ -1,7 +1,5 @@
 """`gpuprobe report`."""
 
-from __future__ import annotations
-
 import argparse
 
 from gpuprobe.api.bug_report import gather_bug_report

@@ -1,7 +1,5 @@
 """`gpuprobe requires`."""
 
-from __future__ import annotations
-
 import argparse
 
 from gpuprobe.api.requires import requirements_document, run_requires

@@ -1,7 +1,5 @@
 """A project's settings, as the flags that they stand for."""
 
-from __future__ import annotations
-
 import argparse
 import os
 from collections.abc import Iterator, Sequence

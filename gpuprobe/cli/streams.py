@@ -1,7 +1,5 @@
 """Standard output and standard error, which may be closed, full or not UTF-8."""
 
-from __future__ import annotations
-
 import os
 import sys
 from typing import TextIO

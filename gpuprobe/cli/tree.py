@@ -1,7 +1,5 @@
 """`gpuprobe tree`."""
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import asdict
 from functools import partial

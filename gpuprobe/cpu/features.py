@@ -1,7 +1,5 @@
 """The instruction-set extensions that gpuprobe knows, and how each tool spells them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

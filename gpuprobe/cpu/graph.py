@@ -1,7 +1,5 @@
 """The call graph under a file's roots: which functions hold instructions above the baseline."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """The psABI's levels of x86-64, numbered 1 (baseline) to 4."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Set
 

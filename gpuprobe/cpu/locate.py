@@ -1,7 +1,5 @@
 """Names what is at an address of a file: the instruction, its function and its features."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from gpuprobe.cpu.features import in_order

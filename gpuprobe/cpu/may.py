@@ -1,7 +1,5 @@
 """The may walk: can direct calls reach such an instruction, past no test of the CPU?"""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator, Set
 from functools import cached_property

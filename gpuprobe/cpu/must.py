@@ -4,8 +4,6 @@ It looks for one path that escapes, depth first. Whatever it cannot follow count
 that a proof stands; a path that aborts, throws to nobody or fails the import is none.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Set
 from itertools import islice
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """CPUs by name: psABI levels, and the names of gcc, archspec and QEMU."""
 
-from __future__ import annotations
-
 import functools
 
 from gpuprobe.cpu import levels

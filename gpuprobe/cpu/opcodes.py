@@ -1,7 +1,5 @@
 """What each of iced-x86's instruction codes needs of a CPU, and where it sends control."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import Any
 

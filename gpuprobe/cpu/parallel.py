@@ -1,7 +1,5 @@
 """Shares a list of jobs with a forked child, which starts with all that the run has read."""
 
-from __future__ import annotations
-
 import gc
 import os
 import sys

@@ -1,7 +1,5 @@
 """The functions that loading a file runs."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

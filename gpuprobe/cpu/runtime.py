@@ -1,7 +1,5 @@
 """What a call does, where its name alone says so."""
 
-from __future__ import annotations
-
 import functools
 from enum import StrEnum
 

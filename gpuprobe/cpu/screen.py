@@ -3,8 +3,6 @@
 Such CPUs are common and such code is rare, so decoding is kept for the roots that this picks out.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections import deque

@@ -5,8 +5,6 @@ never shifts by `cl`. Libraries that dispatch at run time keep plenty of the old
 AVX-512 replaces no form: an AVX2 build may keep many kernels for it, behind a test of the CPU.
 """
 
-from __future__ import annotations
-
 import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Set

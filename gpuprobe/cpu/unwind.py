@@ -4,8 +4,6 @@ The formats are in the Linux Standard Base, "Exception Frames", and gcc's `unwin
 The loader reads none of this, so a damaged table counts as absent.
 """
 
-from __future__ import annotations
-
 import struct
 from bisect import bisect_right
 from typing import NamedTuple

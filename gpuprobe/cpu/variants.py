@@ -1,7 +1,5 @@
 """Files that are one library built for several CPUs, of which the package picks one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

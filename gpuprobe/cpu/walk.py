@@ -1,7 +1,5 @@
 """Runs the walks and the shares, within their caps. Importing this imports the decoder."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Set
 
 from gpuprobe.cpu.code import AddressSpace, Code

@@ -1,7 +1,5 @@
 """Finds the lines that hold a cue (an error's fixed words) in a log, in bounded memory."""
 
-from __future__ import annotations
-
 import codecs
 import functools
 import re

@@ -1,7 +1,5 @@
 """From a pasted traceback or build log to rules."""
 
-from __future__ import annotations
-
 import functools
 import re
 import shlex

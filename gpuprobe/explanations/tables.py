@@ -1,7 +1,5 @@
 """Reads rules.toml and messages.toml."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

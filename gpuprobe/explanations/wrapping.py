@@ -4,8 +4,6 @@ Nothing marks a line as wrapped, or a break as lying inside a word. So each way 
 may read is offered, the likeliest first, and the pattern of a message chooses among them.
 """
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence

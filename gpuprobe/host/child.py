@@ -1,7 +1,5 @@
 """Runs a job from `children/` in a Python that takes nothing from its surroundings."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

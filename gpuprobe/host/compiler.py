@@ -1,7 +1,5 @@
 """The host compiler that nvcc would be given."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """This machine's processor, from CPUID: under an emulator, /proc/cpuinfo describes another."""
 
-from __future__ import annotations
-
 import functools
 import os
 import struct

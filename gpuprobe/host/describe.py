@@ -1,7 +1,5 @@
 """This machine in full: what a check needs, with its libraries, memory and build tools."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Adds up the kernel's account, the libraries and NVML's answers to a driver and its GPUs."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 

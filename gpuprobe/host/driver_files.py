@@ -1,7 +1,5 @@
 """Finds the driver's libraries, and tells from each file what it is. Nothing is loaded."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What the kernel says of NVIDIA's module and GPUs, through procfs and sysfs."""
 
-from __future__ import annotations
-
 import os
 import re
 

@@ -1,7 +1,5 @@
 """The libraries that this system's loader finds by itself."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from functools import cached_property

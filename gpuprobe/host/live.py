@@ -1,7 +1,5 @@
 """This machine, as far as a check needs it. It costs a few milliseconds, and NVML's time."""
 
-from __future__ import annotations
-
 import os
 import sys
 

@@ -1,7 +1,5 @@
 """Asks NVML in a child process. A question that fails costs its own answer and no other."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time

@@ -1,7 +1,5 @@
 """Keeps the code of the builds under check out of the processes that probe this machine."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """Runs a process that may hang, crash or print without end, and reads what it says."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import selectors

@@ -1,7 +1,5 @@
 """Hardware as an inventory lists it: "Xeon Gold 6248", "Graviton3", "4x A100"."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from contextlib import suppress

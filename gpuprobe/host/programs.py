@@ -1,7 +1,5 @@
 """Finds and runs the build tools of this machine."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """The hosts that a check is for: this machine or the profiles, with the user's overrides."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The smoke test: starts CUDA in a child process, and runs one small kernel on each GPU."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The files and variables through which a machine describes itself."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat

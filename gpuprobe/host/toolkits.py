@@ -1,7 +1,5 @@
 """The CUDA toolkits on this machine: which one a build would use, and what each holds."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re

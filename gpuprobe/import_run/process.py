@@ -1,7 +1,5 @@
 """One run of `child.py` in the target interpreter, watched until it ends or is ended."""
 
-from __future__ import annotations
-
 import ast
 import os
 import re

@@ -1,7 +1,5 @@
 """How a real import ended."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Imports modules in order, and goes on past each failure."""
 
-from __future__ import annotations
-
 import re
 import signal
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The interpreter that will import: finding it, asking it for its path, and giving it stubs."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os

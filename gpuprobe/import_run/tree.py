@@ -1,7 +1,5 @@
 """A child and all that it starts: their memory, and their end."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal

@@ -1,7 +1,5 @@
 """What `gpuprobe report` gathers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """What a build needs of an x86-64 CPU, as plain values that hold for any host."""
 
-from __future__ import annotations
-
 from collections.abc import Set
 from enum import StrEnum
 from typing import NamedTuple

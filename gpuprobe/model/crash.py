@@ -1,7 +1,5 @@
 """The place where a real import crashed."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """What a new build needs or drops that the old one did not."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The parts of NVIDIA's driver, as a probe of this machine finds them."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from typing import NamedTuple
 

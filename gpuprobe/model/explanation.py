@@ -1,7 +1,5 @@
 """What `gpuprobe explain` says. Texts about rules may hold Markdown's code spans."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from gpuprobe.model.finding import Rule

@@ -1,7 +1,5 @@
 """A machine that a build is held against. A fact that is None is not known, and not checked."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """This machine in full, as `gpuprobe host` shows it. Builds are held against its `host` alone."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from gpuprobe.model.driver_stack import DriverFile, DriverStack

@@ -1,7 +1,5 @@
 """Phrases that every layer words alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 

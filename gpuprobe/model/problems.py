@@ -1,7 +1,5 @@
 """How a file at fault comes to be loaded: the part of a problem that is public and stored."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from gpuprobe.model.build import Origin

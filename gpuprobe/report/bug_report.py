@@ -1,7 +1,5 @@
 """A bug report, as Markdown."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from gpuprobe import __version__

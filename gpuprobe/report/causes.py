@@ -1,7 +1,5 @@
 """A report's findings as people read them: each cause once, with the hosts that it affects."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Colour on a terminal."""
 
-from __future__ import annotations
-
 _SGR = {
     "error": "1;31",
     "fail": "1;31",

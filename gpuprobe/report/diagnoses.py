@@ -1,7 +1,5 @@
 """What `gpuprobe explain -` found in a log."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from gpuprobe.model.explanation import Diagnosis

@@ -1,7 +1,5 @@
 """A difference: in a terminal, in Markdown and as JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 

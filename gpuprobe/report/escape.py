@@ -1,7 +1,5 @@
 """Scanned names stay text: no terminal escape, markup or workflow command gets through."""
 
-from __future__ import annotations
-
 import re
 
 _MARKUP = r"[\\`*\[\]<>|~&$!]|(?<![0-9A-Za-z])_|_(?![0-9A-Za-z])"

@@ -1,7 +1,5 @@
 """The formats of a report. Each is the module of its name here, imported when it is used."""
 
-from __future__ import annotations
-
 import importlib
 
 from gpuprobe.model.errors import InputError

@@ -1,7 +1,5 @@
 """A machine, for a person to read."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator

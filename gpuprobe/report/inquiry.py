@@ -1,7 +1,5 @@
 """`tree` and `why` as text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from gpuprobe.model.inquiry import SymbolStory, SymbolUse, TreeNode

@@ -1,7 +1,5 @@
 """A report as JSON. `report.schema.json` describes it."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """JUnit XML: a suite for each path, with a case for each host, and a case for each import."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, indent, tostring

@@ -1,7 +1,5 @@
 """A report to paste into a pull request."""
 
-from __future__ import annotations
-
 from gpuprobe.model.finding import Severity
 from gpuprobe.model.report import Report
 from gpuprobe.report.causes import FindingGroup, causes_of

@@ -1,7 +1,5 @@
 """`--format nix`: what a builder offers and what a build needs, in terms that match."""
 
-from __future__ import annotations
-
 from gpuprobe.model.machine import Machine
 from gpuprobe.model.requirements import Requirements
 from gpuprobe.report.escape import plain

@@ -1,7 +1,5 @@
 """The tables of a run over many paths or many hosts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from gpuprobe.checks.registry import RULES, Column

@@ -1,7 +1,5 @@
 """Requirements for people: in a terminal and in Markdown."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpuprobe.model.requirements import Floor, OutsideLibrary, Requirements

@@ -1,7 +1,5 @@
 """The explanations of rules, for a terminal and as the docs' page."""
 
-from __future__ import annotations
-
 import itertools
 import textwrap
 from collections.abc import Iterable, Sequence

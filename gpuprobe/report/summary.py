@@ -1,7 +1,5 @@
 """Verdicts and counts: of a whole report, and of each of its paths and hosts."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Asks libcuda for its CUDA level, which needs neither a GPU nor initialising."""
 
-from __future__ import annotations
-
 import ctypes
 
 from gpuprobe.host.children.main import Tell

@@ -1,7 +1,5 @@
 """The child's side of `host.child`: runs one job, and reports each step as it happens."""
 
-from __future__ import annotations
-
 import importlib
 import json
 import os

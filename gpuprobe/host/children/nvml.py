@@ -1,7 +1,5 @@
 """Asks NVML one question at a time. One that hangs is left behind, in its thread."""
 
-from __future__ import annotations
-
 import ctypes
 import sys
 import threading

@@ -1,7 +1,5 @@
 """Runs the smoke kernel on each GPU, through the driver API."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
