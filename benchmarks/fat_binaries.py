@@ -22,7 +22,7 @@ import json, os, sys
 from collections import Counter
 from gpuprobe.cuda.fatbin import PTX, SASS, read_containers
 from gpuprobe.elf.file import read_elf
-from gpuprobe.packages.metadata import is_library_name
+from gpuprobe.elf.soname import is_library_name
 
 found = {}
 for folder, _, names in os.walk(sys.argv[1]):

@@ -8,12 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gpuprobe.elf.soname import is_library_name
 from gpuprobe.fs.base import FileSystem
-from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.build import Distribution
-
-_LIBRARY = re.compile(r".*\.so(?:\.[^/]*\d[^/]*)?")
-_LONGEST_NAME = 255
 
 
 class Recorded(NamedTuple):
@@ -23,20 +20,11 @@ class Recorded(NamedTuple):
     digest: str
 
 
-def is_library_name(name: str) -> bool:
-    """libfoo.so and libfoo.so.1, but not libfoo.so.1-gdb.py or a separate debug file."""
-    return (
-        ".so" in name
-        and _LIBRARY.fullmatch(name[-_LONGEST_NAME:]) is not None
-        and not name.endswith((".py", ".pyc", ".debug", ".hmac", ".sig", ".txt", ".gz", ".json"))
-    )
-
-
 def normal_name(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def distributions_in(site: str, fs: FileSystem = LOCAL) -> Iterator[Distribution]:
+def distributions_in(site: str, fs: FileSystem) -> Iterator[Distribution]:
     for entry in fs.names(site):
         stem, _, kind = entry.rpartition(".")
         if kind in ("dist-info", "egg-info"):
@@ -44,22 +32,14 @@ def distributions_in(site: str, fs: FileSystem = LOCAL) -> Iterator[Distribution
             yield Distribution(normal_name(name), version.split("-py")[0], site, f"{site}/{entry}")
 
 
-def requirements(distribution: Distribution, fs: FileSystem = LOCAL) -> tuple[str, ...]:
+def requirements(distribution: Distribution, fs: FileSystem) -> tuple[str, ...]:
     """Its `Requires-Dist` lines."""
     text = fs.read_text(f"{distribution.metadata}/METADATA") or ""
     headers = text.replace("\r\n", "\n").partition("\n\n")[0]
     return tuple(line.strip() for line in re.findall(r"(?im)^Requires-Dist:(.*)$", headers))
 
 
-def required_name(requirement: str) -> str:
-    return normal_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
-
-
-def installer_name(distribution: Distribution, fs: FileSystem = LOCAL) -> str:
-    return (fs.read_text(f"{distribution.metadata}/INSTALLER", 100) or "").strip()
-
-
-def recorded_libraries(distribution: Distribution, fs: FileSystem = LOCAL) -> Iterator[Recorded]:
+def recorded_libraries(distribution: Distribution, fs: FileSystem) -> Iterator[Recorded]:
     """The libraries and extension modules in its RECORD."""
     data = fs.read_bytes(f"{distribution.metadata}/RECORD") or b""
     end = 0

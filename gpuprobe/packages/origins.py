@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from gpuprobe.elf.soname import is_library_name
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.model.build import Distribution, Installer, Origin
 from gpuprobe.model.nix_store import store_name, store_path
@@ -68,9 +69,6 @@ class Origins:
             for path, by in claims
             if path.startswith(folders) and self._is_gone(path)
         }
-
-    def requirements(self, distribution: Distribution) -> tuple[str, ...]:
-        return metadata.requirements(distribution, self._fs)
 
     def declared(self, distribution: Distribution) -> tuple[DeclaredRequirement, ...]:
         """What a distribution requires."""
@@ -138,7 +136,7 @@ class Origins:
             top = path[len(each.site) + 1 :].partition("/")[0].partition(".")[0]
             if each.name == metadata.normal_name(top):
                 return each
-        if metadata.is_library_name(os.path.basename(path)):
+        if is_library_name(os.path.basename(path)):
             return None
         return next((each for each in near if metadata.records(each, path, self._fs)), None)
 
