@@ -78,7 +78,7 @@ class Target:
         return True
 
     def _parse(self, path):
-        origins = Origins(LOCAL, read_inventory(str(self._prefix), ElfCache()).sites)
+        origins = Origins(LOCAL, read_inventory(str(self._prefix), ElfCache(LOCAL)).sites)
         origins.gone((f"{self._prefix}/",)), origins.origin(str(self._library))
         for distribution in origins.distributions:
             declared.of_requirements(metadata.requirements(distribution))

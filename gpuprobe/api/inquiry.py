@@ -6,6 +6,7 @@ import os
 from contextlib import ExitStack
 from typing import Any
 
+from gpuprobe.api.paths import stories_for_user, tree_for_user
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.host.select import hosts_for
 from gpuprobe.model.errors import InputError
@@ -26,11 +27,12 @@ def tree(file: str | os.PathLike[str], **options: Any) -> TreeNode:
     if LOCAL.is_dir(path):
         raise InputError(f"{path}: a folder; tree takes one program, library or extension module")
     with ExitStack() as stack:
-        (resolution,), _ = _resolutions([path], Options.of(**options), stack)
+        (resolution,), (opened,) = _resolutions([path], Options.of(**options), stack)
         given = [file.path for file in resolution.caches.files(resolution.build)]
         if len(given) != 1:
             raise InputError(f"{path}: tree takes one program, library or extension module")
-        return tree_of(next(entry for entry in resolution.entries if entry.path == given[0]))
+        entry = next(entry for entry in resolution.entries if entry.path == given[0])
+        return tree_for_user(tree_of(entry), opened)
 
 
 def why(symbol: str, *paths: str | os.PathLike[str], **options: Any) -> tuple[SymbolStory, ...]:
@@ -44,9 +46,7 @@ def why(symbol: str, *paths: str | os.PathLike[str], **options: Any) -> tuple[Sy
         found = tuple(stories(resolutions, Query(symbol.strip())))
         if not found and (gap := next((why for each in resolutions for why in unread(each)), None)):
             raise InputError(f"no file that could be read has a symbol like {symbol}, but {gap}")
-    for build in builds:
-        found = build.rename(found)
-    return found
+    return stories_for_user(found, builds)
 
 
 def _resolutions(

@@ -10,10 +10,12 @@ from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.finding import Finding, Outcome
+from gpuprobe.model.renaming import with_texts
 from gpuprobe.resolve.builds import Opened
 
 if TYPE_CHECKING:
     from gpuprobe.fixes.actions import Action
+    from gpuprobe.model.inquiry import SymbolStory, TreeNode
 
 # Folders that the target's loader searches, which mean nothing on this machine.
 _TARGETS_OWN = ("searched", "folder", "value", "target", "before", "after")
@@ -31,6 +33,23 @@ def for_user(result: Diagnostic | Outcome, opened: Opened) -> Diagnostic | Outco
     if isinstance(result, Finding) and opened.caches.sysroot:
         result = replace(result, **_fields(opened.caches.fs, result))
     return opened.rename(result)
+
+
+def tree_for_user(node: TreeNode, opened: Opened) -> TreeNode:
+    """The folders that were searched stay the target's."""
+    path = node.path and opened.rename(_named(opened.caches.fs, node.path))
+    needs = tuple(tree_for_user(each, opened) for each in node.needs)
+    return replace(node, path=path, needs=needs, searched=opened.rename(node.searched))
+
+
+def stories_for_user(
+    stories: tuple[SymbolStory, ...], builds: list[Opened]
+) -> tuple[SymbolStory, ...]:
+    def named(text: str) -> str:
+        holders = (each for each in builds if text.startswith("/") and each.caches.fs.lexists(text))
+        return next((each.rename(each.caches.fs.on_disk(text)) for each in holders), text)
+
+    return with_texts(stories, named)
 
 
 def _fields(fs: FileSystem, result: Diagnostic | Finding) -> dict[str, Any]:

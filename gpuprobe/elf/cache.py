@@ -9,13 +9,12 @@ from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.source import Source
 from gpuprobe.fs.base import FileSystem
-from gpuprobe.fs.local import LOCAL
 
 
 class ElfCache:
     """The ELF files of one file system that have been opened."""
 
-    def __init__(self, fs: FileSystem = LOCAL) -> None:
+    def __init__(self, fs: FileSystem) -> None:
         self.fs = fs
         self._by_path: dict[str, ElfFile | BadElfError | None] = {}
         self._by_identity: dict[Hashable, ElfFile | BadElfError] = {}

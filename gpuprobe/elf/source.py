@@ -6,7 +6,6 @@ import stat
 
 from gpuprobe.elf.errors import BadElfError, Defect, damaged
 from gpuprobe.fs.base import FileSystem, Status
-from gpuprobe.fs.local import LOCAL
 from gpuprobe.model import limits
 from gpuprobe.model.errors import InputError, LimitError
 
@@ -14,7 +13,7 @@ from gpuprobe.model.errors import InputError, LimitError
 class Source:
     """A regular file. Inside `with source:` it stays open, which makes many reads cheaper."""
 
-    def __init__(self, path: str, fs: FileSystem = LOCAL, status: Status | None = None) -> None:
+    def __init__(self, path: str, fs: FileSystem, status: Status | None = None) -> None:
         try:
             status = status or fs.stat(path)
             if not stat.S_ISREG(status.mode):

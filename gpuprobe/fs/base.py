@@ -28,7 +28,6 @@ class Blob(ABC):
     """A regular file's bytes. It has no position, so a forked child may read it too."""
 
     size: int
-    identity: Hashable
 
     @abstractmethod
     def read(self, offset: int, size: int) -> bytes:
@@ -44,8 +43,8 @@ class Blob(ABC):
 class MemoryBlob(Blob):
     """Bytes that are held in memory."""
 
-    def __init__(self, data: bytes, identity: object) -> None:
-        self._data, self.size, self.identity = data, len(data), identity
+    def __init__(self, data: bytes) -> None:
+        self._data, self.size = data, len(data)
 
     def read(self, offset: int, size: int) -> bytes:
         return self._data[offset : offset + size]

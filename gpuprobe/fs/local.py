@@ -17,8 +17,8 @@ class LocalBlob(Blob):
     `pread`, not `mmap`: a mapped file that shrinks kills the process with SIGBUS.
     """
 
-    def __init__(self, path: str, status: Status) -> None:
-        self._path, self.size, self.identity = path, status.size, status.identity
+    def __init__(self, path: str, size: int) -> None:
+        self._path, self.size = path, size
         self._descriptor, self._holds = -1, 0
 
     def read(self, offset: int, size: int) -> bytes:
@@ -60,7 +60,7 @@ class RootedFS(FileSystem):
                 yield entry.name, entry.is_dir(follow_symlinks=False)
 
     def raw_open(self, path: str, status: Status) -> Blob:
-        return LocalBlob(self.folder + path, status)
+        return LocalBlob(self.folder + path, status.size)
 
     def on_disk(self, path: str) -> str:
         return (self.folder + path).rstrip("/") or "/"

@@ -73,7 +73,7 @@ class OverlayFS(FileSystem):
     def raw_open(self, path: str, status: Status) -> Blob:
         found = self._find(path)
         if isinstance(found, _Node):
-            return MemoryBlob(found.data, status.identity)
+            return MemoryBlob(found.data)
         return found.fs.raw_open(found.path, status)
 
     def on_disk(self, path: str) -> str:

@@ -8,7 +8,6 @@ import os
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from stat import S_IFDIR, S_IFREG
@@ -49,9 +48,8 @@ class _Stream(io.RawIOBase):
 class _SpilledBlob(Blob):
     """An inflated member: a range of the archive's temporary file."""
 
-    def __init__(self, spill: IO[bytes], start: int, status: Status) -> None:
-        self._spill, self._start = spill, start
-        self.size, self.identity = status.size, status.identity
+    def __init__(self, spill: IO[bytes], start: int, size: int) -> None:
+        self._spill, self._start, self.size = spill, start, size
 
     def read(self, offset: int, size: int) -> bytes:
         size = max(0, min(size, self.size - offset))
@@ -76,7 +74,7 @@ class ZipFS(FileSystem):
         self._inflated: set[str] = set()
         try:
             self._archive = zipfile.ZipFile(_Stream(blob))
-        except _damage() as error:
+        except Exception as error:  # zipfile and each of its decompressors have their own kinds.
             raise self._damaged(error) from None
         if len(members := self._archive.infolist()) > limits.FILES:
             raise LimitError(f"{name} holds more files than the limit, {limits.FILES:,}")
@@ -109,7 +107,7 @@ class ZipFS(FileSystem):
     def raw_open(self, path: str, status: Status) -> Blob:
         """A deflated member has no random access, so it is inflated whole."""
         if status.size <= _IN_MEMORY:
-            return MemoryBlob(b"".join(self._blocks(path)), status.identity)
+            return MemoryBlob(b"".join(self._blocks(path)))
         start = at = self._members[path][1]
         try:
             if path not in self._inflated:
@@ -122,7 +120,7 @@ class ZipFS(FileSystem):
         except OSError as error:
             message = f"{self._name}: cannot be unpacked: {error.strerror}; set TMPDIR"
             raise InputError(message) from None
-        return _SpilledBlob(self._spill, start, status)
+        return _SpilledBlob(self._spill, start, status.size)
 
     def verify(self) -> None:
         """Tests the checksum of each member that has not been read."""
@@ -147,7 +145,7 @@ class ZipFS(FileSystem):
                     yield block
                 if file.tell() != member.file_size:
                     raise EOFError
-        except _damage() as error:
+        except Exception as error:
             raise self._damaged(error) from None
         self._inflated.add(path)
 
@@ -176,21 +174,3 @@ class ZipFS(FileSystem):
 
     def _refused(self, member: str, why: str) -> InputError:
         return InputError(f"{self._name}: its member {member[:200]!r} {why}")
-
-
-def _damage() -> tuple[type[Exception], ...]:
-    """What zipfile raises for a damaged, encrypted or strangely compressed archive."""
-    kinds = (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        ValueError,
-        OverflowError,
-        OSError,
-    )
-    try:
-        from lzma import LZMAError
-    except ImportError:
-        return kinds
-    return (*kinds, LZMAError)

@@ -242,7 +242,7 @@ def _modules(
             for each in python_folders
             if each.startswith(site + "/")
         }
-        yield from top_modules(site, tops, fs)
+        yield from top_modules(fs, site, tops)
 
 
 def _editable(fs: FileSystem, folders: list[str], top: str) -> Iterator[str]:

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable
 
 from gpuprobe.fs.base import FileSystem
-from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.build import Layout
 from gpuprobe.model.nix_store import store_path
 
@@ -53,7 +52,7 @@ def enclosing_prefix(folder: str) -> str | None:
     return None
 
 
-def top_modules(site: str, folders: Iterable[str], fs: FileSystem = LOCAL) -> list[str]:
+def top_modules(fs: FileSystem, site: str, folders: Iterable[str]) -> list[str]:
     """Those folders of a site and its lone modules, as far as they are meant to be imported."""
     names = {*folders, *(name[:-3] for name in fs.names(site) if name.endswith(".py"))}
     return sorted(name for name in names - {"setup", "conftest"} if name.isidentifier())

@@ -103,7 +103,7 @@ class Search:
                     yield f"{place.folder}/{name}", supplied, place.via
                 reaches_system = reaches_system or place.folder.startswith(("/lib", "/usr/lib"))
                 # `open_path` gives up on a list at any error but ENOENT and EACCES.
-                if paths and system.loops(paths[-1]):
+                if paths and paths[-1] in system.looping:
                     break
         if requester and requester.elf and requester.elf.no_default_folders:
             reaches_system = False

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import NamedTuple
 
 from gpuprobe.elf.cache import ElfCache
-from gpuprobe.loader.cache import LoaderCache, read_cache
+from gpuprobe.loader.cache import read_cache
 from gpuprobe.model.host import Host
 
 _SYSTEM_FOLDERS = tuple(
@@ -46,27 +47,13 @@ class System:
         self.host, self.driver_names, self.sysroot = host, driver_names, sysroot
         self.described = not host.live and not sysroot
         """Only a profile tells of its libraries."""
-        self._looping = store.looping
+        self.looping = store.looping
+        self.has_folder = cache(self.fs.is_dir)
+        self.cache = cache(partial(read_cache, self.fs))
         self._own = tuple(folder.rstrip("/") + "/" for folder in own)
         self._not_hosts = _SYSTEM_FOLDERS if self.described else tuple(f"{m}/" for m in mounts)
-        self._caches: dict[str, LoaderCache] = {}
-        self._folders: dict[str, bool] = {}
 
     def locate(self, path: str) -> str | None:
         """The path itself, or None where what lies there is not what the host has."""
         foreign = f"{path}/".startswith(self._not_hosts) and not f"{path}/".startswith(self._own)
         return None if foreign else path
-
-    def loops(self, path: str) -> bool:
-        """For a path that `open` found nothing at: whether its links go round in a circle."""
-        return path in self._looping
-
-    def cache(self, path: str) -> LoaderCache:
-        if path not in self._caches:
-            self._caches[path] = read_cache(self.fs, path)
-        return self._caches[path]
-
-    def has_folder(self, path: str) -> bool:
-        if path not in self._folders:
-            self._folders[path] = self.fs.is_dir(path)
-        return self._folders[path]

@@ -127,6 +127,10 @@ class Inventory(NamedTuple):
     walked: bool = True
     """False for an environment of which only some imports are checked."""
 
+    def site_of(self, path: str) -> str | None:
+        """The deepest folder on Python's path that holds `path`."""
+        return max((s for s in self.sites if path.startswith(f"{s}/")), key=len, default=None)
+
     @property
     def inside(self) -> tuple[str, ...]:
         """What a path starts with where it lies in one of the outputs."""

@@ -36,10 +36,11 @@ class Renaming:
     def __init__(self, names: Mapping[str, str]) -> None:
         self._names = {old: new for old, new in names.items() if old not in ("", "/")}
         choices = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
-        self._pattern = re.compile(rf"(?<![\w./-])({choices})(/|(?![\w+-]|\.\w))")
+        self._pattern = rf"(?<![\w./-])({choices})(/|(?![\w+-]|\.\w))"
 
     def __call__(self, value: T) -> T:
-        return with_texts(value, partial(self._pattern.sub, self._new)) if self._names else value
+        renamed = partial(re.sub, self._pattern, self._new)
+        return with_texts(value, renamed) if self._names else value
 
     def _new(self, found: re.Match[str]) -> str:
         new = self._names[found[1]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.fs.base import FileSystem
@@ -23,20 +23,9 @@ from gpuprobe.model.build import Interpreter, Inventory, Layout
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
+from gpuprobe.model.renaming import Renaming
 from gpuprobe.pyimport.finder import Finder
 from gpuprobe.resolve.caches import Caches
-
-T = TypeVar("T")
-
-
-class Rename(Protocol):
-    """Gives the paths in a record other names."""
-
-    def __call__(self, value: T, /) -> T: ...
-
-
-def _unchanged(value: T) -> T:
-    return value
 
 
 class Opened(NamedTuple):
@@ -45,7 +34,7 @@ class Opened(NamedTuple):
     build: Inventory
     caches: Caches
     """A build that is mounted has its own."""
-    rename: Rename = _unchanged
+    rename: Renaming = Renaming({})
     """Turns the paths of a mounted wheel into `NAME.whl/MEMBER`."""
 
     @property
@@ -61,49 +50,37 @@ def open_build(
     path: str, options: Options, caches: Caches, host: Host, *, alone: bool = False
 ) -> Iterator[Opened]:
     """With `alone`, gpuprobe's own interpreter and its packages stand in for nothing."""
+    folders = host.environment.get("PYTHONPATH", "").split(":")
+    others = [os.path.abspath(each) for each in folders if LOCAL.is_dir(each)]
     try:
-        with _open_build(path, options, caches, host, alone) as opened:
-            yield opened
+        location, python, caches = _locate(path, options, caches)
+        if location and is_wheel(caches.fs, location):
+            from gpuprobe.resolve.wheels import mounted_wheel
+
+            python = python or _default_interpreter(caches, alone)
+            with mounted_wheel(path, location, caches.fs, python, others) as (build, fs, rename):
+                caches = Caches(fs, caches.sysroot, caches.mounts)
+                yield Opened(_with_modules(build, options, fs), caches, rename)
+            return
+        local = not caches.sysroot
+        build = read_inventory(
+            path, caches.store, location=location, python=python, python_path=others, local=local
+        )
+        if alone and build.interpreter and build.interpreter.assumed:
+            build = _without_interpreter(build, build.interpreter)
+        if not host.live and local and not python:
+            build = _with_hosts_interpreter(build, caches)
+        yield Opened(_with_modules(build, options, caches.fs), caches)
     except BadElfError as error:
         # Tables are read on demand, so a file that the loader found sound can still fail.
         raise InputError(f"{error.path or f'a file of {path}'} {error.reason}") from None
-
-
-@contextmanager
-def _open_build(
-    path: str, options: Options, caches: Caches, host: Host, alone: bool
-) -> Iterator[Opened]:
-    folders = host.environment.get("PYTHONPATH", "").split(":")
-    python_path = [os.path.abspath(each) for each in folders if LOCAL.is_dir(each)]
-    location, python, caches = _locate(path, options, caches)
-    if location and is_wheel(caches.fs, location):
-        from gpuprobe.resolve.wheels import mounted_wheel
-
-        python = python or _default_interpreter(caches, alone)
-        with mounted_wheel(path, location, caches.fs, python, python_path) as (build, fs, rename):
-            caches = Caches(fs, caches.sysroot, caches.mounts)
-            yield Opened(_with_modules(build, options, fs), caches, rename)
-        return
-    build = read_inventory(
-        path,
-        caches.store,
-        location=location,
-        python=python,
-        python_path=python_path,
-        local=not caches.sysroot,
-    )
-    if alone and build.interpreter and build.interpreter.assumed:
-        build = _without_interpreter(build, build.interpreter)
-    if not host.live and not caches.sysroot and not python:
-        build = _with_hosts_interpreter(build, caches)
-    yield Opened(_with_modules(build, options, caches.fs), caches)
 
 
 def _locate(path: str, options: Options, caches: Caches) -> tuple[str, Interpreter | None, Caches]:
     """The target's own path for `path`, `--python`, and caches in which both can be read."""
     python = python_location(options.python) if options.python else ""
     if isinstance(root := caches.fs, RootedFS) and caches.sysroot:
-        from gpuprobe.inventory.sysroot import locate, with_mounts
+        from gpuprobe.resolve.sysroot import locate, with_mounts
 
         path, folders = locate(path, root) if path else ("", [])
         python, more = locate(python, root, program=True) if python else ("", [])

@@ -245,7 +245,7 @@ class EntryFinder:
         native = {file.package for file in self._processes.files}
         shared = build.layout.is_environment
         for site in build.sites[:1]:
-            tops = top_modules(site, self._fs.names(site)) if shared else build.modules
+            tops = top_modules(self._fs, site, self._fs.names(site)) if shared else build.modules
             for top in (each for each in tops if "." not in each and each not in native):
                 names = self._library_strings(site, top)
                 if shared:

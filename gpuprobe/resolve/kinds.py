@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.soname import is_library_name
-from gpuprobe.folders import innermost
 from gpuprobe.loader.assumed import is_python_api
 from gpuprobe.model.build import Layout, NativeFile
 from gpuprobe.pyimport.finder import is_tagged
@@ -25,7 +24,9 @@ def files_by_kind(
     for file in _distinct_files(processes):
         kind = _kind(processes, file, is_imported)
         if kind is EntryKind.EXTENSION and not file.site:
-            file = NativeFile(file.path, innermost(sites, file.path))
+            file = NativeFile(
+                file.path, next((s for s in sites if file.path.startswith(f"{s}/")), None)
+            )
         kinds[kind].append(file)
     return kinds
 

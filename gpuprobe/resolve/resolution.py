@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.folders import innermost
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Found, Loaded, Missing, Refused, Via
 from gpuprobe.model.build import Distribution, Inventory, Origin
@@ -145,7 +144,8 @@ class Resolution:
 
     def short(self, path: str) -> str:
         """A path as its package or its build names it."""
-        top = innermost((*self.build.sites, *self.build.outputs), path)
+        folders = (*self.build.sites, *self.build.outputs)
+        top = max((each for each in folders if path.startswith(f"{each}/")), key=len, default=None)
         return path[len(top) + 1 :] if top else path
 
     def open_by_name(self, loaded: Loaded, name: str) -> Found | Missing | Refused:

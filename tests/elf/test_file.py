@@ -8,6 +8,7 @@ import pytest
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.file import read_elf
 from gpuprobe.elf.notes import declared_level, dlopen_notes
+from gpuprobe.fs.local import LOCAL
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_the_store_has_one_file_for_each_inode(build):
     (build.root / "soft.so").symlink_to(library)
     (build.root / "hard.so").hardlink_to(library)
     copy = build.write("copy.so", library.read_bytes())
-    store = ElfCache()
+    store = ElfCache(LOCAL)
 
     assert store.open(str(library)) is store.open(f"{build.root}/soft.so")
     assert store.open(str(library)) is store.open(f"{build.root}/hard.so")

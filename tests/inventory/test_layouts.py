@@ -10,6 +10,7 @@ import pytest
 
 import gpuprobe
 from gpuprobe.elf.cache import ElfCache
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.inventory.build import read_inventory
 from tests.support.builder import SUFFIX
 from tests.support.findings import errors, notes
@@ -18,7 +19,7 @@ SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
 
 
 def scanned(path, **options):
-    return read_inventory(str(path), ElfCache(), **options)
+    return read_inventory(str(path), ElfCache(LOCAL), **options)
 
 
 def names(found):
