@@ -9,11 +9,12 @@ import os
 from functools import cache
 from typing import Any
 
+from gpuprobe.fs.local import LOCAL
+
 
 def text(name: str) -> str:
     package, file = name.split("/")
-    with open(f"{os.path.dirname(__file__)}/{package}/data/{file}", encoding="utf-8") as stream:
-        return stream.read()
+    return LOCAL.read(f"{os.path.dirname(__file__)}/{package}/data/{file}").decode()
 
 
 def rows(name: str) -> list[list[str]]:

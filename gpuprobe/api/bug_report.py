@@ -11,6 +11,7 @@ from typing import Any
 from gpuprobe.api.check import Path, Progress, run_check
 from gpuprobe.api.host import probe_host
 from gpuprobe.api.requires import run_requires
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.bug_report import BugReport
 from gpuprobe.model.errors import GpuprobeError, InputError
 from gpuprobe.model.finding import NotChecked
@@ -54,5 +55,5 @@ def _active_environment() -> str:
     """The one that the shell has activated, which need not hold gpuprobe; else gpuprobe's own."""
     if activated := os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX"):
         return activated
-    is_environment = sys.prefix != sys.base_prefix or os.path.isdir(f"{sys.prefix}/conda-meta")
+    is_environment = sys.prefix != sys.base_prefix or LOCAL.is_dir(f"{sys.prefix}/conda-meta")
     return sys.prefix if is_environment else sysconfig.get_path("platlib")

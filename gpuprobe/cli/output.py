@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gpuprobe.cli.streams import complain, is_terminal, show, tell
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.report import Report
 from gpuprobe.report.formats import FORMATS, render
@@ -93,8 +94,8 @@ def _destination(path: str) -> str:
 
 
 def _refuse_to_replace_input(arguments: argparse.Namespace) -> None:
-    output = os.path.realpath(arguments.output)
+    output = LOCAL.real(arguments.output)
     for name in ("paths", "path", "file", "old", "new", "hosts", "baseline", "write_baseline"):
         given = getattr(arguments, name, None) or ()
-        if output in map(os.path.realpath, [given] if isinstance(given, str) else given):
+        if output in map(LOCAL.real, [given] if isinstance(given, str) else given):
             raise InputError(f"{arguments.output}: --output would replace a file of this run")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import TYPE_CHECKING, Any
 
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def is_setting(arguments: Namespace, flag: str) -> bool:
 
 
 def read_table() -> dict[str, Any]:
-    if not os.path.isfile(FILE):
+    if not LOCAL.is_file(FILE):
         return {}
     from gpuprobe.formats.files import reading
 

@@ -8,6 +8,7 @@ from gpuprobe.cli.flags import ALL_FLAGS
 from gpuprobe.cli.parser import Parser
 from gpuprobe.cli.pyproject import FILE, WHERE, is_setting, read_table
 from gpuprobe.cli.streams import tell
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.phrases import suggestion
 
@@ -48,7 +49,7 @@ def with_settings(parser: Parser, words: Sequence[str]) -> argparse.Namespace:
 def set_fleet_aside(arguments: argparse.Namespace) -> None:
     """For a command that looks at one host: the project's fleet must not make it refuse."""
     hosts = arguments.hosts
-    if is_setting(arguments, "--host") and (len(hosts) > 1 or os.path.isdir(hosts[0])):
+    if is_setting(arguments, "--host") and (len(hosts) > 1 or LOCAL.is_dir(hosts[0])):
         tell(f"gpuprobe: this is for this machine, not the fleet in {FILE}; --host names a profile")
         arguments.hosts = None
 
@@ -87,7 +88,7 @@ def _words(key: str, value: object) -> Iterator[str]:
         from gpuprobe.policy.ignore import Ignores
 
         Ignores(texts)
-    if key == "output" and not os.path.realpath(texts[0]).startswith(os.path.join(os.getcwd(), "")):
+    if key == "output" and not LOCAL.real(texts[0]).startswith(os.path.join(os.getcwd(), "")):
         # The project may be a stranger's, and checking it must be safe.
         raise InputError("must lie inside the project; give any other place as a flag")
     for text in [_JOINED_BY[key].join(texts)] if key in _JOINED_BY else texts:

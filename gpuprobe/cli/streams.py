@@ -37,7 +37,7 @@ def is_terminal(stream: TextIO | None) -> bool:
 
 def abandon(stream: TextIO) -> None:
     """Keeps Python from failing again, with a status of its own, as it flushes at exit."""
-    nowhere = os.open(os.devnull, os.O_WRONLY)
+    nowhere = os.open(os.devnull, os.O_WRONLY)  # noqa: TID251 (a descriptor, and no file)
     os.dup2(nowhere, stream.fileno())
     os.close(nowhere)
 

@@ -41,13 +41,13 @@ def _shared(count: int, job: Callable[[int], T]) -> Iterator[tuple[int, T]]:
         try:
             gc.freeze()  # The parent's garbage is the parent's to finalise.
             os.close(results)
-            with open(deliver, "wb") as pipe:
+            with os.fdopen(deliver, "wb") as pipe:
                 pickle.dump([(number, job(number)) for number in range(0, count, 2)], pipe)
         finally:
             os._exit(0)
     os.close(deliver)
     try:
-        with open(results, "rb") as pipe:
+        with os.fdopen(results, "rb") as pipe:
             yield from ((number, job(number)) for number in range(1, count, 2))
             try:
                 delivered = pickle.load(pipe)

@@ -60,8 +60,8 @@ def _in_child(name: str) -> str:
 
     _in_process("_Z1fv")  # The child must import nothing: another thread may hold the lock.
     reading, writing = os.pipe()
-    with open(reading, "rb") as pipe:
-        with open(writing, "wb", buffering=0) as answer:
+    with os.fdopen(reading, "rb") as pipe:
+        with os.fdopen(writing, "wb", buffering=0) as answer:
             if not (child := os.fork()):
                 try:
                     gc.disable()  # The parent's garbage is the parent's to finalise.

@@ -8,6 +8,7 @@ import pwd
 import re
 from typing import TypeVar
 
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.renaming import with_texts
 
 _T = TypeVar("_T")
@@ -48,7 +49,7 @@ def anonymous(record: _T) -> _T:
     names = dict.fromkeys(_host_names(), "<host>") | dict.fromkeys(_user_names(), "<user>")
     longest_first = sorted(filter(None, names), key=len, reverse=True)
     home = os.path.expanduser("~").rstrip("/")
-    homes = {each for each in (home, os.path.realpath(home or "/")) if each.strip("/")}
+    homes = {each for each in (home, LOCAL.real(home or "/")) if each.strip("/")}
     forms = {
         "home": rf"(?<![\w/.-])(?:{'|'.join(map(re.escape, homes)) or '(?!)'}){_END}",
         "others": rf"(?P<under>{_ANY_HOME})[^/\s:,;'\"`)]+",

@@ -1,9 +1,9 @@
 """A machine, for a person to read."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.driver_stack import DriverFile, DriverStack, Reach
 from gpuprobe.model.host import Driver, Gpu
 from gpuprobe.model.machine import Compiler, Machine, Toolkit
@@ -38,7 +38,7 @@ def rows(machine: Machine) -> Iterator[Row]:
     yield "memory", _size(machine.memory) or "unknown"
     yield "libc", f"{host.libc.name} {host.libc.version or ''}".strip() if host.libc else "unknown"
     yield "driver", _driver(host.driver) if host.driver else _no_driver(stack)
-    files = {os.path.realpath(file.path): file for file in reversed(stack.cuda_files)}
+    files = {LOCAL.real(file.path): file for file in reversed(stack.cuda_files)}
     yield from (("libcuda", _file(file)) for file in reversed(files.values()))
     yield from (("NVML", _file(file)) for file in stack.nvml_files if not file.real)
     yield from (("NVML", problem) for problem in stack.nvml.problems)
