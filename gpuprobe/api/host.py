@@ -73,7 +73,7 @@ def run_host_check(
         raise InputError(f"--timeout {timeout:g}: must be above 0 seconds, and at most a day")
     policy = Policy(options)
     machine = probe_host(toolkit)
-    results: list[Result] = [*run(Stage.MACHINE, machine, options)] if static else []
+    results: list[Result] = [*run(Stage.MACHINE, machine, options.require_gpu)] if static else []
     report = Report()
     if smoke:
         test = smoke_test(machine.stack, timeout)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Facts(NamedTuple):
+    """What the rules are given of one build on one host."""
+
     files: int
     problems: list[Problem]
     gaps: list[NotChecked]
@@ -27,9 +29,8 @@ class Facts(NamedTuple):
 
 
 def gather(resolution: Resolution) -> Facts:
-    problems, gaps = excused(
-        resolution, diagnose(resolution), resolution.build.layout is Layout.WHEEL
-    )
+    wheel = resolution.build.layout is Layout.WHEEL
+    problems, gaps = excused(resolution, diagnose(resolution), wheel)
     return Facts(
         count_files(resolution),
         problems,

@@ -40,16 +40,11 @@ def package_version(component: str, package: str, version: str) -> Version | Non
     return Version(match[0]) if match and plain in _row(component)["packages"] else None
 
 
-def _row(component: str) -> dict[str, Any]:
-    row: dict[str, Any] = table("cuda/libraries.toml")["components"][component]
-    return row
+def _row(component: str) -> Any:
+    return table("cuda/libraries.toml")["components"][component]
 
 
-def defines(component: str, elf: ElfFile) -> bool:
-    return _version_function(component, elf) is not None
-
-
-def _version_function(component: str, elf: ElfFile) -> Symbol | None:
+def version_function(component: str, elf: ElfFile) -> Symbol | None:
     name = _row(component).get("function")
     return export(elf, name.encode()) if name else None
 
@@ -59,7 +54,7 @@ def library_version(component: str, elf: ElfFile) -> Version | None:
     own = libraries.is_listed(elf.soname or elf.path, "nvidia")
     named = libraries.number(elf.soname or elf.path) if own else None
     majors = [named.major] if named else _MAJORS.get(component, range(8, 30))
-    function = _version_function(component, elf)
+    function = version_function(component, elf)
     version = _only(component, immediates(elf, function), majors) if function else None
     if version is None and own and component == CUDNN:
         version = _only(CUDNN, _cudnn_part_numbers(elf), majors)

@@ -66,9 +66,6 @@ def pins(requirements: Iterable[DeclaredRequirement]) -> Iterator[tuple[str, Ver
 def of_requirements(requirements: Iterable[DeclaredRequirement]) -> Version | None:
     """The CUDA release that a wheel pins, if it pins just one."""
     names = packages("toolkit") + packages("cuda_runtime")
-    found = {
-        Version(f"{version.major}.{version.minor}")
-        for name, version in pins(requirements)
-        if re.sub(r"-cu[0-9]+$", "", name) in names
-    }
+    pinned = (at for name, at in pins(requirements) if re.sub(r"-cu[0-9]+$", "", name) in names)
+    found = {Version(f"{each.major}.{each.minor}") for each in pinned}
     return found.pop() if len(found) == 1 else None

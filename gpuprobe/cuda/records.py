@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from gpuprobe.loader.records import Place, Via
 from gpuprobe.model.build import Origin
-from gpuprobe.model.cuda import CudaNeeds, Flavour
+from gpuprobe.model.cuda import CudaNeeds, Platform
 from gpuprobe.model.finding import NotChecked
-from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version
 
 
@@ -39,10 +38,11 @@ class DriverConsumer(NamedTuple):
 
     file: str
     by_name: bool
-    standing: Importance = Importance.REQUIRED
+    secondary: bool = False
+    """Nothing in use needs it, so that it decides no verdict."""
     chain: tuple[str, ...] = ()
     nix: bool = False
-    helped: bool = False
+    loaded_by_other: bool = False
     """Another file in its process finds the driver, which serves it too if that comes first."""
 
 
@@ -64,24 +64,11 @@ class DriverSearch(NamedTuple):
     compatibility: Compatibility | None = None
 
 
-class Presence(NamedTuple):
-    """One toolkit in a process or a closure."""
-
-    flavour: Flavour
-    version: Version | None
-    file: str
-    brought_by: str
-
-    @property
-    def label(self) -> str:
-        return self.flavour.at(self.version)
-
-
 class Mix(NamedTuple):
     """Toolkits that meet in one process or closure."""
 
-    members: tuple[Presence, ...]
-    """One for each toolkit, the first found first."""
+    members: tuple[Platform, ...]
+    """One for each toolkit, the first found first, with the package that brings it."""
     process: bool
     """They meet in one process, and not only in a Nix closure."""
 

@@ -46,11 +46,8 @@ def releases() -> tuple[Release, ...]:
 
 def release(cuda: Version) -> Release | None:
     """The release that a version belongs to: 12.8 for 12.8.93."""
-    return next((each for each in releases() if same_release(each.version, cuda)), None)
-
-
-def same_release(one: Version, other: Version) -> bool:
-    return (one.major, one.minor) == (other.major, other.minor)
+    wanted = Version(f"{cuda.major}.{cuda.minor}")
+    return next((each for each in releases() if each.version == wanted), None)
 
 
 def minimum_driver(cuda: Version) -> Version | None:
@@ -91,15 +88,13 @@ def release_for_zstd() -> Release:
     return next(each for each in releases() if each.version == since)
 
 
-def compiler_limits(cuda: Version | None, host_config: str | None = None) -> CompilerLimits:
-    """`host_config` is the text of the toolkit's crt/host_config.h. It comes before the table,
-    since update releases move the limits."""
+def compiler_limits(cuda: Version | None, config: str | None = None) -> CompilerLimits:
+    """`config` is the text of the toolkit's crt/host_config.h. It comes before
+    the table, since update releases move the limits."""
     listed = release(cuda) if cuda else None
     gcc, clang = listed.compilers if listed else (None, None)
-    if match := re.search(r"^#if __GNUC__ > (\d{1,3})\b", host_config or "", re.MULTILINE):
+    if match := re.search(r"^#if __GNUC__ > (\d{1,3})\b", config or "", re.MULTILINE):
         gcc = int(match[1])
-    if match := re.search(
-        r"unsupported clang version.{0,99}?less than (\d{1,3})", host_config or ""
-    ):
+    if match := re.search(r"unsupported clang version.{0,99}?less than (\d{1,3})", config or ""):
         clang = int(match[1]) - 1
     return CompilerLimits(gcc, clang)

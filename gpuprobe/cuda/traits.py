@@ -42,15 +42,10 @@ class Traits:
 
     @cached_property
     def uses_cuda(self) -> bool:
-        return (
-            ".nv_fatbin" in self._sections
-            or "__nv_relfatbin" in self._sections
-            or any(
-                libraries.is_listed(name, "nvidia") and not libraries.is_listed(name, "instruments")
-                for name in self.elf.needed
-            )
-            or self.static_runtime
-        )
+        kernels = ".nv_fatbin" in self._sections or "__nv_relfatbin" in self._sections
+        nvidia = (name for name in self.elf.needed if libraries.is_listed(name, "nvidia"))
+        linked = any(not libraries.is_listed(name, "instruments") for name in nvidia)
+        return kernels or linked or self.static_runtime
 
     @cached_property
     def uses_rocm(self) -> bool:

@@ -13,7 +13,6 @@ from gpuprobe.host import programs
 from gpuprobe.host.describe import describe
 from gpuprobe.host.off_limits import OffLimits
 from gpuprobe.model.errors import InputError
-from gpuprobe.model.options import Options
 from tests.support import machines
 from tests.support.findings import errors, warnings
 from tests.support.machines import kernel_module, libcuda, nvml, pci_device, script, stub, toolkit
@@ -35,7 +34,7 @@ def major(compiler):
 
 def judged(build, require_gpu=False, **variables):
     machine = describe(machines.system(build, PATH="", **variables), None, OffLimits())
-    outcomes = run(Stage.MACHINE, machine, Options(require_gpu=require_gpu))
+    outcomes = run(Stage.MACHINE, machine, require_gpu)
     return [(each.severity, each.rule) for each in outcomes if isinstance(each, Diagnostic)]
 
 

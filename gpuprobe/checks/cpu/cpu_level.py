@@ -51,11 +51,7 @@ def _lacking_features(unmet: Sequence[CpuNeed], cpu: Cpu) -> Diagnostic:
     subject = levels.level_name(_level(highest)) if _level(highest) else title(need.features[0])
     package = need.package or os.path.basename(need.file)
     surely = "needs" if need.basis.certain else "probably needs"
-    needs = (
-        f"{surely} at least {subject}"
-        if subject in levels.NAMES.values()
-        else f"{surely} {subject}"
-    )
+    needs = f"{surely} {'at least ' if subject in levels.NAMES.values() else ''}{subject}"
     why, lacks = _why(need), f"{_describe(cpu)} lacks {_listed(missing)}"
     lines = [("what", f"{package} {needs}"), ("why", why)]
     lines += [("in", need.function)] if need.function else []

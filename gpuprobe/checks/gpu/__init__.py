@@ -4,18 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.registry import Stage, run
-from gpuprobe.cuda.records import Reached
+from gpuprobe.cuda.records import CudaFacts, Reached
+from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity
-
-if TYPE_CHECKING:
-    from gpuprobe.cuda.records import CudaFacts
-    from gpuprobe.model.cuda import CudaNeeds
-    from gpuprobe.model.host import Host
-    from gpuprobe.model.options import Options
+from gpuprobe.model.host import Host
+from gpuprobe.model.options import Options
 
 
 def judge_cuda(facts: CudaFacts, host: Host, options: Options) -> Iterator[Result]:
@@ -45,7 +41,8 @@ def judge_needs(
         results = list(run(Stage.DRIVER, needs, host, options.require_gpu, consumers))
         yield from results
         # A driver that is too old is the cause of any PTX that it does not know, too.
-        if any(map(_is_too_old, results)):
+        errors = (r for r in results if isinstance(r, Diagnostic) and r.severity is Severity.ERROR)
+        if any(each.rule is Rule.DRIVER_TOO_OLD for each in errors):
             host = replace(host, driver=None)
         if needs.uses_cuda or needs.code:
             yield from run(Stage.KERNELS, needs, host)
@@ -68,9 +65,3 @@ def _searches(facts: CudaFacts, host: Host) -> Iterator[Diagnostic]:
     harmless = (Reached.DRIVER, Reached.COPY, *(() if host.driver else (Reached.NOTHING,)))
     if facts.without_driver_path or any(each.reached not in harmless for each in facts.searches):
         yield from run(Stage.DRIVER_SEARCHES, facts, host.driver)
-
-
-def _is_too_old(result: Result) -> bool:
-    if isinstance(result, NotChecked):
-        return False
-    return result.rule is Rule.DRIVER_TOO_OLD and result.severity is Severity.ERROR

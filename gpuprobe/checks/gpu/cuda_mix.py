@@ -25,20 +25,20 @@ def judge_mixes(mixes: Sequence[Mix]) -> Iterator[Diagnostic]:
 def describe_mix(rule: Rule, mix: Mix, risk: str) -> Diagnostic:
     members, first, last = mix.members, mix.members[0], mix.members[-1]
     where = "one process" if mix.process else "the closure"
-    named = [f"{m.label} ({os.path.basename(m.file)}, from {m.brought_by})" for m in members]
-    fix = f"use a build of {last.brought_by} for {first.label}, "
-    fix += f"or one of {first.brought_by} for {last.label}"
+    named = [f"{m} ({os.path.basename(m.file)}, from {m.package})" for m in members]
+    fix = f"use a build of {last.package} for {first}, "
+    fix += f"or one of {first.package} for {last}"
     return Diagnostic(
         rule,
         Severity.WARNING,
         last.file,
-        " and ".join(sorted(each.label for each in members)),
+        " and ".join(sorted(map(str, members))),
         f"{' and '.join(named)} meet in {where}: {risk}",
         [Manual(fix if mix.process else f"{fix}; give both the same cudaPackages")],
         {
             "files": [each.file for each in members],
             "toolkits": [
-                {"toolkit": each.label, "file": each.file, "brought_by": each.brought_by}
+                {"toolkit": str(each), "file": each.file, "brought_by": each.package}
                 for each in members
             ],
         },

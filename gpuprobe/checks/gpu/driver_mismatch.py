@@ -14,16 +14,13 @@ from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.cuda.records import DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
 from gpuprobe.loader.records import Via
+from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.driver_stack import LIBCUDA, NVML, SystemKind
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.host import Driver, Gpu, Host
-from gpuprobe.model.importance import Importance
 
 if TYPE_CHECKING:
-    from gpuprobe.model.cuda import CudaNeeds
     from gpuprobe.model.machine import Machine
-    from gpuprobe.model.options import Options
-
 
 _MISMATCH = "CUDA fails with error 803"
 _WSL = "/usr/lib/wsl/"
@@ -37,7 +34,7 @@ def judge_driver(
         yield from _installed_driver(host.driver, host.gpus)
 
 
-def judge_machine(machine: Machine, options: Options) -> Iterator[Result]:
+def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Result]:
     stack = machine.stack
     if stack.driver is None:
         return
@@ -106,7 +103,7 @@ def _bad_copy(search: DriverSearch, severity: Severity, reason: str) -> Diagnost
         fix = Manual(f"never ship the driver: remove that copy, or {folder} from the {search.via}")
     return Diagnostic(
         Rule.DRIVER_MISMATCH,
-        Severity.NOTE if consumer.standing is Importance.SECONDARY else severity,
+        Severity.NOTE if consumer.secondary else severity,
         search.path,
         search.name,
         f"{search.via} leads to {search.path} ahead of the host's driver, and it {reason}",

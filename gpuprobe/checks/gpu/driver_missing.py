@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 from gpuprobe.checks.diagnostic import Diagnostic, Result, Symptoms
 from gpuprobe.cuda import drivers
 from gpuprobe.fixes.actions import Action, Manual, RunCommand
+from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.driver_stack import LIBCUDA, DriverStack, SystemKind
 from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
 from gpuprobe.model.host import Host
 
 if TYPE_CHECKING:
-    from gpuprobe.model.cuda import CudaNeeds
     from gpuprobe.model.machine import Machine
-    from gpuprobe.model.options import Options
 
 
 def judge_driver(
@@ -39,11 +38,11 @@ def judge_driver(
         )
 
 
-def judge_machine(machine: Machine, options: Options) -> Iterator[Result]:
+def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Result]:
     stack = machine.stack
     if stack.driver is None:
-        yield from _no_driver(stack, options.require_gpu)
-    elif options.require_gpu and stack.gpus == ():
+        yield from _no_driver(stack, require_gpu)
+    elif require_gpu and stack.gpus == ():
         yield _no_gpu(
             "this machine has a driver, but the driver sees no GPU",
             "check `nvidia-smi` and `dmesg`; give a container or a job its GPUs",

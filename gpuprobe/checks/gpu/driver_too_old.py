@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.cuda import drivers, libraries, toolkits
@@ -14,7 +13,6 @@ from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed
 from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
 from gpuprobe.model.host import Driver, Host
 from gpuprobe.model.importance import Importance
-from gpuprobe.model.version import Version
 
 
 def judge_driver(
@@ -36,16 +34,13 @@ def judge_driver(
     verdicts = {need: drivers.satisfies(driver, need) for need in wanted}
     for why in sorted({_why_unknown(need) for need, fits in verdicts.items() if fits is None}):
         yield Topic.DRIVER_VERSION.not_checked(why)
-    failing = [need for need, fits in verdicts.items() if fits is False]
-    if failing:
+    if failing := [need for need, fits in verdicts.items() if fits is False]:
         broken = {need.file for need in failing}
-        working = [
-            n for n in wanted if n.file not in broken and n.standing is not Importance.SECONDARY
-        ]
-        yield _too_old(failing, working, driver)
+        used = (need for need in wanted if need.standing is not Importance.SECONDARY)
+        yield _too_old(failing, [need for need in used if need.file not in broken], driver)
     else:
         yield from _minor_compatibility(wanted, driver)
-        yield from _older_than_gpus(needs, host)
+        yield from _older_than_gpus(needs, host, driver)
 
 
 def _wanted(needs: CudaNeeds) -> list[DriverNeed]:
@@ -127,33 +122,23 @@ def _minor_compatibility(wanted: list[DriverNeed], driver: Driver) -> Iterator[D
     )
 
 
-def _older_than_gpus(needs: CudaNeeds, host: Host) -> Iterator[Diagnostic]:
-    for pair in stated_pairs(needs, host):
-        first = None if pair.row.tegra else toolkits.release(pair.row.since)
-        if first and first.version > pair.cuda:
-            message = f"driver {pair.driver} is older than {pair.gpu}"
+def _older_than_gpus(needs: CudaNeeds, host: Host, driver: Driver) -> Iterator[Diagnostic]:
+    for gpu, row in stated_gpus(needs, host):
+        first = None if row.tegra else toolkits.release(row.since)
+        if first and first.version > (drivers.level(driver) or ()):
+            arch, message = f"sm_{row.number}", f"driver {driver.version} is older than {gpu}"
             fix = Manual(f"use driver {first.driver.major} or newer with this GPU")
-            yield Diagnostic(Rule.DRIVER_TOO_OLD, Severity.WARNING, "", pair.arch, message, [fix])
+            yield Diagnostic(Rule.DRIVER_TOO_OLD, Severity.WARNING, "", arch, message, [fix])
 
 
-class StatedPair(NamedTuple):
-    """A driver and a GPU that were named together, and not seen to work together."""
-
-    driver: Version
-    cuda: Version
-    gpu: str
-    arch: str
-    row: Capability
-
-
-def stated_pairs(needs: CudaNeeds, host: Host) -> Iterator[StatedPair]:
-    """None for a driver that was probed, which runs the GPUs that it lists, or is too old."""
+def stated_gpus(needs: CudaNeeds, host: Host) -> Iterator[tuple[str, Capability]]:
+    """The GPUs that were named together with a driver, and not seen to work with it. None for a
+    driver that was probed, which runs the GPUs that it lists, or that is too old for the build."""
     driver = host.driver
     if not (needs.uses_cuda and driver and driver.version) or driver.kernel_version:
         return
-    cuda = drivers.level(driver)
-    if cuda is None or any(drivers.satisfies(driver, need) is False for need in _wanted(needs)):
-        return
-    for number, name in {gpu.capability: gpu.name for gpu in host.gpus or ()}.items():
-        if number and (row := capability(number)):
-            yield StatedPair(driver.version, cuda, name, f"sm_{number}", row)
+    too_old = any(drivers.satisfies(driver, need) is False for need in _wanted(needs))
+    if drivers.level(driver) is not None and not too_old:
+        for number, name in {gpu.capability: gpu.name for gpu in host.gpus or ()}.items():
+            if number and (row := capability(number)):
+                yield name, row

@@ -13,12 +13,9 @@ from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
 from gpuprobe.model.driver_stack import LIBCUDA, Reach, SystemKind
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver
-from gpuprobe.model.importance import Importance
 
 if TYPE_CHECKING:
     from gpuprobe.model.machine import Machine
-    from gpuprobe.model.options import Options
-
 
 _ADD_DRIVER_RUNPATH = Manual(
     f"add {NIXOS_DRIVER_FOLDER} to its RUNPATH: put autoAddDriverRunpath in nativeBuildInputs"
@@ -85,7 +82,7 @@ def _without_driver_path(consumers: Sequence[DriverConsumer]) -> Diagnostic:
     cause = f"its search path lacks {NIXOS_DRIVER_FOLDER}, so on NixOS it will not find the driver"
     return Diagnostic(
         Rule.DRIVER_UNREACHABLE,
-        Severity.NOTE if consumer.standing is Importance.SECONDARY else Severity.WARNING,
+        Severity.NOTE if consumer.secondary else Severity.WARNING,
         consumer.file,
         LIBCUDA,
         f"{describe_need(consumer, 'the driver')}, but {cause}",
@@ -95,7 +92,7 @@ def _without_driver_path(consumers: Sequence[DriverConsumer]) -> Diagnostic:
     )
 
 
-def judge_machine(machine: Machine, options: Options) -> Iterator[Diagnostic]:
+def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Diagnostic]:
     """A warning at most: a program may name the folder in its own RUNPATH."""
     stack = machine.stack
     if stack.driver is None:

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
-from gpuprobe.checks.gpu.driver_too_old import stated_pairs
+from gpuprobe.checks.gpu.driver_too_old import stated_gpus
 from gpuprobe.cuda import drivers, toolkits
-from gpuprobe.cuda.capabilities import capability, runs_on
-from gpuprobe.cuda.cover import Cover, cover
+from gpuprobe.cuda.capabilities import Cover, capability, cover, runs_on
 from gpuprobe.fixes.actions import Manual
 from gpuprobe.model.cuda import CudaNeeds, GpuCode, arch_names
 from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
@@ -35,11 +34,12 @@ Covered = list[tuple[GpuCode, Cover]]
 
 
 def judge_kernels(needs: CudaNeeds, host: Host) -> Iterator[Result]:
-    for pair in stated_pairs(needs, host):
-        if (last := pair.row.last_driver) and pair.driver.major > last:
-            message = f"driver {pair.driver} no longer supports {pair.gpu}"
-            fix = Manual(f"use a driver of branch {last} or older with this GPU")
-            yield Diagnostic(Rule.GPU_UNSUPPORTED, Severity.WARNING, "", pair.arch, message, [fix])
+    version = host.driver.version if host.driver else None
+    for gpu, row in stated_gpus(needs, host):
+        if version and row.last_driver and version.major > row.last_driver:
+            arch, message = f"sm_{row.number}", f"driver {version} no longer supports {gpu}"
+            fix = Manual(f"use a driver of branch {row.last_driver} or older with this GPU")
+            yield Diagnostic(Rule.GPU_UNSUPPORTED, Severity.WARNING, "", arch, message, [fix])
     yield from map(Topic.GPUS.not_checked, _unknowns(needs, host))
     for device, covered in coverage(needs, host):
         yield from _on_gpu(covered, device)
@@ -101,20 +101,13 @@ def partly_covered(covered: Covered) -> Covered:
 def _severity(code: GpuCode, covered: Covered) -> Severity:
     if code.standing is Importance.SECONDARY:
         return Severity.NOTE
-    running = [
-        other
-        for other, fit in covered
-        if fit.running
-        and other.package == code.package
-        and other.standing is not Importance.SECONDARY
-    ]
+    siblings = (other for other, fit in covered if fit.running and other.package == code.package)
+    running = [other.file for other in siblings if other.standing is not Importance.SECONDARY]
     if code.standing is Importance.REQUIRED or not running:
         return Severity.ERROR
     # Packages keep kernels for single generations in modules that they can do without, and
     # some choose among builds of one library: libk_cuda126.so, libk_cuda130.so.
-    variant = any(
-        re.sub(r"\d", "", other.file) == re.sub(r"\d", "", code.file) for other in running
-    )
+    variant = re.sub(r"\d", "", code.file) in (re.sub(r"\d", "", file) for file in running)
     return Severity.NOTE if variant else Severity.WARNING
 
 

@@ -9,8 +9,7 @@ from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.gpu import gpu_unsupported as kernels
 from gpuprobe.checks.gpu.gpu_unsupported import Covered, Device
 from gpuprobe.cuda import drivers, toolkits
-from gpuprobe.cuda.capabilities import capability
-from gpuprobe.cuda.cover import cover
+from gpuprobe.cuda.capabilities import capability, cover
 from gpuprobe.fixes.actions import Manual
 from gpuprobe.model.cuda import CudaNeeds, GpuCode
 from gpuprobe.model.finding import Rule

@@ -9,7 +9,6 @@ from gpuprobe.cuda.records import DriverConsumer, DriverSearch
 from gpuprobe.fixes.actions import Action
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import Driver
-from gpuprobe.model.importance import Importance
 
 
 def describe_search(
@@ -20,7 +19,7 @@ def describe_search(
     file = os.path.basename(consumer.file)
     user = f"which {file} opens by name" if consumer.by_name else f"for {file}"
     evidence = [("needs", f"{search.name}, {user}"), ("but", cause)]
-    if consumer.helped:
+    if consumer.loaded_by_other:
         evidence.append(("unless", "another library has loaded the driver before"))
     return Diagnostic(
         rule,
@@ -47,8 +46,8 @@ def describe_need(consumer: DriverConsumer, name: str) -> str:
 
 def _severity(search: DriverSearch, driver: Driver | None) -> Severity:
     consumer = search.seekers[0]
-    if consumer.standing is Importance.SECONDARY:
+    if consumer.secondary:
         return Severity.NOTE
     if driver is None:
         return Severity.WARNING if search.built_in else Severity.NOTE
-    return Severity.WARNING if consumer.helped else Severity.ERROR
+    return Severity.WARNING if consumer.loaded_by_other else Severity.ERROR

@@ -17,7 +17,6 @@ from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver
 
 if TYPE_CHECKING:
     from gpuprobe.model.machine import Machine
-    from gpuprobe.model.options import Options
 
 
 def judge_searches(facts: CudaFacts, driver: Driver | None) -> Iterator[Diagnostic]:
@@ -49,7 +48,7 @@ def _out_of_cache(folder: str) -> Action:
     return Manual(f"take {folder} out of /etc/ld.so.conf.d, or move the stub; run ldconfig")
 
 
-def judge_machine(machine: Machine, options: Options) -> Iterator[Diagnostic]:
+def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Diagnostic]:
     """One for each folder, since a toolkit keeps its stubs together."""
     stack = machine.stack
     reported = set()

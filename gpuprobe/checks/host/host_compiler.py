@@ -8,10 +8,9 @@ from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.fixes.actions import Manual
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.machine import Compiler, Machine
-from gpuprobe.model.options import Options
 
 
-def judge_machine(machine: Machine, options: Options) -> Iterator[Result]:
+def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Result]:
     compiler, toolkit = machine.compiler, machine.toolkit
     if not (compiler and toolkit and (toolkit.nvcc or toolkit.limits_from)) or toolkit.empty:
         return

@@ -8,16 +8,13 @@ from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.fixes.actions import Manual, RunCommand
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.machine import Machine, Toolkit
-from gpuprobe.model.options import Options
 
 
-def judge_machine(machine: Machine, options: Options) -> Iterator[Result]:
+def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Result]:
     toolkit = machine.toolkit
     if toolkit is None:
-        flags = (
-            RunCommand(("--toolkit", each.folder), before="; try ") for each in machine.toolkits
-        )
-        hint = next(flags, "")
+        other = next((each.folder for each in machine.toolkits), None)
+        hint = RunCommand(("--toolkit", other), before="; try ") if other else ""
         yield NotChecked("nvcc and the host compiler", f"no CUDA_HOME, and no nvcc on PATH{hint}")
     elif toolkit.empty:
         message = f"{toolkit.chosen_by} names {toolkit.folder}, which holds no CUDA toolkit"

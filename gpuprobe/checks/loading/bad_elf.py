@@ -28,7 +28,6 @@ from gpuprobe.model.problems import Use
 
 if TYPE_CHECKING:
     from gpuprobe.model.machine import Machine
-    from gpuprobe.model.options import Options
 
 _FIXES = {
     Defect.LFS_POINTER: (
@@ -122,7 +121,7 @@ def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
     return UnusedFailure(path, Rule.BAD_ELF, name_of(failure.path), other + failure.reason)
 
 
-def judge_machine(machine: Machine, options: Options) -> Iterator[Diagnostic]:
+def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Diagnostic]:
     for file in (*machine.stack.cuda_files[:1], *machine.stack.nvml_files[:1]):
         if file.defect:
             name = name_of(file.path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from gpuprobe.cuda import components, declared, libraries
 from gpuprobe.cuda.records import Disagreement, Part
@@ -21,11 +22,9 @@ from gpuprobe.resolve.gpu.users import GpuFile, GpuFiles
 def components_of(files: GpuFiles, user: GpuFile, *, complete: bool) -> Iterator[Component]:
     """Without `complete`, only those that a rule judges."""
     for name in components.names() if complete else (CUDNN, NCCL):
-        try:
+        with suppress(BadElfError):  # `bad-elf` reports the file.
             if component := _component(files, user, name, complete=complete):
                 yield component
-        except BadElfError:
-            continue  # `bad-elf` reports the file.
 
 
 def _component(files: GpuFiles, user: GpuFile, name: str, *, complete: bool) -> Component | None:
@@ -51,7 +50,7 @@ def _component(files: GpuFiles, user: GpuFile, name: str, *, complete: bool) -> 
 def _without_library(files: GpuFiles, user: GpuFile, name: str) -> Component | None:
     """Linked statically, or made of headers only, as NVTX 3 is."""
     elf = user.traits.elf
-    if components.defines(name, elf):
+    if components.version_function(name, elf):
         version = components.library_version(name, elf)
         return Component(name, user.path, version, version, user.path)
     if built := components.compiled_against(name, elf, thorough=False):
@@ -106,10 +105,9 @@ def _pinned(files: GpuFiles, user: GpuFile, name: str) -> Version | None:
     return min(filter(None, versions), default=None)
 
 
-def nccl_headers(files: GpuFiles, used: Sequence[Component]) -> tuple[Disagreement, ...]:
+def nccl_headers(files: GpuFiles, used: Sequence[Component]) -> Iterator[Disagreement]:
     """Only a shared NCCL has a header beside it: a static one's was used at its build."""
     shared = {each.file: each.loaded for each in used if each.name == NCCL and not each.static}
-    found = []
     for path, version in shared.items():
         if path is None or version is None:
             continue
@@ -118,8 +116,7 @@ def nccl_headers(files: GpuFiles, used: Sequence[Component]) -> tuple[Disagreeme
         header = f"{prefix}/include/nccl.h"
         stated = components.nccl_header_version(files.fs.read_text(header, 16 << 10) or "")
         if stated and stated != version:
-            found.append(Disagreement(Part(path, version), (Part(header, stated),)))
-    return tuple(found)
+            yield Disagreement(Part(path, version), (Part(header, stated),))
 
 
 def lacking_nccl(files: GpuFiles, used: Sequence[Component]) -> frozenset[str]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from gpuprobe.cuda import components, libraries
 from gpuprobe.cuda.records import Disagreement, Part
 from gpuprobe.elf.errors import BadElfError
@@ -23,17 +26,12 @@ def open_part(files: GpuFiles, within: GpuFile, opener: Loaded, part: str) -> Lo
     return None
 
 
-def split_cudnn(files: GpuFiles) -> tuple[Disagreement, ...]:
-    found = []
+def split_cudnn(files: GpuFiles) -> Iterator[Disagreement]:
     for front in files.vendors:
-        if front.traits.name.startswith("libcudnn.so"):
-            try:
-                split = _split(files, front)
-            except BadElfError:
-                continue
+        with suppress(BadElfError):
+            split = front.traits.name.startswith("libcudnn.so") and _split(files, front)
             if split and files.importance(front, Depth.USE) is not Importance.SECONDARY:
-                found.append(split)
-    return tuple(found)
+                yield split
 
 
 def _split(files: GpuFiles, front: GpuFile) -> Disagreement | None:

@@ -23,13 +23,12 @@ _HAVE_STUBS = ("libcuda", "libnvidia-ml")
 
 
 class _Request(NamedTuple):
-    """One file's need of a driver library, by DT_NEEDED or by name, and what the loader finds."""
+    """One file's need of a driver library, by DT_NEEDED or by name, and where its search ends."""
 
     entry: EntryPoint
     requester: Loaded
-    name: str
     by_name: bool
-    result: Found | Missing | Refused
+    end: DriverSearch
 
 
 class DriverSearches:
@@ -40,7 +39,6 @@ class DriverSearches:
         self._resolution = files.resolution
         self._driver = files.resolution.host.driver
         self._classifier = DriverLibraryClassifier(files.resolution)
-        self._opened: dict[Loaded, Found | Missing | Refused] = {}
         self._ends: dict[tuple[Loaded, str], DriverSearch] = {}
 
     def gather(self) -> tuple[tuple[DriverSearch, ...], tuple[DriverConsumer, ...]]:
@@ -51,16 +49,13 @@ class DriverSearches:
         for entry in self._resolution.entries:
             requests = list(self._requests(entry))
             for request in requests:
-                end = self._end(request)
+                end = request.end
                 unfound = request.by_name and end.reached is Reached.NOTHING
                 if not (unfound and self._is_loaded_by_other(request)):
                     key = (end.name, end.reached, end.path, end.built_in)
                     alike.setdefault(key, []).append(request)
             off_nixos += self._off_nixos(requests)
-        searches = [
-            self._end(requests[0])._replace(seekers=self._consumers(requests))
-            for requests in alike.values()
-        ]
+        searches = (each[0].end._replace(seekers=self._consumers(each)) for each in alike.values())
         return tuple(searches), self._consumers(off_nixos, ask=True)
 
     def _requests(self, entry: EntryPoint) -> Iterator[_Request]:
@@ -70,10 +65,10 @@ class DriverSearches:
             for name in loaded.elf.needed if loaded.elf else ():
                 if _is_drivers(name) and (result := self._linked(entry, loaded, name)):
                     linked = linked or (name == LIBCUDA and isinstance(result, Found))
-                    yield _Request(entry, loaded, name, False, result)
+                    yield _Request(entry, loaded, False, self._end(loaded, name, result))
         if not linked:
             for opener in self._openers(load.link_map, whole=not _unloaded(load)):
-                yield self._by_name(entry, opener)
+                yield _Request(entry, opener, True, self._end(opener, LIBCUDA))
 
     def _linked(self, entry: EntryPoint, loaded: Loaded, name: str) -> Found | Missing | None:
         """None for a file that the loader refuses, which is `bad-elf`."""
@@ -99,28 +94,22 @@ class DriverSearches:
             if t.nvidia and not libraries.is_listed(t.name, "instruments") and t.static_runtime
         ]
 
-    def _by_name(self, entry: EntryPoint, opener: Loaded) -> _Request:
-        if opener not in self._opened:
-            self._opened[opener] = self._resolution.open_by_name(opener, LIBCUDA)
-        return _Request(entry, opener, LIBCUDA, True, self._opened[opener])
-
     def _is_loaded_by_other(self, request: _Request) -> bool:
         """Whether a runtime in the same process finds the driver; a loaded one serves all."""
-        if request.name != LIBCUDA or self._driver is None:
+        if request.end.name != LIBCUDA or self._driver is None:
             return False
         if _RUNTIME in _unloaded(request.entry.load):
             return True  # It may well, and that it is not seen is reported.
         openers = self._openers(tuple(request.entry.load.edges))
-        ends = (self._end(self._by_name(request.entry, each)) for each in openers)
+        ends = (self._end(each, LIBCUDA) for each in openers)
         return any(end.reached in (Reached.DRIVER, Reached.COPY) for end in ends)
 
-    def _end(self, request: _Request) -> DriverSearch:
-        key = (request.requester, request.name)
-        if key not in self._ends:
-            self._ends[key] = self._classifier.judge(
-                request.requester, request.name, request.result
-            )
-        return self._ends[key]
+    def _end(self, file: Loaded, name: str, linked: Found | Missing | None = None) -> DriverSearch:
+        """Where the search ends: at what is `linked`, or else at what the file opens by name."""
+        if (file, name) not in self._ends:
+            result = linked or self._resolution.open_by_name(file, name)
+            self._ends[file, name] = self._classifier.judge(file, name, result)
+        return self._ends[file, name]
 
     def _off_nixos(self, requests: list[_Request]) -> list[_Request]:
         """Only where the host cannot show it: with a driver's folder known, the search did."""
@@ -137,14 +126,11 @@ class DriverSearches:
             each.by_name and (each not in lacking or _RUNTIME in _unloaded(each.entry.load))
             for each in requests
         )
-        unserved = (each for each in lacking if not (each.by_name and served))
-        return [each for each in unserved if not self._end(each).built_in]
+        return [each for each in lacking if not ((each.by_name and served) or each.end.built_in)]
 
-    def _consumers(
-        self, requests: list[_Request], *, ask: bool = False
-    ) -> tuple[DriverConsumer, ...]:
+    def _consumers(self, requests: list[_Request], ask: bool = False) -> tuple[DriverConsumer, ...]:
         """How much each matters is learnt only where a rule's severity depends on it."""
-        reached = self._end(requests[0]).reached if requests else None
+        reached = requests[0].end.reached if requests else None
         plain = reached is Reached.DRIVER or (
             self._driver is None and reached in (Reached.NOTHING, Reached.COPY)
         )
@@ -154,24 +140,22 @@ class DriverSearches:
         if plain and not ask:
             return tuple(DriverConsumer(path, own[0].by_name) for path, own in by_file.items())
         consumers = map(self._consumer, by_file.values())
-        return tuple(
-            sorted(consumers, key=lambda c: (c.standing is Importance.SECONDARY, c.helped))
-        )
+        return tuple(sorted(consumers, key=lambda c: (c.secondary, c.loaded_by_other)))
 
     def _consumer(self, requests: list[_Request]) -> DriverConsumer:
-        entry, requester, _, by_name, _ = requests[0]
-        helped = all(map(self._is_loaded_by_other, requests))
+        entry, requester, by_name, _ = requests[0]
+        by_other = all(map(self._is_loaded_by_other, requests))
         # A needed library is looked for at the import, before any runtime has started.
-        depth = Depth.IMPORTS if helped and not by_name else Depth.USE
+        depth = Depth.IMPORTS if by_other and not by_name else Depth.USE
         level = self._files.importance_among([each.entry for each in requests], depth)
         between = [] if requester is entry.load.root else [os.path.basename(requester.path)]
         return DriverConsumer(
             requester.path,
             by_name,
-            level,
+            level is Importance.SECONDARY,
             (self._resolution.short(entry.path), *between),
             self._resolution.origin(requester.path).installer is Installer.NIX,
-            helped and (by_name or level is not Importance.REQUIRED),
+            by_other and (by_name or level is not Importance.REQUIRED),
         )
 
 

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from itertools import permutations
 
 from gpuprobe.cuda import components, declared, libraries
-from gpuprobe.cuda.records import Mix, Presence
+from gpuprobe.cuda.records import Mix
+from gpuprobe.cuda.traits import Traits
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.loader.records import Loaded
 from gpuprobe.model.build import Distribution, Layout
-from gpuprobe.model.cuda import Flavour
+from gpuprobe.model.cuda import Flavour, Platform
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.nix_store import store_name, store_path
 from gpuprobe.model.version import Version
@@ -38,11 +39,8 @@ def _major(version: Version | None) -> Version | None:
 
 
 def _in_processes(files: GpuFiles) -> Iterator[_Present]:
-    toolkits = {
-        each.traits.elf: found
-        for each in (*files.vendors, *files.users)
-        if (found := _toolkit(files, each.loaded))
-    }
+    every = (each.traits for each in (*files.vendors, *files.users))
+    toolkits = {each.elf: found for each in every if (found := _toolkit(each))}
     if len(set(toolkits.values())) < 2:
         return
     by_distribution: dict[Distribution, list[_Present]] = {}
@@ -66,11 +64,8 @@ def _in_processes(files: GpuFiles) -> Iterator[_Present]:
                 yield {**other[0], **own[0]}
 
 
-def _toolkit(files: GpuFiles, loaded: Loaded) -> _Toolkit | None:
+def _toolkit(traits: Traits) -> _Toolkit | None:
     """With CUDA's major. A file that only links a runtime is none itself."""
-    traits = files.traits[loaded.elf] if loaded.elf else None
-    if traits is None:
-        return None
     if traits.amd:
         return Flavour.ROCM, None
     version = libraries.cuda_of_name(traits.name) if traits.nvidia else traits.runtime_version
@@ -82,9 +77,9 @@ def _toolkit(files: GpuFiles, loaded: Loaded) -> _Toolkit | None:
     return (Flavour.CUDA, _major(version)) if version else None
 
 
-def _members(files: GpuFiles, present: _Present) -> tuple[Presence, ...]:
+def _members(files: GpuFiles, present: _Present) -> tuple[Platform, ...]:
     return tuple(
-        Presence(flavour, version, loaded.path, _requesting_package(files, loaded))
+        Platform(flavour, version, loaded.path, _requesting_package(files, loaded))
         for (flavour, version), loaded in present.items()
     )
 
@@ -92,16 +87,15 @@ def _members(files: GpuFiles, present: _Present) -> tuple[Presence, ...]:
 def _requesting_package(files: GpuFiles, loaded: Loaded) -> str:
     """The nearest of what loads a file that is not the vendor's own."""
     for each in loaded.lineage():
-        traits = files.traits[each.elf] if each.elf else None
-        if traits and not traits.is_vendor_library:
+        if each.elf and not files.traits[each.elf].is_vendor_library:
             break
     name, origin = os.path.basename(each.path), files.resolution.origin(each.path)
     return f"{origin} ({name})" if origin.name else name
 
 
-def _in_closure(files: GpuFiles) -> tuple[Presence, ...]:
+def _in_closure(files: GpuFiles) -> tuple[Platform, ...]:
     """By the names of the store paths that the build loads, searches or propagates."""
-    found: dict[_Toolkit, Presence] = {}
+    found: dict[_Toolkit, Platform] = {}
 
     def add(path: str, by: Loaded | str) -> None:
         version = declared.of_store_path(path)
@@ -110,7 +104,7 @@ def _in_closure(files: GpuFiles) -> tuple[Presence, ...]:
         key = (Flavour.CUDA, version) if version else (Flavour.ROCM, None)
         if store and (version or rocm) and key not in found:
             name = by if isinstance(by, str) else _requesting_package(files, by)
-            found[key] = Presence(key[0], version, store, name)
+            found[key] = Platform(key[0], version, store, name)
 
     for elf, loads in files.resolution.files.items():
         loaded = loads[0][1]

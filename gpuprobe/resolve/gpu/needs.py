@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from gpuprobe.cuda import drivers, libraries, toolkits
-from gpuprobe.cuda.cover import cover
+from gpuprobe.cuda.capabilities import cover
 from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed, Flavour, GpuCode, Platform
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version
@@ -34,7 +34,7 @@ def gather_needs(files: GpuFiles, *, complete: bool) -> CudaNeeds:
 
 
 def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth], *, complete: bool) -> CudaNeeds:
-    cpu = list(cpu_platforms(files, files.users))
+    cpu = list(cpu_platforms(files))
     # Leftovers of NVIDIA's do not make a CPU framework a CUDA one.
     users = files.users or ([] if cpu else _vendor_files_in_use(files))
     levels = {f.path: files.importance(f, depth(f)) for f in users}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from gpuprobe.cuda import declared, libraries
 from gpuprobe.model.cuda import Flavour, Platform
 from gpuprobe.model.version import Version
+from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.gpu.users import GpuFile, GpuFiles
 
 _VERSION_FILE_BYTES = 64 << 10
@@ -36,20 +37,19 @@ def runtime_version(files: GpuFiles, file: GpuFile) -> Version | None:
     return max(filter(None, named), default=None)
 
 
-def cpu_platforms(files: GpuFiles, users: list[GpuFile]) -> Iterator[Platform]:
+def cpu_platforms(files: GpuFiles) -> Iterator[Platform]:
     """Packages that could have been built for a GPU, and were not: a framework that says so, and
     the build's own extensions of a framework that was."""
-    with_gpu = {file.package for file in users}
-    inherited = {file.traits.elf for file in users if files.is_inherited(file.package)}
+    with_gpu = {file.package for file in files.users}
+    inherited = {file.traits.elf for file in files.users if files.is_inherited(file.package)}
     found: dict[str, Platform] = {}
     for entry in files.resolution.entries:
         package = entry.package or ""
         if not package or package in with_gpu or package in found:
             continue
         own = not files.is_inherited(package)
-        states = package in declared.packages("stating_flavour")
-        if states and _declared(files, entry.path, package) == (Flavour.CPU, None):
-            path = _version_file(entry.path, package)
+        states, path = package in declared.packages("stating_flavour"), _version_file(entry)
+        if states and _declared(files, entry) == (Flavour.CPU, None):
             found[package] = Platform(Flavour.CPU, None, path, package, inherited=not own)
         elif own and inherited and any(each.elf in inherited for each in entry.load.link_map):
             found[package] = Platform(Flavour.CPU, None, entry.path, package)
@@ -67,7 +67,7 @@ def _cuda_version(files: GpuFiles, file: GpuFile) -> Version | None:
 
 def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
     """The best evidence first; each is read only if those before say nothing."""
-    yield _claimed(_declared(files, file.entry.path, file.package), Flavour.CUDA)
+    yield _claimed(_declared(files, file.entry), Flavour.CUDA)
     yield None if file.traits.nvidia else file.traits.toolkit
     yield file.traits.runtime_version
     elf = file.traits.elf
@@ -79,7 +79,7 @@ def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
 
 
 def _rocm_version(files: GpuFiles, file: GpuFile) -> Version | None:
-    if stated := _claimed(_declared(files, file.entry.path, file.package), Flavour.ROCM):
+    if stated := _claimed(_declared(files, file.entry), Flavour.ROCM):
         return stated
     for name in (file.traits.name, *file.traits.elf.needed):
         if libraries.stem(name) == "libamdhip64":
@@ -93,17 +93,12 @@ def _claimed(claim: tuple[Flavour, Version | None] | None, flavour: Flavour) -> 
     return claim[1] if claim and claim[0] is flavour else None
 
 
-def _declared(
-    files: GpuFiles, entry_path: str, package: str
-) -> tuple[Flavour, Version | None] | None:
-    path = _version_file(entry_path, package)
-    return (
-        declared.of_version_file(files.fs.read_text(path, _VERSION_FILE_BYTES) or "")
-        if path
-        else None
-    )
+def _declared(files: GpuFiles, entry: EntryPoint) -> tuple[Flavour, Version | None] | None:
+    path = _version_file(entry)
+    source = path and files.fs.read_text(path, _VERSION_FILE_BYTES)
+    return declared.of_version_file(source) if source else None
 
 
-def _version_file(entry_path: str, package: str) -> str:
-    site, found, _ = entry_path.rpartition(f"/{package}/")
-    return f"{site}{found}version.py" if package and found else ""
+def _version_file(entry: EntryPoint) -> str:
+    site, found, _ = entry.path.rpartition(f"/{entry.package}/")
+    return f"{site}{found}version.py" if entry.package and found else ""
