@@ -21,10 +21,10 @@ def newest_ptx(driver: Driver) -> Version | None:
 
 
 def is_beyond_tables(driver: Driver) -> bool:
-    version = _version(driver)
+    version, newest = _version(driver), toolkits.releases()[-1]
     if driver.cuda:
-        return driver.cuda > toolkits.releases()[-1].version
-    return version is not None and toolkits.is_newer_than_tables(version)
+        return driver.cuda > newest.version
+    return version is not None and version.major > newest.driver.major
 
 
 def satisfies(driver: Driver, need: DriverNeed) -> bool | None:

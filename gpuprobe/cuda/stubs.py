@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 
 from gpuprobe.cuda.constants import export, read_only_data, returned_constant, search
 from gpuprobe.cuda.records import Compatibility
@@ -25,7 +26,7 @@ def is_stub(elf: ElfFile) -> bool:
     Neither size nor wording tells for libcuda: WSL's is small, and "CUDA driver is a stub
     library" is in the real one.
     """
-    try:
+    with suppress(BadElfError):
         imports = {symbol.name for symbol in elf.symbols.imports.values()}
         if start := export(elf, b"cuInit"):
             return (
@@ -37,8 +38,6 @@ def is_stub(elf: ElfFile) -> bool:
             return not imports & _WAYS_TO_THE_KERNEL and any(
                 search(elf, rb"is a stub library", read_only_data(elf))
             )
-    except BadElfError:
-        pass
     return False
 
 
@@ -49,11 +48,10 @@ def driver_version(elf: ElfFile) -> Version | None:
     if match := re.search(r"\.so\.([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})$", name):
         return Version(match[1])
     pattern = rb"Version ([0-9]{3,4}(?:\.[0-9]{1,4}){1,2})\. Copyright"
-    try:
-        found = next(search(elf, pattern, read_only_data(elf)), None)
-    except BadElfError:
-        return None
-    return Version(found[1].decode()) if found else None
+    with suppress(BadElfError):
+        if found := next(search(elf, pattern, read_only_data(elf)), None):
+            return Version(found[1].decode())
+    return None
 
 
 def forward_compatibility(elf: ElfFile) -> Compatibility | None:

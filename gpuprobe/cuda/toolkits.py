@@ -52,12 +52,9 @@ def release(cuda: Version) -> Release | None:
 
 def minimum_driver(cuda: Version) -> Version | None:
     """The oldest driver that runs a build for this CUDA, by minor-version compatibility."""
-    paired = release(cuda)
-    floor = table("cuda/toolkits.toml")["floors"].get(str(cuda.major))
-    if floor and "." not in cuda.text:
-        return Version(floor)
-    candidates = [*([Version(floor)] if floor else []), *([paired.driver] if paired else [])]
-    return min(candidates, default=None)
+    floor = Version.parse(table("cuda/toolkits.toml")["floors"].get(str(cuda.major), ""))
+    paired = None if floor and "." not in cuda.text else release(cuda)
+    return min(filter(None, (floor, paired.driver if paired else None)), default=None)
 
 
 def has_floor(cuda: Version) -> bool:
@@ -67,14 +64,8 @@ def has_floor(cuda: Version) -> bool:
 
 def cuda_level(driver: Version) -> Version | None:
     """The newest CUDA that a driver supports in full, as `nvidia-smi` prints it."""
-    if is_newer_than_tables(driver):
-        return None
     reached = [each.version for each in releases() if each.driver.major <= driver.major]
-    return reached[-1] if reached else None
-
-
-def is_newer_than_tables(driver: Version) -> bool:
-    return driver.major > releases()[-1].driver.major
+    return reached[-1] if reached and driver.major <= releases()[-1].driver.major else None
 
 
 def release_for_ptx(ptx: Version) -> Release | None:

@@ -24,10 +24,6 @@ FLOOR_FILE = "nix-support/gpuprobe-min-cpu"
 _WALK = "the instructions that loading runs"
 
 
-def validate_options(options: Options) -> None:
-    _floor_level(options)
-
-
 def gather_cpu(resolution: Resolution, cpu: Cpu | None = None) -> CpuFacts:
     owned = [elf for elf in resolution.files if resolution.owns(resolution.path_of(elf))]
     files = [elf for elf in owned if elf.architecture == (EM_X86_64, 64, True)]
@@ -61,7 +57,8 @@ def _is_quick(cpu: Cpu, options: Options) -> bool:
     return cpu.level >= 3 and options.cpu is None
 
 
-def _floor_level(options: Options) -> int | None:
+def floor_level(options: Options) -> int | None:
+    """The level of `--min-cpu`. Raises `InputError` for a bad one."""
     if options.min_cpu is None:
         return None
     if level := levels.parse_level(options.min_cpu):
@@ -78,7 +75,7 @@ def _floors(resolution: Resolution) -> Iterator[CpuNeed | NotChecked]:
         return need._replace(package=str(origin), installer=origin.installer)
 
     build = resolution.build
-    if level := _floor_level(resolution.options):
+    if level := floor_level(resolution.options):
         yield floor(level, build.root, "--min-cpu")
     for folder in dict.fromkeys((*build.outputs, *build.inputs)):
         path = f"{folder}/{FLOOR_FILE}"
@@ -113,12 +110,13 @@ def _needs(
             resolution.importance(resolution.files[elf][0][0])
     for elf in wanted:
         if reason := results[elf].unread:
-            yield NotChecked(
-                f"{_WALK} in {resolution.short(resolution.path_of(elf))}", f"the file {reason}"
-            )
+            file = resolution.short(resolution.path_of(elf))
+            yield NotChecked(f"{_WALK} in {file}", f"the file {reason}")
     if partial := [elf for elf in wanted if results[elf].partial]:
         largest_first = sorted(partial, key=lambda elf: -elf.source.size)
-        yield _capped([os.path.basename(resolution.path_of(elf)) for elf in largest_first], quick)
+        yield _not_walked(
+            [os.path.basename(resolution.path_of(elf)) for elf in largest_first], quick
+        )
     if found := {elf: evidence for elf, evidence in found.items() if evidence}:
         from gpuprobe.resolve.cpu_needs import describe
 
@@ -160,7 +158,7 @@ def _scopes(resolution: Resolution, files: list[ElfFile]) -> dict[ElfFile, tuple
     return scopes
 
 
-def _capped(names: list[str], quick: bool) -> NotChecked:
+def _not_walked(names: list[str], quick: bool) -> NotChecked:
     files = some(names, 2)
     if quick:
         why = "on this CPU only the first calls are searched; --cpu x86-64-v3 follows the rest"

@@ -11,7 +11,7 @@ from gpuprobe.resolve.gpu import facts as cuda
 
 def validate(options: Options) -> None:
     """Raises `InputError`."""
-    cpu.validate_options(options)
+    cpu.floor_level(options)
     cuda.validate_options(options)
     if options.sysroot is not None and not LOCAL.is_dir(options.sysroot):
         raise InputError(f"--sysroot {options.sysroot}: not a folder")

@@ -31,7 +31,6 @@ def judge_components(facts: CudaFacts) -> Iterator[Result]:
 
 def _outdated(file: str, users: list[Component], origin: Origin | None) -> Diagnostic:
     name, user, built, loaded, _ = max(users, key=lambda each: each.built or ())
-    folder = os.path.dirname(file)
     if name == CUDNN:
         severity, result = Severity.ERROR, "PyTorch and TensorFlow refuse an older cuDNN"
     else:
@@ -40,15 +39,11 @@ def _outdated(file: str, users: list[Component], origin: Origin | None) -> Diagn
         fix = f"upgrade {origin.name} to {built} or newer with {origin.installer}"
     else:
         fix = f"install {name} {built} or newer"
-    return Diagnostic(
-        Rule.COMPONENT_VERSION,
-        severity,
-        file,
-        name,
-        f"{os.path.basename(user)} was built against {name} {built}, but {loaded} loads: {result}",
-        [Manual(f"{fix}; or, if a newer copy is there, take {folder} off the search path")],
-        {"files": sorted(each.user for each in users), "built": str(built), "loaded": str(loaded)},
-    )
+    fix += f"; or, if a newer copy is there, take {os.path.dirname(file)} off the search path"
+    message = f"{os.path.basename(user)} was built against {name} {built}, but {loaded} loads"
+    message += f": {result}"
+    details = {"files": sorted(u.user for u in users), "built": str(built), "loaded": str(loaded)}
+    return Diagnostic(Rule.COMPONENT_VERSION, severity, file, name, message, [Manual(fix)], details)
 
 
 def _split_cudnn(split: Disagreement) -> Diagnostic:
@@ -62,21 +57,15 @@ def _split_cudnn(split: Disagreement) -> Diagnostic:
         fix = Manual("reinstall cuDNN, so that all its parts are of one release")
     else:
         fix = Manual(f"install one whole cuDNN in {home}, or take {folder} off the search path")
-    return Diagnostic(
-        Rule.COMPONENT_VERSION,
-        Severity.ERROR if proved else Severity.WARNING,
-        other.file,
-        CUDNN,
+    message = (
         f"cuDNN's parts come from two {'releases' if proved else 'folders'}: {_named(core)} and "
-        f"{_named(other)}; a mix fails with CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH",
-        [fix],
-        {
-            "files": [each.file for each in (core, *split.others)],
-            "versions": {
-                each.file: each.version and str(each.version) for each in (core, *split.others)
-            },
-        },
+        f"{_named(other)}; a mix fails with CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH"
     )
+    parts = (core, *split.others)
+    versions = {each.file: each.version and str(each.version) for each in parts}
+    details = {"files": [each.file for each in parts], "versions": versions}
+    severity = Severity.ERROR if proved else Severity.WARNING
+    return Diagnostic(Rule.COMPONENT_VERSION, severity, other.file, CUDNN, message, [fix], details)
 
 
 def _named(part: Part) -> str:
@@ -85,17 +74,13 @@ def _named(part: Part) -> str:
 
 def _nccl_header(pair: Disagreement) -> Diagnostic:
     library, header = pair.core, pair.others[0]
-    return Diagnostic(
-        Rule.COMPONENT_VERSION,
-        Severity.WARNING,
-        header.file,
-        NCCL,
+    message = (
         f"nccl.h is of NCCL {header.version}, but {library.file} beside it is {library.version}: "
-        "what is compiled against the one runs with the other",
-        [Manual("reinstall NCCL, so that its header and its library are of one release")],
-        {
-            "files": [header.file, library.file],
-            "header": str(header.version),
-            "loaded": str(library.version),
-        },
+        "what is compiled against the one runs with the other"
+    )
+    fix = Manual("reinstall NCCL, so that its header and its library are of one release")
+    files = [header.file, library.file]
+    details = {"files": files, "header": str(header.version), "loaded": str(library.version)}
+    return Diagnostic(
+        Rule.COMPONENT_VERSION, Severity.WARNING, header.file, NCCL, message, [fix], details
     )

@@ -28,22 +28,12 @@ def describe_mix(rule: Rule, mix: Mix, risk: str) -> Diagnostic:
     named = [f"{m} ({os.path.basename(m.file)}, from {m.package})" for m in members]
     fix = f"use a build of {last.package} for {first}, "
     fix += f"or one of {first.package} for {last}"
-    return Diagnostic(
-        rule,
-        Severity.WARNING,
-        last.file,
-        " and ".join(sorted(map(str, members))),
-        f"{' and '.join(named)} meet in {where}: {risk}",
-        [Manual(fix if mix.process else f"{fix}; give both the same cudaPackages")],
-        {
-            "files": [each.file for each in members],
-            "toolkits": [
-                {"toolkit": str(each), "file": each.file, "brought_by": each.package}
-                for each in members
-            ],
-        },
-        (
-            *(("and" if index else "has", text) for index, text in enumerate(named)),
-            ("but", f"they meet in {where}, and {risk}"),
-        ),
-    )
+    fix += "" if mix.process else "; give both the same cudaPackages"
+    subject = " and ".join(sorted(map(str, members)))
+    message = f"{' and '.join(named)} meet in {where}: {risk}"
+    toolkits = [{"toolkit": str(m), "file": m.file, "brought_by": m.package} for m in members]
+    details = {"files": [each.file for each in members], "toolkits": toolkits}
+    lines = [("and" if index else "has", text) for index, text in enumerate(named)]
+    lines.append(("but", f"they meet in {where}, and {risk}"))
+    fixes = [Manual(fix)]
+    return Diagnostic(rule, Severity.WARNING, last.file, subject, message, fixes, details, lines)

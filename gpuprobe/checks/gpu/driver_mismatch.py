@@ -91,30 +91,24 @@ def _with_hosts_kernel(search: DriverSearch, driver: Driver) -> Driver:
 def _bad_copy(search: DriverSearch, severity: Severity, reason: str) -> Diagnostic:
     consumer, folder = search.seekers[0], os.path.dirname(search.path)
     after = ", so that the host's own library loads"
+    fix: Action
     if search.via in (Via.CACHE, Via.DEFAULT):
-        fix: Action = Manual(
-            f"take {folder} out of /etc/ld.so.conf.d, or move that copy; run ldconfig"
-        )
+        fix = Manual(f"take {folder} out of /etc/ld.so.conf.d, or move that copy; run ldconfig")
     elif search.via is Via.LIBRARY_PATH:
         fix = EditLibraryPath(folder, add=False, after=after)
     elif search.via is Via.PRELOAD:
         fix = Manual(f"take {folder} off {search.via}{after}")
     else:
         fix = Manual(f"never ship the driver: remove that copy, or {folder} from the {search.via}")
-    return Diagnostic(
-        Rule.DRIVER_MISMATCH,
-        Severity.NOTE if consumer.secondary else severity,
-        search.path,
-        search.name,
-        f"{search.via} leads to {search.path} ahead of the host's driver, and it {reason}",
-        [fix],
-        {
-            "files": sorted({each.file for each in search.seekers}),
-            "chain": list(consumer.chain),
-            "version": search.version and str(search.version),
-            "via": str(search.via),
-        },
-    )
+    details = {
+        "files": sorted({each.file for each in search.seekers}),
+        "chain": list(consumer.chain),
+        "version": search.version and str(search.version),
+        "via": str(search.via),
+    }
+    severity, path = Severity.NOTE if consumer.secondary else severity, search.path
+    message = f"{search.via} leads to {path} ahead of the host's driver, and it {reason}"
+    return Diagnostic(Rule.DRIVER_MISMATCH, severity, path, search.name, message, [fix], details)
 
 
 def _installed_driver(driver: Driver, gpus: Sequence[Gpu] | None) -> Iterator[Diagnostic]:
@@ -131,18 +125,11 @@ def _installed_driver(driver: Driver, gpus: Sequence[Gpu] | None) -> Iterator[Di
         fix = f"take {driver.folder or 'cuda-compat'} off the search path, or upgrade the driver"
     else:
         fix = "reboot, which loads the new kernel module; if it stays, reinstall the whole driver"
-    yield Diagnostic(
-        Rule.DRIVER_MISMATCH,
-        severity,
-        f"{driver.folder}/{LIBCUDA}" if driver.folder and problem else "",
-        LIBCUDA if problem else NVML,
-        message,
-        [Manual(fix)],
-        {
-            "version": driver.version and str(driver.version),
-            "kernel_version": driver.kernel_version and str(driver.kernel_version),
-        },
-    )
+    path = f"{driver.folder}/{LIBCUDA}" if driver.folder and problem else ""
+    name = LIBCUDA if problem else NVML
+    library, kernel = driver.version, driver.kernel_version
+    details = {"version": library and str(library), "kernel_version": kernel and str(kernel)}
+    yield Diagnostic(Rule.DRIVER_MISMATCH, severity, path, name, message, [Manual(fix)], details)
 
 
 def _incompatibility(driver: Driver, gpus: Sequence[Gpu] | None) -> tuple[Severity, str] | None:

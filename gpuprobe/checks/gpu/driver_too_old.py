@@ -108,18 +108,15 @@ def _minor_compatibility(wanted: list[DriverNeed], driver: Driver) -> Iterator[D
     need = max((n for n in runtimes if n.minimum), key=lambda each: each.cuda, default=None)
     if need is None or level is None or need.cuda <= level:
         return
-    paired = toolkits.release(need.cuda)
+    paired, cuda = toolkits.release(need.cuda), f"CUDA {need.cuda}"
     newer = f" to {paired.driver} or newer" if paired else ""
-    yield Diagnostic(
-        Rule.DRIVER_TOO_OLD,
-        Severity.NOTE,
-        need.file,
-        f"CUDA {need.cuda}",
-        f"CUDA {need.cuda} runs on {drivers.describe(driver)} by minor-version compatibility, "
-        "without the driver features and the PTX that came later",
-        [Manual(f"none, unless a call fails with error 36 or 222; then upgrade the driver{newer}")],
-        {"cuda": str(need.cuda), "driver_cuda": str(level)},
+    message = (
+        f"{cuda} runs on {drivers.describe(driver)} by minor-version compatibility, "
+        "without the driver features and the PTX that came later"
     )
+    fix = Manual(f"none, unless a call fails with error 36 or 222; then upgrade the driver{newer}")
+    details = {"cuda": str(need.cuda), "driver_cuda": str(level)}
+    yield Diagnostic(Rule.DRIVER_TOO_OLD, Severity.NOTE, need.file, cuda, message, [fix], details)
 
 
 def _older_than_gpus(needs: CudaNeeds, host: Host, driver: Driver) -> Iterator[Diagnostic]:

@@ -21,22 +21,17 @@ def describe_search(
     evidence = [("needs", f"{search.name}, {user}"), ("but", cause)]
     if consumer.loaded_by_other:
         evidence.append(("unless", "another library has loaded the driver before"))
-    return Diagnostic(
-        rule,
-        _severity(search, driver),
-        search.path or consumer.file,
-        search.name,
-        f"{describe_need(consumer, search.name)}, but {cause}",
-        [fix],
-        {
-            "files": sorted({each.file for each in search.seekers}),
-            "chain": list(consumer.chain),
-            "found": search.path or None,
-            "via": search.via and str(search.via),
-            "searched": [{"folder": each.folder, "via": str(each.via)} for each in search.searched],
-        },
-        [*evidence, ("loaded", " → ".join(consumer.chain))],
-    )
+    evidence.append(("loaded", " → ".join(consumer.chain)))
+    details = {
+        "files": sorted({each.file for each in search.seekers}),
+        "chain": list(consumer.chain),
+        "found": search.path or None,
+        "via": search.via and str(search.via),
+        "searched": [{"folder": each.folder, "via": str(each.via)} for each in search.searched],
+    }
+    severity, path = _severity(search, driver), search.path or consumer.file
+    message = f"{describe_need(consumer, search.name)}, but {cause}"
+    return Diagnostic(rule, severity, path, search.name, message, [fix], details, evidence)
 
 
 def describe_need(consumer: DriverConsumer, name: str) -> str:

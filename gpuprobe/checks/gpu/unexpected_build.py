@@ -71,13 +71,10 @@ def _version(expected: Expectation, found: Platform) -> Iterator[Result]:
         return
     exact = version and knows_minor(wanted) and knows_minor(version)
     if version and (wanted.major != version.major or (exact and wanted.minor != version.minor)):
-        yield _unexpected(
-            found.file,
-            f"{expected.flavour}={wanted}",
-            f"a build for {expected} was expected, but {_name(found)} is built for {found}",
-            f"build with {expected}, or install the build for it",
-            {"expected": str(expected), "found": str(found)},
-        )
+        message = f"a build for {expected} was expected, but {_name(found)} is built for {found}"
+        fix = f"build with {expected}, or install the build for it"
+        details = {"expected": str(expected), "found": str(found)}
+        yield _unexpected(found.file, f"{expected.flavour}={wanted}", message, fix, details)
     elif version is None or (knows_minor(wanted) and not exact):
         yield NotChecked(f"--expect {expected.flavour}={wanted}", f"the files show only {found}")
 
@@ -90,13 +87,10 @@ def _architectures(wanted: frozenset[Arch], needs: CudaNeeds, lead: Platform) ->
     judged = [c for c in judged if c.standing is not Importance.SECONDARY] or judged[:1]
     if not judged and not needs.unread:
         names = " ".join(arch_names(wanted))
-        yield _unexpected(
-            lead.file,
-            names,
-            f"code for {names} was expected, but {_name(lead)} has no kernels at all",
-            "see in the build's log why nvcc compiled nothing",
-            {"expected": arch_names(wanted), "missing": arch_names(wanted), "found": []},
-        )
+        message = f"code for {names} was expected, but {_name(lead)} has no kernels at all"
+        fix = "see in the build's log why nvcc compiled nothing"
+        details = {"expected": arch_names(wanted), "missing": arch_names(wanted), "found": []}
+        yield _unexpected(lead.file, names, message, fix, details)
     for code in judged:
         yield from _of_file(wanted, code)
 
@@ -121,14 +115,9 @@ def _of_file(wanted: frozenset[Arch], code: GpuCode) -> Iterator[Diagnostic]:
             details,
         )
     elif extra := " ".join(arch_names(common - wanted)):
-        yield _unexpected(
-            code.file,
-            extra,
-            f"{name} has all the expected code, and {extra} besides",
-            "none; leaving those out makes it smaller",
-            details,
-            Severity.NOTE,
-        )
+        message = f"{name} has all the expected code, and {extra} besides"
+        fix = "none; leaving those out makes it smaller"
+        yield _unexpected(code.file, extra, message, fix, details, Severity.NOTE)
 
 
 def _amd_targets(wanted: frozenset[str], found: Platform) -> Iterator[Result]:
@@ -136,14 +125,11 @@ def _amd_targets(wanted: frozenset[str], found: Platform) -> Iterator[Result]:
     if not has:
         yield NotChecked("--expect-arch", f"{_name(found)} does not list its AMD architectures")
     elif missing := sorted(wanted - has):
-        yield _unexpected(
-            found.file,
-            " ".join(missing),
-            f"{_name(found)} lacks the expected code for {' '.join(missing)}: "
-            f"it has {' '.join(found.amd_targets)}",
-            "rebuild with that list in PYTORCH_ROCM_ARCH or GPU_TARGETS",
-            {"expected": sorted(wanted), "missing": missing, "found": list(found.amd_targets)},
-        )
+        names, built = " ".join(missing), " ".join(found.amd_targets)
+        message = f"{_name(found)} lacks the expected code for {names}: it has {built}"
+        fix = "rebuild with that list in PYTORCH_ROCM_ARCH or GPU_TARGETS"
+        details = {"expected": sorted(wanted), "missing": missing, "found": list(found.amd_targets)}
+        yield _unexpected(found.file, names, message, fix, details)
 
 
 def _name(platform: Platform) -> str:

@@ -50,16 +50,12 @@ def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Result]:
 
 
 def _unusable(compiler: Compiler) -> Diagnostic:
-    if compiler.path is None and compiler.chosen_by == "PATH":  # a machine that only runs builds
+    path, source = compiler.path or "", compiler.chosen_by
+    if not path and source == "PATH":  # a machine that only runs builds
         message = "nvcc needs a host compiler, and there is no gcc on PATH"
-        fix = Manual("install g++")
-        return Diagnostic(Rule.HOST_COMPILER, Severity.WARNING, "", "gcc", message, [fix])
-    return Diagnostic(
-        Rule.HOST_COMPILER,
-        Severity.ERROR,
-        compiler.path or "",
-        compiler.chosen_by,
-        f"the compiler from {compiler.chosen_by}, {compiler.command}, "
-        + (compiler.failure or "is not found"),
-        [Manual("install it"), Manual(f"correct {compiler.chosen_by}")],
-    )
+        fixes = [Manual("install g++")]
+        return Diagnostic(Rule.HOST_COMPILER, Severity.WARNING, "", "gcc", message, fixes)
+    failure = compiler.failure or "is not found"
+    message = f"the compiler from {source}, {compiler.command}, {failure}"
+    fixes = [Manual("install it"), Manual(f"correct {source}")]
+    return Diagnostic(Rule.HOST_COMPILER, Severity.ERROR, path, source, message, fixes)

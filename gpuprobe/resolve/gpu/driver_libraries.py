@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from functools import cached_property
+from os.path import dirname
 
 from gpuprobe.cuda import libraries, stubs
 from gpuprobe.cuda.records import DriverSearch, Reached
@@ -20,6 +19,9 @@ class DriverLibraryClassifier:
     def __init__(self, resolution: Resolution) -> None:
         self._resolution, self._fs = resolution, resolution.fs
         self._driver = resolution.host.driver
+        paths = (each.get("LD_LIBRARY_PATH", "") for each in resolution.build.wrapped.values())
+        self.wrapped = {each.rstrip("/") for each in ":".join(paths).split(":") if each}
+        """The folders that the build's wrappers put on LD_LIBRARY_PATH."""
 
     def judge(
         self, requester: Loaded, name: str, result: Found | Missing | Refused
@@ -27,8 +29,9 @@ class DriverLibraryClassifier:
         """The search, without the files that make it."""
         if isinstance(result, Missing):
             return DriverSearch(name, Reached.NOTHING, (), searched=result.searched)
-        found = DriverSearch(name, Reached.DRIVER, (), result.path, result.via)
-        found = found._replace(built_in=self._is_built_in(result.path, result.via))
+        path, via = result.path, result.via
+        built_in = via in (Via.RPATH, Via.RUNPATH, Via.PATH) or dirname(path) in self.wrapped
+        found = DriverSearch(name, Reached.DRIVER, (), path, via, built_in)
         if isinstance(result, Refused):
             return found._replace(reached=Reached.PLACEHOLDER, reason=result.reason)
         if isinstance(result.content, Assumed):
@@ -38,8 +41,9 @@ class DriverLibraryClassifier:
         if stubs.is_stub(result.content):
             return self._stub(requester, found)
         # The host's NVML need not lie beside its libcuda, so only one that is shipped is a copy.
-        shipped = libraries.stem(name) == "libnvidia-ml" and self._is_shipped(result.path)
-        if not shipped and (libraries.stem(name) != "libcuda" or self._is_hosts(result)):
+        stem = libraries.stem(name)
+        shipped = stem == "libnvidia-ml" and path.startswith(self._resolution.build.inside)
+        if not shipped and (stem != "libcuda" or self._is_hosts(result)):
             return found
         return found._replace(
             reached=Reached.COPY,
@@ -62,26 +66,12 @@ class DriverLibraryClassifier:
                 return found._replace(reached=Reached.STUB, path=path, via=via, built_in=True)
         return found._replace(reached=Reached.STUB)
 
-    def _is_built_in(self, path: str, via: Via) -> bool:
-        return via in (Via.RPATH, Via.RUNPATH, Via.PATH) or os.path.dirname(path) in self.wrapped
-
-    @cached_property
-    def wrapped(self) -> set[str]:
-        """The folders that the build's wrappers put on LD_LIBRARY_PATH."""
-        paths = (
-            each.get("LD_LIBRARY_PATH", "") for each in self._resolution.build.wrapped.values()
-        )
-        return {folder.rstrip("/") for path in paths for folder in path.split(":") if folder}
-
     def _is_absent(self, result: Found) -> bool:
         """Whether this machine's driver lacks the name, as WSL's does libnvidia-ml.so."""
         driver = self._driver
         if not (driver and driver.folder and self._resolution.host.live) or driver.compat:
             return False
         return self._fs.is_dir(driver.folder) and not self._fs.exists(result.path)
-
-    def _is_shipped(self, path: str) -> bool:
-        return path.startswith(self._resolution.build.inside)
 
     def _is_hosts(self, result: Found) -> bool:
         """Whether a real library is the one that the host's driver installed, or stands for."""

@@ -130,9 +130,8 @@ class GpuFiles:
                 return
             else:
                 main = self._main_library(entry)
-                if main is file or (
-                    is_root and not (main and self._is_plugin_of(entry, file, main))
-                ):
+                leads = is_root and not (main and self._is_plugin_of(entry, file, main))
+                if main is file or leads:
                     yield entry
 
     def _main_library(self, entry: EntryPoint) -> GpuFile | None:
