@@ -176,10 +176,14 @@ def test_the_hosts_libraries_against_its_kernel_module(build, driver, gpu, words
 
 @pytest.mark.parametrize("driver", ["none", "470", "535", "580"])
 def test_imports_are_not_followed_where_no_verdict_depends_on_them(build, driver):
-    """Following torch's takes seconds."""
+    """Following torch's takes seconds. Following this one's would leave a caveat."""
     cuda.package(build, "sm_80", cudart=cuda.runtime(build, "12.8"))
+    build.write("site/pkg/__init__.py", "from . import _C\nimport ctypes\nprint 'Python 2'\n")
     options = Options(driver=driver, gpus=["H100"], expect="cuda=12.8", expect_arch="8.0")
     loading = resolved(build.root / "site", hosts_for(options)[0], options)
 
-    assert gather_cuda(loading, complete=True).needs.uses_cuda
-    assert not loading.entry_points.followed
+    facts = gather_cuda(loading, complete=True)
+
+    assert facts.needs.uses_cuda
+    assert not facts.not_checked and not loading.caveats
+    assert any(loading.importance(entry).caveats for entry in loading.entries)

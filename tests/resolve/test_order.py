@@ -32,8 +32,10 @@ HOSTS = {
 def root(tmp_path_factory):
     """Packages that are traced for different reasons, each with a source that does not parse."""
     build = Builder(tmp_path_factory.mktemp("order"))
-    cuda.package(build, "sm_90", name="kernels", cudart=cuda.runtime(build, "12.8"))
-    build.extension("site/kernels/_extra", cuda.section("sm_90", "sm_80"))
+    runtime = cuda.runtime(build, "12.8")
+    cuda.package(build, "sm_90", name="kernels", cudart=runtime)
+    code = cuda.section("sm_90", "sm_80")
+    build.extension("site/kernels/_extra", code, needs=[runtime], runpath=str(runtime.parent))
     build.extension("site/vectors/_C", AVX2)
     build.extension("site/healthy/_C")
     damaged = build.library("elsewhere/libdamaged.so")

@@ -15,6 +15,7 @@ from gpuprobe.model.options import Options
 
 
 def judge_cuda(facts: CudaFacts, host: Host, options: Options) -> Iterator[Result]:
+    yield from facts.not_checked
     yield from _searches(facts, host)
     copies = [search for search in facts.searches if search.reached is Reached.COPY]
     if copies and host.driver:
