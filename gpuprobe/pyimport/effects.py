@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load
 from gpuprobe.loader.verdict import is_refused, lacks_only_driver
 from gpuprobe.model.importance import Caveat
-from gpuprobe.pyimport.finder import Finder, ModuleFile
+from gpuprobe.pyimport.finder import Finder
 from gpuprobe.pyimport.outline import Outline
 from gpuprobe.pyimport.sources import Sources
 
 # <bits/dlfcn.h>
 RTLD_LAZY, RTLD_NOW, RTLD_GLOBAL = 0x1, 0x2, 0x100
-
-PathKind = Literal["file", "folder", "other", "dangling", "absent"]
 
 
 class Opened(NamedTuple):
@@ -31,63 +30,20 @@ class Opened(NamedTuple):
     needed: Sequence[str] = ()
 
 
-class Effects(Protocol):
+@dataclass(frozen=True)
+class Effects:
     """The world of one build. What cannot be read is added to `caveats`."""
-
-    @property
-    def own(self) -> tuple[str, ...]:
-        """The build's folders, each ending in a slash."""
-
-    @property
-    def gone(self) -> Collection[str]:
-        """Files that should be there and are not."""
-
-    def dlopen(self, process: Process, path: str, imported: bool, mode: int) -> Opened: ...
-
-    def lacks_library(self, process: Process, stem: str) -> bool:
-        """Whether the host surely has no library of that stem, such as "ssl"."""
-
-    def libraries(self, words: Iterable[str], site: str, package: str) -> list[str]:
-        """A package's libraries that these strings may name, each file once."""
-
-    def find_module(
-        self, name: str, folders: Iterable[str], caveats: set[Caveat]
-    ) -> ModuleFile | None: ...
-
-    def is_visible(self, file: ModuleFile) -> bool:
-        """Whether Python would find a module that `find_module` did."""
-
-    def standard_extension(self, name: str, caveats: set[Caveat]) -> str | None:
-        """The file of one of the interpreter's own extension modules, where it can be judged."""
-
-    def compiled_imports(self, extension: str) -> list[str]:
-        """The modules that an extension module may import."""
-
-    def read_source(self, path: str, caveats: set[Caveat]) -> Outline: ...
-
-    def read_dir(self, folder: str) -> list[str]: ...
-
-    def files_under(self, folder: str) -> Iterable[str]: ...
-
-    def path_kind(self, path: str) -> PathKind: ...
-
-
-class LoaderEffects(NamedTuple):
-    """`Effects` over a file system and the modelled loader."""
 
     finder: Finder
     sources: Sources
     opener: Callable[[Process, str, bool, bool, bool], tuple[Load, Process]]
     """Loads a path into a process: as a module or not, lazily or not, globally or not."""
     own: tuple[str, ...]
-    standard_modules: str | None
+    """The build's folders, each ending in a slash."""
+    standard_modules: Sequence[str]
     """The interpreter's `lib-dynload`, where what its modules need is at hand too."""
     damaged: Mapping[str, Collection[str]]
     """For each package that has lost an extension module, the names of all its compiled ones."""
-
-    @property
-    def gone(self) -> Collection[str]:
-        return self.finder.gone
 
     def dlopen(self, process: Process, path: str, imported: bool, mode: int) -> Opened:
         lazy, globally = bool(mode & RTLD_LAZY), bool(mode & RTLD_GLOBAL)
@@ -98,26 +54,17 @@ class LoaderEffects(NamedTuple):
         return Opened(path, load, after, is_refused(load), lacks_driver, needed)
 
     def lacks_library(self, process: Process, stem: str) -> bool:
+        """Whether the host surely has no library of that stem, such as "ssl"."""
         listable = process.program is not None and not process.search.system.described
         return listable and not process.complete(f"lib{stem}[.-]*", process.program)
 
     def libraries(self, words: Iterable[str], site: str, package: str) -> list[str]:
-        found = self.sources.matching(words, site, package, self.gone)
+        """A package's libraries that these strings may name, each file once."""
+        found = self.sources.matching(words, site, package, self.finder.gone)
         return list({self.finder.fs.real(path): path for path in reversed(found)}.values())[::-1]
 
-    def find_module(
-        self, name: str, folders: Iterable[str], caveats: set[Caveat]
-    ) -> ModuleFile | None:
-        return self.finder.find(name, folders, caveats)
-
-    def is_visible(self, file: ModuleFile) -> bool:
-        return self.finder.is_visible(file)
-
-    def standard_extension(self, name: str, caveats: set[Caveat]) -> str | None:
-        file = self.finder.find(name, filter(None, [self.standard_modules]), caveats)
-        return file.path if file else None
-
     def compiled_imports(self, extension: str) -> list[str]:
+        """The modules that an extension module may import."""
         # Finding the names is slow, so it is done only for a package that has lost a module.
         names = self.sources.dotted_names(extension, self.damaged) if self.damaged else ()
         return [name for name in names if name in self.damaged[name.partition(".")[0]]]
@@ -126,15 +73,3 @@ class LoaderEffects(NamedTuple):
         outline = self.sources.outline(path)
         caveats.update(self.sources.read_caveats(path))
         return outline
-
-    def read_dir(self, folder: str) -> list[str]:
-        return self.finder.fs.names(folder)
-
-    def files_under(self, folder: str) -> Iterable[str]:
-        return self.finder.fs.files_under(folder)
-
-    def path_kind(self, path: str) -> PathKind:
-        fs = self.finder.fs
-        if not fs.exists(path):
-            return "dangling" if fs.lexists(path) else "absent"
-        return "file" if fs.is_file(path) else "folder" if fs.is_dir(path) else "other"

@@ -6,11 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 
 from gpuprobe.loader.process import Process
-from gpuprobe.pyimport import calls, expressions, imports, statements
+from gpuprobe.pyimport import calls, expressions, imports, native, statements
 from gpuprobe.pyimport.budget import ExhaustedError
 from gpuprobe.pyimport.context import Context, Execution, Reach
 from gpuprobe.pyimport.effects import Effects
-from gpuprobe.pyimport.native import Stopped
 from gpuprobe.pyimport.state import Dependency, Startup, State
 from gpuprobe.pyimport.trace import EXHAUSTED, Trace
 from gpuprobe.pyimport.values import UNKNOWN, Class, Frame, Function, Items, Module
@@ -47,13 +46,11 @@ class Importer:
     def follow_functions(self, name: str, word: str) -> None:
         """Call those of an imported module's functions and methods that mention `word`."""
         module = self._state.modules.get(name)
-        if module is None or module.outline is None:
+        if module is None or (outline := module.outline) is None:
             return
         with self._evaluating(module) as at:
             for value in list(at.locals.values()):
-                if isinstance(value, Function | Class) and module.outline.mentions(
-                    value.node, word
-                ):
+                if isinstance(value, Function | Class) and outline.mentions(value.node, word):
                     for function in calls.methods(at, value) if type(value) is Class else [value]:
                         at.perhaps(calls.follow, calls.Call(function, [], {"": UNKNOWN}))
 
@@ -70,7 +67,7 @@ class Importer:
         start = Execution(trace.root, trace.root), Frame(module, None, {}), Reach(True)
         try:
             yield Context(expressions.READERS, statements.RUNNERS, state, *start)
-        except Stopped:
+        except native.Stopped:
             trace.stopped = True
         except (ExhaustedError, RecursionError):
             trace.noted.add(EXHAUSTED)

@@ -66,7 +66,7 @@ def import_from_package(at: Context, package: Module, name: str) -> None:
     bound = names.get(name)
     # The package's `__getattr__` is called first, and may preload for an extension.
     if bound is None and type(hook := names.get("__getattr__")) is Function:
-        file = state.effects.find_module(name, package.folders, state.trace.noted)
+        file = state.effects.finder.find(name, package.folders, state.trace.noted)
         if file and file.native and dotted not in state.modules:
             at.perhaps(calls.follow, calls.Call(hook, [name], {}))
     if bound is None or type(bound) is Module:
@@ -98,9 +98,9 @@ def _try_standard(at: Context, name: str) -> None:
     """The standard library is not followed, and its modules count only where they fail."""
     state, effects = at.state, at.state.effects
     if name not in state.sound_extensions:
-        path = effects.standard_extension(name, state.trace.noted)
-        if path and effects.dlopen(state.trace.process, path, True, RTLD_NOW).refused:
-            native.load_any(at, [path], True, state.flags)
+        file = effects.finder.find(name, effects.standard_modules, state.trace.noted)
+        if file and effects.dlopen(state.trace.process, file.path, True, RTLD_NOW).refused:
+            native.load_any(at, [file.path], True, state.flags)
         else:
             state.sound_extensions.add(name)
 
@@ -114,7 +114,7 @@ def _link(at: Context, module: Module) -> None:
 def _first_import(at: Context, name: str, parent: Module | None) -> Module | None:
     state = at.state
     folders = parent.folders if parent else state.sites
-    file = state.effects.find_module(name.rpartition(".")[2], folders, state.trace.noted)
+    file = state.effects.finder.find(name.rpartition(".")[2], folders, state.trace.noted)
     if file is None:
         return None
     if file.native and name in state.replaced:

@@ -149,8 +149,8 @@ def _find_spec(at: Context, call: Call) -> Value:
         return UNKNOWN
     parent = imports.import_name(at, package) if package else None
     folders = parent.folders if type(parent) is Module else () if package else state.sites
-    file = state.effects.find_module(part, folders, state.trace.noted)
-    if file is None or not state.effects.is_visible(file):
+    file = state.effects.finder.find(part, folders, state.trace.noted)
+    if file is None or not state.effects.finder.is_visible(file):
         return UNKNOWN  # An import hook may know it.
     spec, places = Module("<spec>"), Items(file.folders) if file.folders else None
     state.heap.create(spec, {"origin": file.path or None, "submodule_search_locations": places})

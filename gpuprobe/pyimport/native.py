@@ -32,7 +32,7 @@ def open_library(at: Context, name: Value, mode: Value) -> None:
     else:
         # A search of sys.path ends in another package: torch's, in NVIDIA's wheels.
         paths = (word for word in words if word[:1] == "/" and ".so" in word)
-        found = [path for path in paths if at.state.effects.path_kind(path) == "file"]
+        found = [path for path in paths if at.state.effects.finder.fs.is_file(path)]
         load_any(at, found[:1], False, mode, guess=True)
 
 
@@ -96,7 +96,7 @@ def load_any(at: Context, paths: list[str], imported: bool, mode: int, guess: bo
 
 def _blame_gone_files(at: Context, failed: list[Attempt]) -> None:
     """The system's library is only a fallback where the package's own was tried first."""
-    gone = [each for each in at.execution.swallowed if each.path in at.state.effects.gone]
+    gone = [each for each in at.execution.swallowed if each.path in at.state.effects.finder.gone]
     if gone and at.sure and not any("/" in each.path for each in failed):
         for each in (*gone, *failed):
             each.fatal = each in gone
@@ -104,7 +104,7 @@ def _blame_gone_files(at: Context, failed: list[Attempt]) -> None:
 
 def probed_missing_files(at: Context) -> list[Attempt]:
     """A module that raises after looking for a file that is gone fails for want of it."""
-    attempts, gone = at.state.trace.attempts, at.state.effects.gone
+    attempts, gone = at.state.trace.attempts, at.state.effects.finder.gone
     start = len(attempts)
     for asked in sorted(at.state.probed) if at.sure and gone else ():
         paths = fnmatch.filter(gone, asked) if "*" in asked else [asked]

@@ -11,7 +11,10 @@ import re
 from gpuprobe.pyimport.budget import on_new_stack
 
 # The backslash of an invalid escape, after any pairs. \N, \u and \U are invalid in bytes.
-_ESCAPE = re.compile(r"""(\\(?<!\\\\)(?:\\\\)*+)(?:(?![\\\r\n'"abfnrtvx0-7])|(?=[4-7][0-7]{2}))""")
+# The name of a \N goes too, or an f-string would take it for a field.
+_ESCAPE = re.compile(
+    r"""(\\(?<!\\\\)(?:\\\\)*+)(?:(N)\{[\w -]+\}|(?![\\\r\n'"abfnrtvx0-7])|(?=[4-7][0-7]{2}))"""
+)
 _MASK = "\x01\x02"
 _AMBIGUOUS = re.compile(f"{_MASK}[NuU4-7]")
 # A number that runs into a keyword, as in `1if`.
@@ -24,7 +27,7 @@ _GAP = "\f\t\f"
 
 def parse(text: str) -> list[ast.stmt] | None:
     """None where it is not Python. Read its strings with `original_text`."""
-    text = _ESCAPE.sub(lambda found: found[1][:-1] + _MASK, text)
+    text = _ESCAPE.sub(lambda found: found[1][:-1] + _MASK + (found[2] or ""), text)
     text = _NUMBER.sub(rf"\g<0>{_GAP}", text)
     try:
         try:

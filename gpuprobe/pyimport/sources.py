@@ -53,12 +53,6 @@ class Sources:
         self._unread: dict[str, str] = {}
         self._read_before: set[str] = set()
 
-    @property
-    def doubts(self) -> dict[str, str]:
-        """The sources that were wanted and not wholly understood, each with the reason."""
-        unparsed = {path: d for path, each in self._outlines.items() for d in each.doubts.values()}
-        return unparsed | self._unread
-
     def read_caveats(self, path: str) -> tuple[Caveat, ...]:
         """Why a source cannot be read in full, if it cannot."""
         if path not in self._read_before:

@@ -7,9 +7,10 @@ import os
 from collections.abc import Callable
 from itertools import groupby, islice
 
+from gpuprobe.fs.base import FileSystem
 from gpuprobe.pyimport.calls import Call
 from gpuprobe.pyimport.context import Context
-from gpuprobe.pyimport.effects import RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW, Effects
+from gpuprobe.pyimport.effects import RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW
 from gpuprobe.pyimport.operators import items_of, join_path
 from gpuprobe.pyimport.raising import Kind, Thrown
 from gpuprobe.pyimport.state import State
@@ -53,11 +54,6 @@ _CTYPES_ON_WINDOWS = frozenset({"OleDLL", "WinDLL", "oledll", "windll"})
 PATH_METHODS = {"absolute", "as_posix", "exists", "glob", "is_dir", "is_file", "iterdir"}
 PATH_METHODS |= {"joinpath", "resolve", "with_name"}
 _NORMALISING = frozenset({"abspath", "absolute", "as_posix", "normpath", "realpath", "resolve"})
-_PATH_TESTS = {
-    "exists": ("file", "folder", "other"),
-    **dict.fromkeys(("isfile", "is_file"), ("file",)),
-    **dict.fromkeys(("isdir", "is_dir"), ("folder",)),
-}
 _MOST_PATH_PARTS = 64
 
 
@@ -89,14 +85,16 @@ def path_method(state: State, path: str, name: str, arguments: list[Value]) -> V
         return join_path([path if name == "joinpath" else os.path.dirname(path), *arguments])
     pattern = join_path([path, *arguments[:1]]) if name == "glob" else path
     if type(pattern) is str and _is_readable(state, pattern):
-        if name in _PATH_TESTS:
+        fs = state.effects.finder.fs
+        tests = {"exists": fs.exists, "isfile": fs.is_file, "isdir": fs.is_dir}
+        if test := tests.get(name.replace("_", "")):
             state.probed.add(os.path.normpath(path))
-            return state.effects.path_kind(path) in _PATH_TESTS[name]
+            return test(path)
         if name == "walk":
-            return _walk(state.effects, path)
+            return _walk(fs, path)
         if name in ("glob", "iterdir", "scandir", "listdir") and "**" not in pattern:
             state.probed.update([pattern] if name == "glob" else ())
-            found = _glob(state.effects, pattern if name == "glob" else f"{path}/*")
+            found = _glob(fs, pattern if name == "glob" else f"{path}/*")
             return Items(map(os.path.basename, found) if name == "listdir" else found)
     return made_from([pattern, *arguments])
 
@@ -106,25 +104,25 @@ def _is_readable(state: State, path: str) -> bool:
     return "\0" not in path and f"{os.path.normpath(path)}/".startswith(folders)
 
 
-def _walk(effects: Effects, top: str) -> Items:
+def _walk(fs: FileSystem, top: str) -> Items:
     """Only as far as libraries go, so that nothing is decided by it."""
     found = []
-    for folder, files in islice(groupby(effects.files_under(top), os.path.dirname), MOST_ITEMS):
+    for folder, files in islice(groupby(fs.files_under(top), os.path.dirname), MOST_ITEMS):
         if libraries := [name for name in map(os.path.basename, files) if ".so" in name]:
             found.append((folder, UNKNOWN, Items(libraries, exact=False)))
     return Items(found, exact=False)
 
 
-def _glob(effects: Effects, pattern: str) -> list[str]:
+def _glob(fs: FileSystem, pattern: str) -> list[str]:
     found = [""]
     for part in pattern.strip("/").split("/")[:_MOST_PATH_PARTS]:
         if any(mark in part for mark in "*?["):
-            listed = ((folder, effects.read_dir(folder or "/")) for folder in found)
+            listed = ((folder, fs.names(folder or "/")) for folder in found)
             found = [f"{at}/{name}" for at, names in listed for name in fnmatch.filter(names, part)]
         else:
             found = [f"{at}/{part}" for at in found]
         del found[MOST_ITEMS:]
-    return [path for path in found if effects.path_kind(path) != "absent"]
+    return [path for path in found if fs.lexists(path)]
 
 
 def _of_text(model: Callable[[Context, str, Call], Value]) -> Model:

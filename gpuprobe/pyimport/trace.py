@@ -54,10 +54,6 @@ class Trace:
         """What this trace, and the one that it was forked from, did not read or follow."""
         return tuple(sorted(self.noted))
 
-    @property
-    def exhausted(self) -> bool:
-        return EXHAUSTED in self.noted
-
     def roles(self, attempts: Iterable[Attempt]) -> dict[Attempt, Answer]:
         reached, pending = {self.root}, [self.root]
         while pending:

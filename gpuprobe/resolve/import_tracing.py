@@ -13,7 +13,7 @@ from gpuprobe.loader.records import Failure, Missing, Refused
 from gpuprobe.loader.verdict import is_clean, is_refused
 from gpuprobe.model.build import NativeFile
 from gpuprobe.model.importance import Answer, Caveat, Importance
-from gpuprobe.pyimport.effects import LoaderEffects
+from gpuprobe.pyimport.effects import Effects
 from gpuprobe.pyimport.finder import Finder, is_named_like_a_module, module_name
 from gpuprobe.pyimport.importer import Importer
 from gpuprobe.pyimport.sources import is_test
@@ -35,12 +35,12 @@ class ImportTracer:
         self._fs, self._sources = caches.fs, caches.sources
         python = build.interpreter
         at_hand = python and not python.assumed and not processes.system.described
-        self._effects = LoaderEffects(
+        self._effects = Effects(
             Finder(caches.fs, processes.suffixes, gone),
             self._sources,
             processes.open,
             build.inside,
-            f"{python.stdlib}/lib-dynload" if python and python.stdlib and at_hand else None,
+            [f"{python.stdlib}/lib-dynload"] if python and python.stdlib and at_hand else [],
             self._damaged_packages(gone),
         )
         self._gone = frozenset(map(os.path.basename, gone))
