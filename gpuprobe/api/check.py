@@ -53,38 +53,13 @@ def all_saved(paths: Iterable[str]) -> bool:
     return all(map(is_saved, paths))
 
 
-def run_check(
-    paths: Sequence[str],
-    options: Options,
-    progress: Progress | None = None,
-    diagnostics: list[Diagnostic] | None = None,
-) -> Report:
-    """`diagnostics` is given the typed form of each finding."""
+def run_check(paths: Sequence[str], options: Options, progress: Progress | None = None) -> Report:
     if not paths:
         raise InputError("nothing to check: give a path")
     policy = Policy(options)
-    run = _Run(options, paths, progress, diagnostics)
-    for path in dict.fromkeys(paths):
-        try:
-            run.tell(f"reading {path}")
-            if is_saved(path):
-                run.check_saved(path)
-                continue
-            with open_build(path, options, run.caches, run.hosts[0]) as opened:
-                run.check(opened)
-        except GpuprobeError as error:
-            unsupported = isinstance(error, UnsupportedInputError)
-            run.paths.append(CheckedPath(path, error=str(error), unsupported=unsupported))
+    run = CheckRun(options, paths, progress)
+    run.check_paths()
     return policy.apply(run.report())
-
-
-def check_modules(
-    options: Options, search_path: Sequence[str], diagnostics: list[Diagnostic] | None = None
-) -> Report:
-    """What importing `options.imports` from these folders loads, before any policy is applied."""
-    run = _Run(options, search_path, None, diagnostics)
-    run.check(Opened(imported_build(search_path, options, run.caches), run.caches))
-    return run.report()
 
 
 def judge(facts: Facts, host: Host, options: Options) -> Iterator[Diagnostic | Outcome]:
@@ -98,22 +73,19 @@ def judge(facts: Facts, host: Host, options: Options) -> Iterator[Diagnostic | O
         yield from judge_cuda(facts.cuda, host, options)
 
 
-class _Run:
-    """One check of some paths on some hosts, and its results so far."""
+class CheckRun:
+    """One check of some paths on some hosts, and its results so far, before any policy."""
 
     def __init__(
-        self,
-        options: Options,
-        paths: Sequence[str],
-        progress: Progress | None,
-        diagnostics: list[Diagnostic] | None,
+        self, options: Options, paths: Sequence[str], progress: Progress | None = None
     ) -> None:
         self._started = time.perf_counter()
         validate(options)
-        self.options, self.tell = options, progress or (lambda _: None)
+        self.options, self._given, self.tell = options, paths, progress or (lambda _: None)
         self.hosts = hosts_for(options, paths)
         self.caches = Caches.of(options)
-        self._diagnostics = [] if diagnostics is None else diagnostics
+        self.diagnostics: list[Diagnostic] = []
+        """The typed form of each finding."""
         self.paths: list[CheckedPath] = []
         self._findings: list[Finding] = []
         self._gaps: dict[NotChecked, set[str]] = {}
@@ -122,7 +94,24 @@ class _Run:
         for host in self.hosts:
             self._alike.setdefault(host, []).append(host.name)
 
-    def check(self, opened: Opened) -> None:
+    def check_paths(self) -> None:
+        for path in dict.fromkeys(self._given):
+            try:
+                self.tell(f"reading {path}")
+                if is_saved(path):
+                    self._check_saved(path)
+                    continue
+                with open_build(path, self.options, self.caches, self.hosts[0]) as opened:
+                    self._check(opened)
+            except GpuprobeError as error:
+                unsupported = isinstance(error, UnsupportedInputError)
+                self.paths.append(CheckedPath(path, error=str(error), unsupported=unsupported))
+
+    def check_modules(self) -> None:
+        """What importing `options.imports` loads, with the paths as Python's search path."""
+        self._check(Opened(imported_build(self._given, self.options, self.caches), self.caches))
+
+    def _check(self, opened: Opened) -> None:
         build, options = opened.build, self.options
         judged = []
         files, summary = 0, ""
@@ -130,13 +119,13 @@ class _Run:
             self.tell(f"checking {build.path} for {host.name}")
             facts = gather(resolve(build, Target(host, options, opened.caches)))
             results = [for_user(each, opened) for each in judge(facts, host, options)]
-            self._diagnostics += (each for each in results if isinstance(each, Diagnostic))
+            self.diagnostics += (each for each in results if isinstance(each, Diagnostic))
             judged.append(outcomes(results))
             parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
             files, summary = max(files, facts.files), summary or "; ".join(filter(None, parts))
         self._record(CheckedPath(build.path, opened.folders, files, summary), judged)
 
-    def check_saved(self, path: str) -> None:
+    def _check_saved(self, path: str) -> None:
         from gpuprobe.requirements.matcher import match_saved
         from gpuprobe.requirements.reader import read_requirements
 

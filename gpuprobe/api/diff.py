@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuprobe.api.check import Path, Progress
 from gpuprobe.api.requires import needs_of, of_a_build
-from gpuprobe.elf.demangle import Demangler, demangle
+from gpuprobe.elf.demangle import demangle as demangle
 from gpuprobe.inventory.inputs import is_saved
 from gpuprobe.model.difference import Difference, FileChanges
 from gpuprobe.model.finding import NotChecked
@@ -18,10 +18,9 @@ from gpuprobe.requirements import comparison
 from gpuprobe.requirements.changes import file_changes
 from gpuprobe.requirements.floors import requirements_of
 from gpuprobe.requirements.needs import NO_MACHINE
+from gpuprobe.requirements.reader import read_requirements
 from gpuprobe.resolve.builds import Opened, open_build
 from gpuprobe.resolve.caches import Caches
-
-__all__ = ["Demangler", "demangle", "diff", "run_diff"]
 
 _NO_FILES = NotChecked("exports and ELF files", "a requirements file has neither; give both builds")
 
@@ -45,7 +44,9 @@ def run_diff(old: str, new: str, options: Options, progress: Progress | None = N
         needs = []
         for path, side in zip((old, new), sides, strict=True):
             tell(f"reading {path}")
-            needs.append(_requirements(side, options))
+            needs.append(
+                requirements_of([needs_of(side, options)]) if isinstance(side, Opened) else side
+            )
         tell("comparing their files")
         builds = [side for side in sides if isinstance(side, Opened)]
         files = file_changes(*builds) if len(builds) == 2 else FileChanges(not_checked=(_NO_FILES,))
@@ -68,11 +69,5 @@ def run_diff(old: str, new: str, options: Options, progress: Progress | None = N
 
 def _open(path: str, options: Options, caches: Caches, stack: ExitStack) -> Opened | Requirements:
     if is_saved(path):
-        from gpuprobe.requirements.reader import read_requirements
-
         return read_requirements(path)
     return stack.enter_context(open_build(path, options, caches, NO_MACHINE, alone=True))
-
-
-def _requirements(side: Opened | Requirements, options: Options) -> Requirements:
-    return side if isinstance(side, Requirements) else requirements_of([needs_of(side, options)])

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuprobe.api.check import check_modules, run_check
-from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.api.check import CheckRun, Progress
 from gpuprobe.checks.imports import judge_imports
 from gpuprobe.checks.loading.import_symptoms import missing_libraries
 from gpuprobe.fs.local import LOCAL
@@ -53,7 +52,7 @@ def run_imports_check(
     options: Options,
     timeout: float = DEFAULT_TIMEOUT,
     driver_stubs: str | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Report:
     start = time.perf_counter()
     modules = _module_names([*names, *options.imports])
@@ -67,7 +66,9 @@ def run_imports_check(
         target = find_target(options.python, options.library_path)
         report = _check_here(target, options, timeout, stubs, progress)
     else:
-        report = _not_run(_check_paths([options.sysroot], options, []), modules, _IN_SYSROOT)
+        static = CheckRun(options, [options.sysroot])
+        static.check_paths()
+        report = _not_run(static.report(), modules, _IN_SYSROOT)
     return policy.apply(replace(report, seconds=time.perf_counter() - start))
 
 
@@ -84,7 +85,7 @@ def _check_here(
     options: Options,
     timeout: float,
     stubs: Mapping[str, str],
-    progress: Callable[[str], None] | None,
+    progress: Progress | None,
 ) -> Report:
     modules = options.imports
     interpreter = describe(target, modules, timeout)
@@ -92,40 +93,27 @@ def _check_here(
         path = [each for each in os.environ.get("PYTHONPATH", "").split(":") if each]
         python = chosen_interpreter(Options(python=target.python), Caches())
         path += python.sites if python else ()
-        static = _static(replace(options, python=target.python), path, path, [])
-        return _not_run(static, modules, _FOREIGN)
+        static = _static(replace(options, python=target.python), path, path)
+        return _not_run(static.report(), modules, _FOREIGN)
     options = replace(options, python=interpreter.executable)
     if interpreter.library_path != target.environment.get("LD_LIBRARY_PATH", ""):
         options = replace(options, library_path=interpreter.library_path)
-    diagnostics: list[Diagnostic] = []
-    static = _static(options, interpreter.search_path, interpreter.installed, diagnostics)
+    static = _static(options, interpreter.search_path, interpreter.installed)
     if progress and modules:
         progress(f"importing {', '.join(modules)}")
     with with_stubs(target, stubs) as target:
-        return _merged(static, diagnostics, run_imports(target, modules, timeout), options)
+        return _merged(static, run_imports(target, modules, timeout), options)
 
 
-def _static(
-    options: Options,
-    search_path: Sequence[str],
-    installed: Sequence[str],
-    diagnostics: list[Diagnostic],
-) -> Report:
+def _static(options: Options, search_path: Sequence[str], installed: Sequence[str]) -> CheckRun:
     """With no module named, all that is installed is judged."""
-    if options.imports:
-        return check_modules(options, search_path, diagnostics)
-    filled = [each for each in installed if any(LOCAL.files_under(each))]
-    return (
-        _check_paths(filled, options, diagnostics)
-        if filled
-        else check_modules(options, (), diagnostics)
-    )
-
-
-def _check_paths(paths: Sequence[str], options: Options, diagnostics: list[Diagnostic]) -> Report:
-    """The policy is applied later, once."""
-    options = replace(options, ignore=(), baseline=None, write_baseline=None)
-    return run_check(paths, options, diagnostics=diagnostics)
+    filled = [] if options.imports else [each for each in installed if any(LOCAL.files_under(each))]
+    run = CheckRun(options, search_path if options.imports else filled)
+    if filled:
+        run.check_paths()
+    else:
+        run.check_modules()
+    return run
 
 
 def _not_run(static: Report, modules: Sequence[str], why: str) -> Report:
@@ -134,12 +122,7 @@ def _not_run(static: Report, modules: Sequence[str], why: str) -> Report:
     return replace(static, not_checked=(*static.not_checked, *gaps), imports=imports)
 
 
-def _merged(
-    static: Report,
-    diagnostics: Sequence[Diagnostic],
-    attempts: Sequence[ImportAttempt],
-    options: Options,
-) -> Report:
+def _merged(static: CheckRun, attempts: Sequence[ImportAttempt], options: Options) -> Report:
     failures = [each.failure for each in attempts]
     faults = [each.fault for each in failures if isinstance(each, Signalled) and each.fault]
     # The import ran here, whatever --driver or --host say.
@@ -149,8 +132,8 @@ def _merged(
         and hosts_for(Options())[0].driver is None
     )
     return judge_imports(
-        static,
-        diagnostics,
+        static.report(),
+        static.diagnostics,
         attempts,
         {fault: crash_site(fault.library, fault.offset, fault.code) for fault in faults},
         excuse_driver=excuse_driver,

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from gpuprobe.api.check import Path, Progress, listed
+from gpuprobe.formats.requirements_v1 import requirements_document as requirements_document
 from gpuprobe.inventory.inputs import is_saved
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.options import Options
@@ -15,6 +16,7 @@ from gpuprobe.model.renaming import Renaming
 from gpuprobe.model.requirements import BuildNeeds, Requirements
 from gpuprobe.requirements.floors import requirements_of
 from gpuprobe.requirements.needs import NO_MACHINE, build_needs
+from gpuprobe.requirements.reader import read_requirements
 from gpuprobe.resolve.builds import Opened, open_build
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.validation import validate
@@ -33,13 +35,6 @@ def requires(*paths: Path | Iterable[Path], **options: Any) -> Requirements:
     return run_requires(listed(paths), Options.of(**options))
 
 
-def requirements_document(requirements: Requirements) -> dict[str, Any]:
-    """The JSON values that `check` and `diff` take in place of a build, once saved."""
-    from gpuprobe.formats.requirements_v1 import document_of
-
-    return document_of(requirements)
-
-
 def run_requires(
     paths: Sequence[str], options: Options, progress: Progress | None = None
 ) -> Requirements:
@@ -53,8 +48,6 @@ def run_requires(
         if progress:
             progress(f"reading {path}")
         if is_saved(path):
-            from gpuprobe.requirements.reader import read_requirements
-
             saved = read_requirements(path)
             builds += saved.builds
             require_gpu |= saved.require_gpu

@@ -28,22 +28,19 @@ def _content(path: str, absent: str) -> bytes:
         status = os.stat(path)
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
             raise InputError("is a device, a socket or a folder, not a file")
-        with open(path, "rb", 0, opener=_without_waiting) as file:
+        with open(path, "rb", opener=_without_waiting) as file:
             # For `--host <(ssh node gpuprobe host ...)`. A pipe with no writer reads as empty.
             os.set_blocking(file.fileno(), True)
-            chunks, room = [], limits.TEXT_BYTES + 1
-            while chunk := file.read(min(room, 1 << 17)):
-                chunks.append(chunk)
-                room -= len(chunk)
+            data = file.read(limits.TEXT_BYTES + 1)
     except FileNotFoundError:
         raise InputError(absent) from None
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
     except ValueError:
         raise InputError("is not a path") from None
-    if not room:
+    if len(data) > limits.TEXT_BYTES:
         raise LimitError(f"{path}: larger than the limit of {limits.TEXT_BYTES >> 20} MiB")
-    return b"".join(chunks)
+    return data
 
 
 def ensure_writable(path: str) -> None:

@@ -25,12 +25,12 @@ from gpuprobe.formats.shapes import (
     record,
     spelled,
 )
-from gpuprobe.model import cpu, cuda, problems, requirements
+from gpuprobe.model import cpu, cuda, problems
+from gpuprobe.model import requirements as model
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity, Topic
 from gpuprobe.model.importance import Importance
-
-_HEAD = {"schema": REQUIREMENTS.schema, "kind": "requirements"}
+from gpuprobe.model.requirements import Requirements
 
 
 def _arch(name: str) -> cuda.Arch:
@@ -135,9 +135,9 @@ _FINDING = record(
     ),
     evidence=list_of(list_of(TEXT, 2, 2)),
 )
-_MODULES = record(requirements.TaggedModules, suffixes=list_of(_SUFFIX, 1), use=_USE)
+_MODULES = record(model.TaggedModules, suffixes=list_of(_SUFFIX, 1), use=_USE)
 _BUILD = record(
-    requirements.BuildNeeds,
+    model.BuildNeeds,
     architecture=nullable(TEXT),
     first=nullable(_USE),
     files=COUNT,
@@ -150,7 +150,7 @@ _BUILD = record(
     ),
     libraries=list_of(
         record(
-            requirements.LibraryNeed,
+            model.LibraryNeed,
             name=TEXT,
             nodes=_TEXTS,
             use=_USE,
@@ -162,19 +162,19 @@ _BUILD = record(
     cuda=_CUDA,
     driver_users=_TEXTS,
     own_driver=FLAG,
-    known=list_of(record(requirements.Known, when=one_of(requirements.When), finding=_FINDING)),
+    known=list_of(record(model.Known, when=one_of(model.When), finding=_FINDING)),
     not_checked=_GAPS,
     modules=omissible(list_of(_MODULES)),
 )
 
 
 def _floor(key: str, value: Shape = TEXT) -> Shape:
-    return record(requirements.Floor, {key: "value"}, **{key: value}, file=TEXT)
+    return record(model.Floor, {key: "value"}, **{key: value}, file=TEXT)
 
 
-def _requirements(*, not_checked: object, **fields: Any) -> requirements.Requirements:
+def _requirements(*, not_checked: object, **fields: Any) -> Requirements:
     """`not_checked` repeats what the builds say, for people."""
-    return requirements.Requirements(**fields)
+    return Requirements(**fields)
 
 
 SHAPE = record(
@@ -191,10 +191,10 @@ SHAPE = record(
     rocm=nullable(_floor("version")),
     driver=nullable(_floor("version")),
     gpu_architectures=list_of(
-        record(requirements.GpuArchitectures, package=TEXT, names=_TEXTS, file=TEXT)
+        record(model.GpuArchitectures, package=TEXT, names=_TEXTS, file=TEXT)
     ),
     libraries=list_of(
-        record(requirements.OutsideLibrary, name=TEXT, required=FLAG, file=TEXT, versions=_TEXTS)
+        record(model.OutsideLibrary, name=TEXT, required=FLAG, file=TEXT, versions=_TEXTS)
     ),
     require_gpu=FLAG,
     not_checked=_GAPS,
@@ -202,18 +202,6 @@ SHAPE = record(
 )
 
 
-def document_of(needs: requirements.Requirements) -> dict[str, Any]:
-    return {**_HEAD, **SHAPE.write(needs)}
-
-
-def json_schema() -> dict[str, Any]:
-    """What `requirements.schema.json` holds."""
-    head = {key: {"const": value} for key, value in _HEAD.items()}
-    body = SHAPE.schema
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "What `gpuprobe requires --format json` writes",
-        **body,
-        "properties": {"$schema": TEXT.schema, **head, **body["properties"]},
-        "required": [*head, *body["required"]],
-    }
+def requirements_document(requirements: Requirements) -> dict[str, Any]:
+    """The JSON values that `check` and `diff` take in place of a build, once saved."""
+    return {"schema": REQUIREMENTS.schema, "kind": "requirements", **SHAPE.write(requirements)}

@@ -37,14 +37,6 @@ class Policy:
         return replace(report, findings=kept, baselined=baselined, strict=self._strict)
 
 
-def validate(options: Options) -> None:
-    Policy(options)
-
-
-def apply_policy(report: Report, options: Options) -> Report:
-    return Policy(options).apply(report)
-
-
 def _drop(report: Report, findings: Iterable[Finding]) -> tuple[tuple[Finding, ...], int]:
     """The other findings, and how many causes went: one on many hosts counts once."""
     dropped = {id(each): (each.path, each.rule, each.file, each.subject) for each in findings}

@@ -48,10 +48,3 @@ def _tail(glob: str) -> str:
 
 def _matches(text: str, glob: str) -> bool:
     return text == glob or fnmatch.fnmatchcase(text, glob)
-
-
-parse_ignores = Ignores
-
-
-def is_ignored(finding: Finding, ignores: Ignores) -> bool:
-    return ignores.cover(finding)

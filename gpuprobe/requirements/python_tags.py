@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cache
 
 from gpuprobe.checks.loading.cases import Case, use_of
 from gpuprobe.model.build import Layout
@@ -20,14 +21,12 @@ def tagged_modules(resolution: Resolution) -> Iterator[TaggedModules]:
     if build.interpreter or (processes.version and build.layout is not Layout.WHEEL):
         return
     groups: dict[tuple[str | None, tuple[str, ...]], list[EntryPoint]] = {}
-    listings: dict[str, Sequence[str]] = {}
+    names_in = cache(resolution.fs.names)
     for entry in resolution.entries:
         folder, name = os.path.split(entry.path)
         if entry.kind is EntryKind.EXTENSION and is_tagged(name):
-            if folder not in listings:
-                listings[folder] = resolution.fs.names(folder)
             stem = name.partition(".")[0]
-            endings = {each[len(stem) :] for each in listings[folder] if each.startswith(stem)}
+            endings = {each[len(stem) :] for each in names_in(folder) if each.startswith(stem)}
             if endings.isdisjoint((".abi3.so", ".so", ".py")):
                 tags = sorted(e for e in endings if e[:1] == "." and is_tagged(stem + e))
                 groups.setdefault((entry.package, tuple(tags)), []).append(entry)

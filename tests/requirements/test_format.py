@@ -23,7 +23,16 @@ SCHEMA = json.loads(
 
 def test_the_published_schema_is_that_of_the_reader():
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
-    assert requirements_v1.json_schema() == SCHEMA
+    head, body = {"schema": 1, "kind": "requirements"}, requirements_v1.SHAPE.schema
+    constants = {key: {"const": value} for key, value in head.items()}
+
+    assert {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "What `gpuprobe requires --format json` writes",
+        **body,
+        "properties": {"$schema": {"type": "string"}, **constants, **body["properties"]},
+        "required": [*head, *body["required"]],
+    } == SCHEMA
 
 
 def test_format_1_is_read_and_written_unchanged():
