@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpuprobe.cpu.features import FEATURES
 from gpuprobe.formats.documents import REQUIREMENTS
 from gpuprobe.formats.shapes import (
     COUNT,
@@ -46,7 +45,13 @@ def _gap(what: str, why: str) -> NotChecked:
 _TEXTS = list_of(TEXT)
 _ARCH = spelled("(?:sm|compute)_[0-9]{1,10}[af]?", "an architecture, such as sm_86", _arch)
 _LEVEL = spelled("x86-64(?:-v[2-4])?", "a level, such as x86-64-v2")
-_FEATURE = spelled("|".join(FEATURES), "a CPU feature that this gpuprobe knows")
+_FEATURE_NAMES = (
+    "cx16|lahf_lm|popcnt|sse3|ssse3|sse4_1|sse4_2|avx|avx2|bmi1|bmi2|f16c|fma|lzcnt|movbe|xsave|"
+    "avx512f|avx512bw|avx512cd|avx512dq|avx512vl|adx|aes|avx512_bf16|avx512_bitalg|avx512_fp16|"
+    "avx512_vbmi2|avx512_vnni|avx512_vpopcntdq|avx512ifma|avx512vbmi|avx_vnni|fma4|gfni|pclmulqdq"
+    "|rdrand|rdseed|sha_ni|sse4a|tbm|vaes|vpclmulqdq|xop"
+)
+_FEATURE = spelled(_FEATURE_NAMES, "a CPU feature that this gpuprobe knows")
 _SUFFIX = spelled(r"\.[^./]+\.so", "an extension module's suffix")
 _STANDING = one_of(Importance, "required optional secondary")
 _INSTALLER = one_of(Installer, "pip conda nix system unknown")

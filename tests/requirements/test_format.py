@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 
 import gpuprobe
+from gpuprobe.cpu.features import FEATURES
 from gpuprobe.formats import requirements_v1
 from tests.support.command import gpuprobe as command
 from tests.support.command import refusal
@@ -33,6 +34,12 @@ def test_the_published_schema_is_that_of_the_reader():
         "properties": {"$schema": {"type": "string"}, **constants, **body["properties"]},
         "required": [*head, *body["required"]],
     } == SCHEMA
+
+
+def test_the_format_has_a_word_for_each_cpu_feature():
+    floor = SCHEMA["properties"]["cpu_features"]["items"]
+    for name in FEATURES:
+        jsonschema.validate({"name": name, "file": ""}, floor)
 
 
 def test_format_1_is_read_and_written_unchanged():
