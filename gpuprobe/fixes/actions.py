@@ -55,9 +55,6 @@ class RunCommand(Action):
         return self.words
 
 
-Run = RunCommand
-
-
 @dataclass(frozen=True)
 class Install(Action):
     """Installs requirements with pip or conda. One that is no plain name gets only advice."""
@@ -164,10 +161,12 @@ class EditLibraryPath(Action):
 
     folder: str
     add: bool
+    words: str = ""
+    """In place of the usual ones, where the folder's place in the list matters."""
 
     def __str__(self) -> str:
         edit = f"add {self.folder} to" if self.add else f"take {self.folder} off"
-        return f"{self.before}{edit} LD_LIBRARY_PATH{self.after}"
+        return self.words or f"{self.before}{edit} LD_LIBRARY_PATH{self.after}"
 
 
 def _is_requirement(text: str) -> bool:

@@ -5,11 +5,9 @@ A healthy build comes through here too, so what only a problem needs is imported
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
-from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.checks.loading.cases import Case, Problem
+from gpuprobe.checks.loading.cases import Case, Diagnosis, Problem
 from gpuprobe.checks.loading.load_order import fixed_order
 from gpuprobe.checks.registry import Stage, functions
 from gpuprobe.loader import records
@@ -18,48 +16,16 @@ from gpuprobe.model.build import Layout
 from gpuprobe.model.importance import Importance
 from gpuprobe.resolve.resolution import Resolution
 
-if TYPE_CHECKING:
-    from gpuprobe.checks.loading.copies import Copies
-
-
-F = TypeVar("F")
-
-
-class Diagnosis:
-    """What the rules are given, in the registry's order: a resolution and its failures."""
-
-    def __init__(self, resolution: Resolution, cases: list[Case[Any]]) -> None:
-        self.resolution = resolution
-        self.cases = cases
-        """A rule that accounts for failures of another's kind takes them out."""
-        self.reported_missing: set[str] = set()
-        """The names of files whose absence a finding has told of."""
-
-    def of(self, kind: type[F]) -> list[Case[F]]:
-        return [case for case in self.cases if isinstance(case.failure, kind)]
-
-    def broken_requirement(self, file: str, library: str) -> str | None:
-        """The requirement to install, where a file and a library of another package do not fit."""
-        python = self.resolution.processes.version
-        return self.resolution.origins.broken_requirement(file, library, python)
-
-    @cached_property
-    def copies(self) -> Copies:
-        from gpuprobe.checks.loading.copies import Copies
-
-        return Copies(self.resolution)
-
 
 def diagnose(resolution: Resolution) -> list[Problem]:
-    used, unused = _by_use(
-        [
-            Case(entry, failure, failure.requester, resolution.importance(entry).level)
-            for entry in resolution.entries
-            if not fixed_order(resolution, entry)
-            for failure in entry.load.failures
-            if not lacks_only_driver(failure)
-        ]
-    )
+    cases = [
+        Case(entry, failure, failure.requester, resolution.importance(entry).level)
+        for entry in resolution.entries
+        if not fixed_order(resolution, entry)
+        for failure in entry.load.failures
+        if not lacks_only_driver(failure)
+    ]
+    used, unused = _by_use(cases)
     diagnosis = Diagnosis(resolution, used)
     reached = {
         Stage.FAILURES: bool(used),
@@ -73,10 +39,6 @@ def diagnose(resolution: Resolution) -> list[Problem]:
 
         problems += unused_failures(resolution, unused)
     return problems
-
-
-def judge_problem(problem: Problem, require_gpu: bool) -> Diagnostic:
-    return problem.diagnostic(require_gpu)
 
 
 def _by_use(cases: list[Case[Any]]) -> tuple[list[Case[Any]], list[Case[Any]]]:

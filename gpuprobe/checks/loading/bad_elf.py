@@ -7,17 +7,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading import Diagnosis, remedies
-from gpuprobe.checks.loading.cases import Library, grouped, use_of
-from gpuprobe.checks.loading.unused import UnusedFailure
+from gpuprobe.checks.loading import remedies
+from gpuprobe.checks.loading.cases import Diagnosis, Library, grouped, use_of
 from gpuprobe.checks.loading.wording import (
-    Evidence,
-    chosen,
+    diagnostic_of,
     library_details,
     load_chain,
     name_of,
     severity_of,
-    use_details,
 )
 from gpuprobe.elf.errors import Defect
 from gpuprobe.fixes.actions import Action, Manual
@@ -58,28 +55,26 @@ class BadFile(NamedTuple):
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         use, library = self.use, self.library
         name = name_of(library.path)
-        evidence: Evidence = [("file", self.reason)]
+        evidence = [("file", self.reason)]
         if self.working:
-            evidence += [("copy", chosen(library)), ("works", self.working.path)]
+            evidence += [("copy", library.with_route()), ("works", self.working.path)]
         # The loader touches the pages that a truncated file lacks.
         death = signal.SIGBUS if self.defect is Defect.TRUNCATED else None
         chain = use.chain if use.file == library.path else (*use.chain, name)
-        return Diagnostic(
+        return diagnostic_of(
+            self,
             Rule.BAD_ELF,
             severity_of(use, require_gpu),
-            library.path,
             name,
             f"{name} {self.reason}",
             [self._fix()],
-            {
-                **use_details(use),
-                "files": list(dict.fromkeys((library.path, *use.files))),
-                "defect": self.defect.value,
-                "working_copy": library_details(self.working),
-            },
-            (*evidence, *load_chain(use._replace(chain=chain))),
-            problem=self,
-            symptoms=Symptoms(refused=(library.path, *use.files), signal=death),
+            evidence,
+            Symptoms(refused=(library.path, *use.files), signal=death),
+            file=library.path,
+            loaded=load_chain(use._replace(chain=chain)),
+            files=list(dict.fromkeys((library.path, *use.files))),
+            defect=self.defect.value,
+            working_copy=library_details(self.working),
         )
 
     def _fix(self) -> Action:
@@ -110,15 +105,12 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[BadFile]:
         yield BadFile(use_of(resolution, group), library, failure.defect, failure.reason, working)
 
 
-def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
+def describe_unused(path: str, failure: Failure) -> Iterator[tuple[str, str]]:
     if isinstance(failure, Missing) and failure.name == path:
-        return UnusedFailure(
-            path, Rule.BAD_ELF, name_of(path), "is a link to nothing, or to itself"
-        )
-    if not isinstance(failure, Refused):
-        return None
-    other = "" if failure.path == path else f"needs {failure.name}, which "
-    return UnusedFailure(path, Rule.BAD_ELF, name_of(failure.path), other + failure.reason)
+        yield name_of(path), "is a link to nothing, or to itself"
+    elif isinstance(failure, Refused):
+        other = "" if failure.path == path else f"needs {failure.name}, which "
+        yield name_of(failure.path), other + failure.reason
 
 
 def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Diagnostic]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
 
 from gpuprobe.loader.records import Loaded, Via
 from gpuprobe.model.build import Origin
@@ -13,8 +14,8 @@ from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
     from gpuprobe.checks.diagnostic import Diagnostic
+    from gpuprobe.checks.loading.copies import Copies
     from gpuprobe.model.problems import Use
-
 
 F = TypeVar("F")
 K = TypeVar("K", bound=Hashable)
@@ -39,6 +40,14 @@ class Library(NamedTuple):
     def __str__(self) -> str:
         return f"{self.path} ({self.origin})" if self.origin.name else self.path
 
+    def how_found(self) -> str:
+        return f"loaded earlier by {self.loaded_by}" if self.loaded_by else str(self.via or "")
+
+    def with_route(self) -> str:
+        """The copy, with what led to it."""
+        how = f"found through {self.via}" if self.via else self.how_found()
+        return f"{self}, {how}" if how else str(self)
+
 
 class Case(NamedTuple, Generic[F]):
     """One failure of one entry point."""
@@ -51,6 +60,31 @@ class Case(NamedTuple, Generic[F]):
     @property
     def file(self) -> str:
         return self.requester.path if self.requester else self.entry.path
+
+
+class Diagnosis:
+    """What the rules are given, in the registry's order: a resolution and its failures."""
+
+    def __init__(self, resolution: Resolution, cases: list[Case[Any]]) -> None:
+        self.resolution = resolution
+        self.cases = cases
+        """A rule that accounts for failures of another's kind takes them out."""
+        self.reported_missing: set[str] = set()
+        """The names of files whose absence a finding has told of."""
+
+    def of(self, kind: type[F]) -> list[Case[F]]:
+        return [case for case in self.cases if isinstance(case.failure, kind)]
+
+    def broken_requirement(self, file: str, library: str) -> str | None:
+        """The requirement to install, where a file and a library of another package do not fit."""
+        python = self.resolution.processes.version
+        return self.resolution.origins.broken_requirement(file, library, python)
+
+    @cached_property
+    def copies(self) -> Copies:
+        from gpuprobe.checks.loading.copies import Copies
+
+        return Copies(self.resolution)
 
 
 def grouped(cases: Iterable[Case[F]], key: Callable[[Case[F]], K]) -> dict[K, list[Case[F]]]:

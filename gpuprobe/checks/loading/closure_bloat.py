@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.loading.cases import Diagnosis
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.nix_store import store_path, without_hash
-
-if TYPE_CHECKING:
-    from gpuprobe.checks.loading import Diagnosis
 
 _BUILD_TIME = r"cuda_nvcc|-(?:dev|static)$"
 
@@ -47,9 +45,8 @@ def detect_in_store(diagnosis: Diagnosis) -> Iterator[KeptAlive]:
         elf = resolution.system.open(file.path)
         folders = (elf.runpath or elf.rpath or "").split(":") if isinstance(elf, ElfFile) else ()
         for store in dict.fromkeys(filter(None, map(store_path, folders))):
-            if re.search(_BUILD_TIME, store.rpartition("/")[2]) and not file.path.startswith(
-                f"{store}/"
-            ):
+            own = file.path.startswith(f"{store}/")
+            if not own and re.search(_BUILD_TIME, store.rpartition("/")[2]):
                 holders.setdefault(store, []).append(file.path)
     for store, files in holders.items():
         yield KeptAlive(store, tuple(files))

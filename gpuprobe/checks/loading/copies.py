@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -82,15 +83,10 @@ class Copies:
         copies = [(path, via) for path, _, via in later if via is not Via.PROFILE]
         for path, via in (*copies, *((each.path, None) for each in self.named(name, like))):
             elf = self._system.open(path)
-            try:
-                if (
-                    isinstance(elf, ElfFile)
-                    and elf.architecture == (like or elf).architecture
-                    and works(elf)
-                ):
-                    return Library(path, self._resolution.origin(path), via)
-            except (BadElfError, DamagedProviderError):
-                continue
+            if isinstance(elf, ElfFile) and elf.architecture == (like or elf).architecture:
+                with suppress(BadElfError, DamagedProviderError):
+                    if works(elf):
+                        return Library(path, self._resolution.origin(path), via)
         return None
 
     @cached_property

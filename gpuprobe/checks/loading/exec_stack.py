@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading import Diagnosis
-from gpuprobe.checks.loading.cases import grouped, use_of
-from gpuprobe.checks.loading.unused import UnusedFailure
-from gpuprobe.checks.loading.wording import load_chain, name_of, severity_of, use_details
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.loading.cases import Diagnosis, grouped, use_of
+from gpuprobe.checks.loading.wording import diagnostic_of, name_of, severity_of
 from gpuprobe.fixes.actions import Manual, Patchelf
 from gpuprobe.loader import records
-from gpuprobe.loader.records import Failure
 from gpuprobe.model.finding import Rule
 from gpuprobe.model.problems import Use
+
+_ASKS = "asks for an executable stack"
 
 
 class ExecutableStack(NamedTuple):
@@ -26,27 +25,19 @@ class ExecutableStack(NamedTuple):
     """False where the file has no PT_GNU_STACK at all."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
-        use = self.use
-        asks = (
-            "asks for an executable stack"
-            if self.stated
-            else "has no PT_GNU_STACK, which asks for an executable stack"
-        )
+        use, name = self.use, name_of(self.use.file)
+        asks = ("" if self.stated else "has no PT_GNU_STACK, which ") + _ASKS
         refused = f"from 2.41 glibc refuses that in dlopen, and this is {self.glibc}"
-        return Diagnostic(
+        clear = Patchelf(use.file, ("--clear-execstack",), before="run ", after=" (patchelf 0.18)")
+        return diagnostic_of(
+            self,
             Rule.EXEC_STACK,
             severity_of(use, require_gpu),
-            use.file,
-            name_of(use.file),
-            f"{name_of(use.file)} {asks}; {refused}",
-            [
-                Manual("link it with -Wl,-z,noexecstack"),
-                Patchelf(use.file, ("--clear-execstack",), before="run ", after=" (patchelf 0.18)"),
-            ],
-            {**use_details(use), "glibc": self.glibc},
-            (("file", asks), ("but", refused), *load_chain(use)),
-            problem=self,
-            symptoms=Symptoms(refused=(use.file, *use.files)),
+            name,
+            f"{name} {asks}; {refused}",
+            [Manual("link it with -Wl,-z,noexecstack"), clear],
+            [("file", asks), ("but", refused)],
+            glibc=self.glibc,
         )
 
 
@@ -58,7 +49,6 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[ExecutableStack]:
         yield ExecutableStack(use_of(resolution, group), str(glibc), stated)
 
 
-def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
-    if not isinstance(failure, records.ExecutableStack):
-        return None
-    return UnusedFailure(path, Rule.EXEC_STACK, name_of(path), "asks for an executable stack")
+def describe_unused(path: str, failure: records.Failure) -> Iterator[tuple[str, str]]:
+    if isinstance(failure, records.ExecutableStack):
+        yield name_of(path), _ASKS

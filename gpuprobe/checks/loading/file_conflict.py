@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading.cases import Diagnosis
 from gpuprobe.model.build import Distribution, Installer, Layout, Origin
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.phrases import some
-
-if TYPE_CHECKING:
-    from gpuprobe.checks.loading import Diagnosis
 
 
 class FileConflict(NamedTuple):
@@ -30,25 +28,17 @@ class FileConflict(NamedTuple):
         names = some(files)
         listed = " and ".join(map(str, owners))
         if self.gone:
-            message = (
-                f"{listed} installed {names}, now gone, as when a package that shared it is "
-                "uninstalled"
-            )
+            how = "as when a package that shared it is uninstalled"
+            message = f"{listed} installed {names}, now gone, {how}"
             fix = remedies.reinstall(owners[0])
         else:
             message = f"{listed} each install their own {names}: the later one overwrote the other"
             fix = Manual("keep only one of them, and reinstall it")
             if owners[0].installer is Installer.PIP:
                 every = tuple(dict.fromkeys(each.name for each in owners))
-                then = ", then install the one you want"
-                fix = Install(
-                    Installer.PIP, every, verb="uninstall", before="keep one: ", after=then
-                )
-        details = {
-            "files": list(self.paths),
-            "owners": list(map(origin_details, owners)),
-            "gone": self.gone,
-        }
+                before, after = "keep one: ", ", then install the one you want"
+                fix = Install(Installer.PIP, every, verb="uninstall", before=before, after=after)
+        packages = list(map(origin_details, owners))
         return Diagnostic(
             Rule.FILE_CONFLICT,
             Severity.WARNING,
@@ -56,7 +46,7 @@ class FileConflict(NamedTuple):
             files[0],
             message,
             [fix],
-            details,
+            {"files": list(self.paths), "owners": packages, "gone": self.gone},
             problem=self,
             symptoms=Symptoms(not_found=files, guarded=self.paths),
         )

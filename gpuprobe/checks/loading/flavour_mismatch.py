@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading.cases import Case, grouped, use_of
+from gpuprobe.checks.loading.cases import Case, Diagnosis, grouped, use_of
 from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.loader.records import Missing
 from gpuprobe.model.build import Installer, Origin
@@ -19,7 +19,6 @@ from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
-    from gpuprobe.checks.loading import Diagnosis
     from gpuprobe.fixes.actions import Action
     from gpuprobe.model.problems import Use
 
@@ -35,45 +34,37 @@ class FlavourMismatch(NamedTuple):
     """Empty where it links cleanly, and only lacks its GPU code."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
-        from gpuprobe.checks.loading.wording import load_chain, origin_details, use_details
+        from gpuprobe.checks.loading.wording import diagnostic_of, load_chain, origin_details
 
         use, framework = self.use, self.framework
         name = use.origin.name or use.chain[0].removeprefix("import ").partition("/")[0]
         user, base = str(use.origin) or name, framework.name
         state = f"{framework} is a {self.installed} build"
+        built = f"{user} was built for a {self.built_for} {base}"
+        evidence = [("built", built)]
         if self.missing:
+            message = f"{built}, but {state}, with no {self.missing[0]}"
             needs = f"a {self.built_for} {base} ({some(self.missing)})"
-            message = (
-                f"{user} was built for a {self.built_for} {base}, but {state}, with no "
-                f"{self.missing[0]}"
-            )
+            evidence += [("needs", needs), ("but", state)]
         else:
-            needs = f"nothing, but as a CPU build it has no {self.installed} kernels"
             message = (
                 f"{user} is a CPU build, but {state}: its operators fail on tensors on the GPU"
             )
-        first = [("needs", needs), ("but", state)] if self.missing else [("but", message)]
-        return Diagnostic(
+            evidence.append(("but", message))
+        return diagnostic_of(
+            self,
             Rule.FLAVOUR_MISMATCH,
             Severity.ERROR if self.missing or require_gpu else Severity.WARNING,
-            use.file,
             self.missing[0] if self.missing else name,
             message,
             [self._fix(name)],
-            {
-                **use_details(use),
-                "built_for": self.built_for,
-                "installed": self.installed,
-                "framework": origin_details(framework),
-                "libraries": list(self.missing),
-            },
-            (
-                ("built", f"{user} was built for a {self.built_for} {base}"),
-                *first,
-                *load_chain(use._replace(required=True)),
-            ),
-            problem=self,
-            symptoms=Symptoms(not_found=self.missing, guarded=(use.file, *use.files)),
+            evidence,
+            Symptoms(not_found=self.missing, guarded=(use.file, *use.files)),
+            loaded=load_chain(use._replace(required=True)),
+            built_for=self.built_for,
+            installed=self.installed,
+            framework=origin_details(framework),
+            libraries=list(self.missing),
         )
 
     def _fix(self, name: str) -> Action:
@@ -86,13 +77,9 @@ class FlavourMismatch(NamedTuple):
             build = f"{name}=*={self.installed.lower()}*"
             return Install(installer, (build,), before="install builds of one flavour: ")
         either = f"the {self.installed} build of {name}, or the {self.built_for} build of {base}"
-        return Install(
-            Installer.PIP,
-            (base, name),
-            ("--force-reinstall",),
-            before=f"install {either}: ",
-            after=" takes both from one index",
-        )
+        before, after = f"install {either}: ", " takes both from one index"
+        flags = ("--force-reinstall",)
+        return Install(Installer.PIP, (base, name), flags, before=before, after=after)
 
 
 def diagnose(diagnosis: Diagnosis) -> Iterator[FlavourMismatch]:
@@ -100,16 +87,12 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[FlavourMismatch]:
     resolution = diagnosis.resolution
     for framework, core in package_rows("core"):
         flavour_of = _flavours(framework)
+        lacking = (case for case in diagnosis.of(Missing) if case.failure.name in flavour_of)
         suspects = [
-            case
-            for case in diagnosis.of(Missing)
-            if case.failure.name in flavour_of
-            and case.entry.package != framework
-            and case.level > Importance.VARIANT
+            c for c in lacking if c.entry.package != framework and c.level > Importance.VARIANT
         ]
-        for group in grouped(
-            suspects, lambda case: (resolution.origin(case.entry.path), case.entry.package)
-        ).values():
+        owners = grouped(suspects, lambda c: (resolution.origin(c.entry.path), c.entry.package))
+        for group in owners.values():
             first = group[0]
             paths = [each.path for each in first.entry.load.link_map if each.name in core]
             paths = paths or [c.path for name in core for c in diagnosis.copies.named(name, None)]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from itertools import permutations
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading.cases import Case, Library, use_of
+from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, use_of
 from gpuprobe.loader.records import Load, Loaded, MissingVersion, Undefined
 from gpuprobe.loader.verdict import is_clean
 from gpuprobe.model.finding import Rule, Severity
@@ -18,7 +19,6 @@ from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
-    from gpuprobe.checks.loading import Diagnosis
     from gpuprobe.model.problems import Use
 
 _MOST_RIVALS = 8
@@ -41,51 +41,36 @@ class LoadOrder(NamedTuple):
     """The import that always takes that order."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
-        from gpuprobe.checks.loading.wording import library_details, load_chain, use_details
+        from gpuprobe.checks.loading.wording import diagnostic_of, library_details
         from gpuprobe.elf.demangle import Demangler
         from gpuprobe.fixes.actions import Manual
 
         use, first, second = self.use, self.first, self.second
         lacks = some(list(map(Demangler(), self.lacks)), 2) or "what it needs"
-        winner = str(self.winner)
-        state = f"after {first}, {self.soname} is already {winner}, which lacks {lacks}"
-        when = (
-            f"{self.fixed_by} always takes that order"
-            if self.fixed_by
-            else f"only when {first} comes first"
-        )
+        state = f"after {first}, {self.soname} is already {self.winner}, which lacks {lacks}"
+        when = f"only when {first} comes first"
+        if self.fixed_by:
+            when = f"{self.fixed_by} always takes that order"
         one_copy = f"make both use one {self.soname}"
-        fixes = (
-            [Manual(f"import {second} before {first}"), Manual(one_copy, separator="; or ")]
-            if self.other_order_works
-            else [
-                Manual(f"neither order works: {one_copy}"),
-                Manual("keep them in separate processes"),
-            ]
-        )
-        return Diagnostic(
+        if self.other_order_works:
+            fixes = [Manual(f"import {second} before {first}"), Manual(one_copy, separator="; or ")]
+        else:
+            apart = Manual("keep them in separate processes")
+            fixes = [Manual(f"neither order works: {one_copy}"), apart]
+        return diagnostic_of(
+            self,
             Rule.LOAD_ORDER,
             Severity.ERROR if self.fixed_by and not use.spare else Severity.WARNING,
-            use.file,
             self.soname,
             f"{second} fails to load: {state}",
             fixes,
-            {
-                **use_details(use),
-                "failing_order": [first, second],
-                "working_order": [second, first] if self.other_order_works else None,
-                "library": library_details(self.winner),
-                "working_copy": library_details(self.wanted),
-                "lacks": list(self.lacks),
-            },
-            (
-                ("needs", str(self.wanted)),
-                ("but", state),
-                ("fails", when),
-                *load_chain(use),
-            ),
-            problem=self,
-            symptoms=Symptoms(not_found=(self.soname,), undefined=self.lacks),
+            [("needs", str(self.wanted)), ("but", state), ("fails", when)],
+            Symptoms(not_found=(self.soname,), undefined=self.lacks),
+            failing_order=[first, second],
+            working_order=[second, first] if self.other_order_works else None,
+            library=library_details(self.winner),
+            working_copy=library_details(self.wanted),
+            lacks=list(self.lacks),
         )
 
 
@@ -124,38 +109,30 @@ def fixed_order(resolution: Resolution, entry: EntryPoint) -> LoadOrder | None:
         return None
     processes = resolution.processes
     alone, after = processes.open(processes.python, entry.path)
-    for displaced in _displaced(resolution, alone, entry.load):
-        rival = list(displaced.winner.lineage())[-1]
-        chain = resolution.importance(entry).chain
-        works = is_clean(processes.open(after, rival.path)[0])
-        return _problem(resolution, entry, displaced, works, chain[0] if chain else None)
-    return None
+    if not (displaced := _displaced(resolution, alone, entry.load)):
+        return None
+    rival = list(displaced.winner.lineage())[-1]
+    chain = resolution.importance(entry).chain
+    works = is_clean(processes.open(after, rival.path)[0])
+    return _problem(resolution, entry, displaced, works, chain[0] if chain else None)
 
 
 def _failing_order(resolution: Resolution, sides: list[list[EntryPoint]]) -> LoadOrder | None:
-    processes = resolution.processes
-    pairs = (
-        (side, second) for side in sides for other in sides if other is not side for second in other
-    )
+    processes, importance = resolution.processes, resolution.importance
+    pairs = ((side, second) for side, other in permutations(sides, 2) for second in other)
     for side, second in pairs:
         load = processes.open(resolution.process_of(side[0]), second.path)[0]
-        displaced = next(_displaced(resolution, second.load, load), None)
-        if displaced is None or resolution.importance(second).level <= Importance.VARIANT:
+        displaced = _displaced(resolution, second.load, load)
+        if displaced is None or importance(second).level <= Importance.VARIANT:
             continue
-        first = next(
-            (each for each in side if resolution.importance(each).level > Importance.VARIANT), None
-        )
+        first = next((each for each in side if importance(each).level > Importance.VARIANT), None)
         if first is None:
             continue
         for root in _packages_of_both(resolution, first, second):
             for entry in resolution.failures_of(root):
                 if problem := fixed_order(resolution, entry):
                     return problem
-        if (
-            first.package == second.package
-            and resolution.importance(second).chain
-            and resolution.importance(first).chain
-        ):
+        if first.package == second.package and importance(second).chain and importance(first).chain:
             continue  # Its own imports load both, and in the order that works.
         works = is_clean(processes.open(resolution.process_of(second), first.path)[0])
         return _problem(resolution, second, displaced, works, None)
@@ -177,8 +154,8 @@ def _packages_of_both(
                 yield name.removesuffix(".py")
 
 
-def _displaced(resolution: Resolution, alone: Load, later: Load) -> Iterator[Displaced]:
-    """Each library that the file gets alone, where the copy that it gets later lacks something."""
+def _displaced(resolution: Resolution, alone: Load, later: Load) -> Displaced | None:
+    """A library that the file gets alone, where the copy that it gets later lacks something."""
     got = {each.elf.soname: each for each in later.link_map if each.elf and each.elf.soname}
     nodes = [n for f in later.failures if isinstance(f, MissingVersion) for n in f.nodes]
     symbols = [r for f in later.failures if isinstance(f, Undefined) for r in f.immediate]
@@ -188,14 +165,15 @@ def _displaced(resolution: Resolution, alone: Load, later: Load) -> Iterator[Dis
             supplied = resolution.caches.binder.supplied(wanted.elf, symbols)
             lacks = [node for node in nodes if node in wanted.elf.symbols.nodes.values()]
             if lacks := lacks + sorted(os.fsdecode(each.name) for each in supplied):
-                yield Displaced(wanted, winner, tuple(lacks))
+                return Displaced(wanted, winner, tuple(lacks))
+    return None
 
 
 def _problem(
     resolution: Resolution,
     second: EntryPoint,
     displaced: Displaced,
-    other_order_works: bool,
+    other_works: bool,
     fixed_by: str | None,
 ) -> LoadOrder:
     wanted, winner, lacks = displaced
@@ -204,16 +182,7 @@ def _problem(
     packages = [name.partition("/")[0].partition(".")[0] for name in names]
     names = packages if packages[0] != packages[1] and all(packages) else names
     assert wanted.elf
-    return LoadOrder(
-        use_of(
-            resolution, [Case(second, None, second.load.root, resolution.importance(second).level)]
-        ),
-        wanted.elf.soname or wanted.name,
-        names[0],
-        names[1],
-        Library(winner.path, resolution.origin(winner.path)),
-        Library(wanted.path, resolution.origin(wanted.path)),
-        lacks,
-        other_order_works,
-        fixed_by,
-    )
+    case = Case(second, None, second.load.root, resolution.importance(second).level)
+    use, soname = use_of(resolution, [case]), wanted.elf.soname or wanted.name
+    got, own = (Library(each.path, resolution.origin(each.path)) for each in (winner, wanted))
+    return LoadOrder(use, soname, names[0], names[1], got, own, lacks, other_works, fixed_by)

@@ -10,19 +10,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading import Diagnosis, remedies
-from gpuprobe.checks.loading.cases import Case, Library, Problem, grouped, use_of
+from gpuprobe.checks.loading import remedies
+from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, Problem, grouped, use_of
 from gpuprobe.checks.loading.copies import Copies
 from gpuprobe.checks.loading.suppliers import Supplier, supplier_of, unmet_requirement
-from gpuprobe.checks.loading.unused import UnusedFailure
-from gpuprobe.checks.loading.wording import (
-    Evidence,
-    load_chain,
-    name_of,
-    severity_of,
-    use_details,
-    with_origin,
-)
+from gpuprobe.checks.loading.wording import diagnostic_of, name_of, severity_of
 from gpuprobe.checks.loading.wrong_architecture import ForeignFile
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.soname import stem
@@ -77,39 +69,31 @@ class MissingLibrary(NamedTuple):
         itself = self.names[0] == use.file
         state, fixes = self._account(name)
         names = some([each if "/" in each and not itself else name_of(each) for each in self.names])
-        evidence: Evidence = [("file", state)] if itself else [("needs", names), ("but", state)]
-        if self.variants:
-            evidence.append(
-                ("family", f"none of {some([name_of(v) for v in self.variants])} loads")
-            )
+        evidence = [("file", state)] if itself else [("needs", names), ("but", state)]
+        user = name_of(use.file)
+        if variants := [name_of(each) for each in self.variants]:
+            evidence.append(("family", f"none of {some(variants)} loads"))
+            user += f", and each of its {len(variants) - 1} variants,"
         if self.searched:
             evidence.append(("looked", _places(self.searched)))
         evidence += [("skipped", f"{path} ({why})") for path, why in self.passed_over[:2]]
-        subject = name_of(use.file) + (
-            f", and each of its {len(self.variants) - 1} variants," if self.variants else ""
-        )
-        return Diagnostic(
+        fault = f"{name} cannot be loaded:" if itself else f"{user} needs {names}, but"
+        return diagnostic_of(
+            self,
             Rule.MISSING_LIBRARY,
             severity_of(use, require_gpu),
-            use.file,
             name,
-            f"{name} cannot be loaded: {state}"
-            if itself
-            else f"{subject} needs {names}, but {state}",
+            f"{fault} {state}",
             fixes,
-            {
-                **use_details(use),
-                "libraries": list(self.names),
-                "searched": [{"folder": folder, "via": via.value} for folder, via in self.searched],
-                "copies": [each.path for each in self.copies],
-                "other_versions": list(self.other_versions),
-                "passed_over": [{"path": path, "why": why} for path, why in self.passed_over],
-                "collected": list(self.collected),
-                "variants": list(self.variants),
-            },
-            (*evidence, *load_chain(use)),
-            problem=self,
-            symptoms=Symptoms(not_found=[name_of(each) for each in self.names]),
+            evidence,
+            Symptoms(not_found=[name_of(each) for each in self.names]),
+            libraries=list(self.names),
+            searched=[{"folder": folder, "via": via.value} for folder, via in self.searched],
+            copies=[each.path for each in self.copies],
+            other_versions=list(self.other_versions),
+            passed_over=[{"path": path, "why": why} for path, why in self.passed_over],
+            collected=list(self.collected),
+            variants=list(self.variants),
         )
 
     def _account(self, name: str) -> tuple[str, list[Action]]:
@@ -138,8 +122,7 @@ class MissingLibrary(NamedTuple):
             )
             return state, [Install(use.origin.installer, (self.requirement,))]
         if self.copies:
-            copy = self.copies[0]
-            return f"{with_origin(copy.path, copy.origin)} is on no search path", _reach(use, copy)
+            return f"{self.copies[0]} is on no search path", _reach(use, self.copies[0])
         install = _install(use.origin.installer, self.supplier, name)
         if others:
             user, version = remedies.package_name(use), shlex.quote(name_of(others[0]))
@@ -199,11 +182,9 @@ def _families(cases: list[Case[Missing]]) -> dict[str, list[str]]:
     return {family: paths for family, paths in families.items() if len(paths) > 1}
 
 
-def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
-    if not isinstance(failure, Missing) or failure.name == path:
-        return None
-    words = f"needs {failure.name}, which is not found"
-    return UnusedFailure(path, Rule.MISSING_LIBRARY, failure.name, words)
+def describe_unused(path: str, failure: Failure) -> Iterator[tuple[str, str]]:
+    if isinstance(failure, Missing) and failure.name != path:
+        yield failure.name, f"needs {failure.name}, which is not found"
 
 
 def _as_gone(resolution: Resolution, case: Case[Failure]) -> Case[Failure]:
@@ -338,6 +319,5 @@ def _places(searched: tuple[Place, ...]) -> str:
     for folder, via in searched:
         folders.setdefault(via, []).append(folder)
     short = {Via.CACHE: "ld.so.cache", Via.DEFAULT: "the default folders"}
-    return "; ".join(
-        short.get(via) or f"{via} {some(listed, 2)}" for via, listed in folders.items()
-    )
+    steps = (short.get(via) or f"{via} {some(listed, 2)}" for via, listed in folders.items())
+    return "; ".join(steps)

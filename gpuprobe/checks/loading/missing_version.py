@@ -7,19 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading import Diagnosis, remedies
-from gpuprobe.checks.loading.cases import Case, Library, grouped, library_of, use_of
-from gpuprobe.checks.loading.unused import UnusedFailure
-from gpuprobe.checks.loading.wording import (
-    Evidence,
-    chosen,
-    described,
-    library_details,
-    load_chain,
-    name_of,
-    use_details,
-    with_origin,
-)
+from gpuprobe.checks.loading import remedies
+from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, grouped, library_of, use_of
+from gpuprobe.checks.loading.wording import described, diagnostic_of, library_details, name_of
 from gpuprobe.elf.demangle import Demangler
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.fixes.actions import Action, Install, Manual
@@ -47,43 +37,34 @@ class MissingVersions(NamedTuple):
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         use, library, node = self.use, self.library, self.nodes[0]
-        state = f"{described(library)} " + (
-            f"goes up to {self.newest}" if self.newest else "lacks it"
+        has = f"goes up to {self.newest}" if self.newest else "lacks it"
+        state = f"{described(library)} {has}"
+        message = f"{name_of(use.file)} needs version {node}, but {state}"
+        symbols, mangled = (
+            list(map(Demangler(), self.symbols)),
+            list(map(os.fsdecode, self.symbols)),
         )
-        symbols = list(map(Demangler(), self.symbols))
-        evidence: Evidence = [
-            ("needs", some(self.nodes) + (f", for {some(symbols, 2)}" if symbols else "")),
-            ("but", state),
-            ("copy", chosen(library)),
-        ]
+        needs = some(self.nodes) + (f", for {some(symbols, 2)}" if symbols else "")
+        evidence = [("needs", needs), ("but", state), ("copy", library.with_route())]
         if self.working:
-            evidence.append(("works", with_origin(self.working.path, self.working.origin)))
-        return Diagnostic(
+            evidence.append(("works", str(self.working)))
+            message += f"; it is {library.with_route()}, and {self.working.path} would work"
+        return diagnostic_of(
+            self,
             Rule.MISSING_VERSION,
             Severity.NOTE if use.spare else Severity.ERROR,
-            use.file,
             node,
-            f"{name_of(use.file)} needs version {node}, but {state}"
-            + (
-                f"; it is {chosen(library)}, and {self.working.path} would work"
-                if self.working
-                else ""
-            ),
+            message,
             self._fixes(),
-            {
-                **use_details(use),
-                "versions": list(self.nodes),
-                "available": self.newest,
-                "library": library_details(library),
-                "needed_for": [
-                    {"mangled": os.fsdecode(m), "demangled": d}
-                    for m, d in zip(self.symbols, symbols, strict=True)
-                ],
-                "working_copy": library_details(self.working),
-            },
-            (*evidence, *load_chain(use)),
-            problem=self,
-            symptoms=Symptoms(undefined=(*self.nodes, *map(os.fsdecode, self.symbols))),
+            evidence,
+            Symptoms(undefined=(*self.nodes, *mangled)),
+            versions=list(self.nodes),
+            available=self.newest,
+            library=library_details(library),
+            needed_for=[
+                {"mangled": m, "demangled": d} for m, d in zip(mangled, symbols, strict=True)
+            ],
+            working_copy=library_details(self.working),
         )
 
     def _fixes(self) -> list[Action]:
@@ -147,11 +128,9 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[MissingVersions]:
             return set(nodes) <= set(elf.symbols.nodes.values())
 
         # Another libc cannot be swapped in: it must match the loader.
-        working = (
-            None
-            if split_node(nodes[0])[0] == "GLIBC"
-            else diagnosis.copies.working(first.entry, first.requester, library.name, works)
-        )
+        working = None
+        if split_node(nodes[0])[0] != "GLIBC":
+            working = diagnosis.copies.working(first.entry, first.requester, library.name, works)
         yield MissingVersions(
             use_of(resolution, group),
             nodes,
@@ -163,8 +142,6 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[MissingVersions]:
         )
 
 
-def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
-    if not isinstance(failure, MissingVersion):
-        return None
-    node, library = failure.nodes[0], failure.library.name
-    return UnusedFailure(path, Rule.MISSING_VERSION, node, f"needs {node}, which {library} lacks")
+def describe_unused(path: str, failure: Failure) -> Iterator[tuple[str, str]]:
+    if isinstance(failure, MissingVersion):
+        yield failure.nodes[0], f"needs {failure.nodes[0]}, which {failure.library.name} lacks"

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading import Diagnosis, remedies
-from gpuprobe.checks.loading.cases import grouped, use_of
-from gpuprobe.checks.loading.unused import UnusedFailure
-from gpuprobe.checks.loading.wording import load_chain, name_of, severity_of, use_details
+from gpuprobe.checks.loading import remedies
+from gpuprobe.checks.loading.cases import Diagnosis, grouped, use_of
+from gpuprobe.checks.loading.wording import diagnostic_of, name_of, severity_of
 from gpuprobe.fixes.actions import Action, Manual, Reinstall
 from gpuprobe.loader.records import Failure, OtherPython
 from gpuprobe.model.build import Installer
@@ -36,24 +35,20 @@ class ForeignPython(NamedTuple):
             if built != running
             else f"has the ABI tag {tag}, which this {running} does not import"
         )
-        return Diagnostic(
+        files = (self.paths[0], *use.files)
+        return diagnostic_of(
+            self,
             Rule.PYTHON_ABI,
             severity_of(use),
-            self.paths[0],
             tag,
             f"{name} {state}",
             [self._fix(built, running)],
-            {
-                **use_details(use),
-                "tag": tag,
-                "suffixes": list(self.suffixes),
-                "interpreter": self.interpreter,
-            },
-            (("file", state), ("imports", f"only {some(self.suffixes)}"), *load_chain(use)),
-            problem=self,
-            symptoms=Symptoms(
-                refused=(self.paths[0], *use.files), skipped=(self.paths[0], *use.files)
-            ),
+            [("file", state), ("imports", f"only {some(self.suffixes)}")],
+            Symptoms(refused=files, skipped=files),
+            file=files[0],
+            tag=tag,
+            suffixes=list(self.suffixes),
+            interpreter=self.interpreter,
         )
 
     def _fix(self, built: str, running: str) -> Action:
@@ -69,26 +64,19 @@ class ForeignPython(NamedTuple):
 
 
 def diagnose(diagnosis: Diagnosis) -> Iterator[ForeignPython]:
-    interpreter = diagnosis.resolution.build.interpreter
+    python = diagnosis.resolution.build.interpreter
     for group in grouped(diagnosis.of(OtherPython), lambda case: case.entry.package).values():
-        yield ForeignPython(
-            use_of(diagnosis.resolution, group),
-            tuple(dict.fromkeys(case.failure.path for case in group)),
-            group[0].failure.suffixes,
-            interpreter.path if interpreter else None,
-        )
+        use = use_of(diagnosis.resolution, group)
+        paths = tuple(dict.fromkeys(case.failure.path for case in group))
+        yield ForeignPython(use, paths, group[0].failure.suffixes, python.path if python else None)
 
 
-def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
-    if not isinstance(failure, OtherPython):
-        return None
-    return UnusedFailure(path, Rule.PYTHON_ABI, name_of(path), "is for another Python")
+def describe_unused(path: str, failure: Failure) -> Iterator[tuple[str, str]]:
+    if isinstance(failure, OtherPython):
+        yield name_of(path), "is for another Python"
 
 
 def _python_named(tag: str) -> str:
-    found = re.search(r"cpython-(\d)(\d+)(t?)", tag)
-    return (
-        f"{'free-threaded ' * len(found[3])}Python {found[1]}.{found[2]}"
-        if found
-        else tag.strip(".")
-    )
+    if found := re.search(r"cpython-(\d)(\d+)(t?)", tag):
+        return f"{'free-threaded ' * len(found[3])}Python {found[1]}.{found[2]}"
+    return tag.strip(".")

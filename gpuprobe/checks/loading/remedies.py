@@ -8,7 +8,15 @@ import shlex
 from gpuprobe.checks.loading.cases import Library
 from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.checks.loading.wording import name_of
-from gpuprobe.fixes.actions import Action, Install, Manual, Reinstall, RunCommand, SetEnv
+from gpuprobe.fixes.actions import (
+    Action,
+    EditLibraryPath,
+    Install,
+    Manual,
+    Reinstall,
+    RunCommand,
+    SetEnv,
+)
 from gpuprobe.loader.records import Via
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.problems import Use
@@ -38,12 +46,11 @@ def prefer(winner: Library, working: Library) -> list[Action]:
     """Make the loader take the copy that works. The other stays, as other files may need it."""
     losing, folder = os.path.dirname(winner.path), os.path.dirname(working.path)
     if winner.via is Via.LIBRARY_PATH and working.via:
-        return [
-            Manual(f"take {losing} out of LD_LIBRARY_PATH"),
-            Manual(f"put {folder} first in it"),
-        ]
+        drop = EditLibraryPath(losing, add=False, words=f"take {losing} out of LD_LIBRARY_PATH")
+        return [drop, EditLibraryPath(folder, add=True, words=f"put {folder} first in it")]
     if winner.via is Via.LIBRARY_PATH:
-        return [Manual(f"in LD_LIBRARY_PATH, put {folder} before {losing}")]
+        words = f"in LD_LIBRARY_PATH, put {folder} before {losing}"
+        return [EditLibraryPath(folder, add=True, words=words)]
     if winner.via is Via.PRELOAD:
         return [Manual(f"take {winner.path} out of LD_PRELOAD")]
     if winner.via in (Via.RUNPATH, Via.CACHE, Via.DEFAULT):

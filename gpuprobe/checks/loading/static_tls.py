@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading.cases import Case, use_of
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.loading.cases import Case, Diagnosis, use_of
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import PT_TLS
@@ -16,7 +16,6 @@ from gpuprobe.model.importance import Importance
 from gpuprobe.model.phrases import some
 
 if TYPE_CHECKING:
-    from gpuprobe.checks.loading import Diagnosis
     from gpuprobe.model.problems import Use
 
 # elf/dl-tls.c with the default tunables; alignment leaves a few dozen bytes more.
@@ -32,31 +31,27 @@ class StaticTls(NamedTuple):
     sizes: tuple[tuple[str, int], ...]
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
-        from gpuprobe.checks.loading.wording import load_chain, name_of, use_details
+        from gpuprobe.checks.loading.wording import diagnostic_of, name_of
         from gpuprobe.fixes.actions import Manual, SetEnv
 
-        use, total = self.use, sum(size for _, size in self.sizes)
-        needs = f"{total:,} bytes of static TLS: " + some(
-            [f"{name_of(p)} {n:,}" for p, n in self.sizes]
-        )
+        name, total = name_of(self.use.file), sum(size for _, size in self.sizes)
+        shares = some([f"{name_of(path)} {size:,}" for path, size in self.sizes])
+        needs = f"{total:,} bytes of static TLS: {shares}"
         room = (
             f'glibc keeps about {_ROOM:,} for opened libraries, and then says "cannot '
             'allocate memory in static TLS block"'
         )
-        return Diagnostic(
+        preload = SetEnv("LD_PRELOAD", self.use.file, before="load it at start-up: ")
+        return diagnostic_of(
+            self,
             Rule.STATIC_TLS,
             Severity.WARNING,
-            use.file,
-            name_of(use.file),
-            f"loading {name_of(use.file)} needs {needs}; {room}",
-            [
-                Manual("rebuild it without -ftls-model=initial-exec"),
-                SetEnv("LD_PRELOAD", use.file, before="load it at start-up: "),
-            ],
-            {**use_details(use), "bytes": dict(self.sizes), "room": _ROOM},
-            (("needs", needs), ("but", room), *load_chain(use)),
-            problem=self,
-            symptoms=Symptoms(refused=(use.file, *use.files)),
+            name,
+            f"loading {name} needs {needs}; {room}",
+            [Manual("rebuild it without -ftls-model=initial-exec"), preload],
+            [("needs", needs), ("but", room)],
+            bytes=dict(self.sizes),
+            room=_ROOM,
         )
 
 
@@ -67,25 +62,22 @@ def detect(diagnosis: Diagnosis) -> Iterator[StaticTls]:
     sizes = {elf: size for elf in resolution.files if (size := _static_size(elf))}
     if sum(sizes.values()) <= _ROOM:
         return
-    reported: set[ElfFile] = set()
+    reported: set[ElfFile | None] = set()
     for entry in resolution.entries:
         if entry.before is None:
             continue
         start = resolution.processes.python if entry.site else entry.before
-        users = [
-            each for each in entry.load.link_map if each.elf in sizes and not start.holds(each)
-        ]
-        users.sort(key=lambda each: -sizes[each.elf])  # type: ignore[index]
-        listed = tuple((each.path, sizes[each.elf]) for each in users if each.elf)
-        if sum(size for _, size in listed) > _ROOM and users[0].elf not in reported:
+        new = (each for each in entry.load.link_map if each.elf in sizes and not start.holds(each))
+        users = {each: sizes[each.elf] for each in new if each.elf}
+        if sum(users.values()) <= _ROOM:
+            continue
+        order = sorted(users, key=lambda each: -users[each])
+        if order[0].elf not in reported:
             level = resolution.importance(entry).level
-            if (
-                level > Importance.VARIANT
-                and users[0].elf
-                and (entry.site or level is Importance.REQUIRED)
-            ):
-                reported.add(users[0].elf)
-                yield StaticTls(use_of(resolution, [Case(entry, None, users[0], level)]), listed)
+            if level is Importance.REQUIRED or (entry.site and level > Importance.VARIANT):
+                reported.add(order[0].elf)
+                use = use_of(resolution, [Case(entry, None, order[0], level)])
+                yield StaticTls(use, tuple((each.path, users[each]) for each in order))
 
 
 def _static_size(elf: ElfFile) -> int:
@@ -97,10 +89,8 @@ def _static_size(elf: ElfFile) -> int:
     if segment.memory_size <= 256 and elf.static_tls:
         return segment.memory_size
     try:
-        own = (
-            r.kind == kind and (not r.symbol or elf.symbols[r.symbol].section)
-            for r in data_relocations(elf)
-        )
-        return segment.memory_size if any(own) else 0
+        offsets = (each for each in data_relocations(elf) if each.kind == kind)
+        own = any(not each.symbol or elf.symbols[each.symbol].section for each in offsets)
+        return segment.memory_size if own else 0
     except BadElfError:
         return 0

@@ -29,19 +29,13 @@ def supplier_of(name: str, neighbours: Iterable[str]) -> Supplier | None:
     if row is None:
         return None
     cuda = next(filter(None, map(_cuda_major, (name, *neighbours))), None)
-    major = re.search(r"\.so\.(\d+)", name)
-    if major and int(major[1]) < row.get("oldest", 0):
+    major, pip = _major(name), row["pip"]
+    if major and int(major) < row.get("oldest", 0):
         pip = ""
-    elif cuda is None:
-        pip = f"{row['pip']}-cu12"
-    else:
-        pip = (
-            f"{row['pip']}-cu{cuda}"
-            if cuda <= _LAST_SUFFIXED_CUDA or row.get("suffixed")
-            else row["pip"]
-        )
-    if major and int(major[1]) in row.get("replaced", ()):
-        return Supplier(f"{pip}=={major[1]}.*", f"{row['conda']}={major[1]}", row["nix"])
+    elif cuda is None or cuda <= _LAST_SUFFIXED_CUDA or row.get("suffixed"):
+        pip += f"-cu{cuda or _LAST_SUFFIXED_CUDA}"
+    if major and int(major) in row.get("replaced", ()):
+        return Supplier(f"{pip}=={major}.*", f"{row['conda']}={major}", row["nix"])
     return Supplier(row.get("only", pip), row["conda"], row["nix"])
 
 
@@ -50,11 +44,9 @@ def unmet_requirement(resolution: Resolution, file: str, name: str) -> str | Non
     distribution = resolution.distribution(file)
     row = supplier_row(name)
     words = {row["pip"] if row else normal_name(stem(name).removeprefix("lib"))}
-    words.update(
-        framework
-        for framework, core in package_rows("core")
-        if name in core or stem(name).startswith(f"lib{framework}")
-    )
+    for framework, core in package_rows("core"):
+        if name in core or stem(name).startswith(f"lib{framework}"):
+            words.add(framework)
     installed = {each.name for each in resolution.distributions}
     for wanted in resolution.origins.declared(distribution) if distribution else ():
         named = re.sub(r"-cu\d+$", "", wanted.name) in words
@@ -63,6 +55,10 @@ def unmet_requirement(resolution: Resolution, file: str, name: str) -> str | Non
     return None
 
 
+def _major(name: str) -> str | None:
+    return found[1] if (found := re.search(r"\.so\.(\d+)", name)) else None
+
+
 def _cuda_major(name: str) -> int | None:
-    row, major = supplier_row(name), re.search(r"\.so\.(\d+)", name)
-    return row.get("majors", {}).get(major[1]) if row and major else None
+    row = supplier_row(name)
+    return row.get("majors", {}).get(_major(name)) if row else None

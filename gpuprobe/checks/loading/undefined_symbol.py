@@ -6,23 +6,21 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import Enum
 from typing import Any, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading import Diagnosis, mangling, remedies
-from gpuprobe.checks.loading.cases import Case, Library, grouped, library_of, use_of
+from gpuprobe.checks.loading import mangling, remedies
+from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, grouped, library_of, use_of
 from gpuprobe.checks.loading.package_table import package_rows
-from gpuprobe.checks.loading.unused import UnusedFailure
 from gpuprobe.checks.loading.wording import (
-    chosen,
     described,
-    how_found,
+    diagnostic_of,
     library_details,
     listing,
     load_chain,
     name_of,
-    use_details,
     with_origin,
 )
 from gpuprobe.elf.demangle import Demangler, demangle
@@ -39,13 +37,6 @@ from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.variants import family_of
-
-
-class NearMiss(NamedTuple):
-    """A needed symbol, and an export that differs from it only in its parameters or ABI."""
-
-    needed: bytes
-    defined: bytes
 
 
 class SymbolCause(Enum):
@@ -82,7 +73,8 @@ class UndefinedSymbols(NamedTuple):
     cause: SymbolCause
     library: Library | None
     """The one at fault, or for NOT_LINKED and CALLBACK the one that defines them."""
-    near_misses: tuple[NearMiss, ...]
+    near_misses: tuple[tuple[bytes, bytes], ...]
+    """Needed symbols, each with an export that differs only in its parameters or ABI."""
     working: Library | None
     """A copy that has them all."""
     requirement: str | None
@@ -102,40 +94,39 @@ class UndefinedSymbols(NamedTuple):
         if library and library.origin.name and use.origin.name and use.origin != library.origin:
             evidence.append(("pair", f"{use.origin} with {library.origin}"))
         if library and self.cause in _OF_ONE_COPY:
-            evidence.append(("copy", chosen(library)))
+            evidence.append(("copy", library.with_route()))
         if self.working:
             evidence.append(("works", str(self.working)))
-        binding = (
-            ", with lazy binding: it loads, and fails at the first call"
-            if self.lazy
-            else ", with immediate binding"
+        message = (
+            f"{with_origin(name_of(use.file), use.origin)} needs {some(names, 1)}, but {state}"
         )
-        return Diagnostic(
+        binding = ", with immediate binding"
+        if self.lazy:
+            message += "; it is bound lazily, so only calling it fails"
+            binding = ", with lazy binding: it loads, and fails at the first call"
+        mangled = [os.fsdecode(name) for name, _ in self.symbols]
+        return diagnostic_of(
+            self,
             Rule.UNDEFINED_SYMBOL,
             self._severity(),
-            use.file,
-            os.fsdecode(self.symbols[0][0]),
-            f"{with_origin(name_of(use.file), use.origin)} needs {some(names, 1)}, but {state}"
-            + ("; it is bound lazily, so only calling it fails" if self.lazy else ""),
+            mangled[0],
+            message,
             fixes,
-            {
-                **use_details(use),
-                "symbols": [
-                    {"mangled": os.fsdecode(name), "demangled": readable[name], "version": node}
-                    for name, node in self.symbols
-                ],
-                "cause": self.cause.name.lower().replace("_", "-"),
-                "binding": "lazy" if self.lazy else "immediate",
-                "library": library_details(library),
-                "near_misses": [
-                    {"needed": demangle(a), "defined": demangle(b), "mangled": os.fsdecode(b)}
-                    for a, b in self.near_misses
-                ],
-                "working_copy": library_details(self.working),
-            },
-            (*evidence, *load_chain(use, binding)),
-            problem=self,
-            symptoms=Symptoms(undefined=[os.fsdecode(name) for name, _ in self.symbols]),
+            evidence,
+            Symptoms(undefined=mangled),
+            loaded=load_chain(use, binding),
+            symbols=[
+                {"mangled": os.fsdecode(name), "demangled": readable[name], "version": node}
+                for name, node in self.symbols
+            ],
+            cause=self.cause.name.lower().replace("_", "-"),
+            binding="lazy" if self.lazy else "immediate",
+            library=library_details(library),
+            near_misses=[
+                {"needed": demangle(a), "defined": demangle(b), "mangled": os.fsdecode(b)}
+                for a, b in self.near_misses
+            ],
+            working_copy=library_details(self.working),
         )
 
     def _severity(self) -> Severity:
@@ -152,10 +143,8 @@ class UndefinedSymbols(NamedTuple):
         use, library, file = self.use, self.library, name_of(self.use.file)
         if self.cause is SymbolCause.CALLBACK:
             host = name_of(library.path) if library else "the program that loads it"
-            return (
-                f"{host} supplies it, as a host does for a plugin",
-                [Manual("nothing, if only such a program loads it")],
-            )
+            fix = Manual("nothing, if only such a program loads it")
+            return f"{host} supplies it, as a host does for a plugin", [fix]
         if library is None:
             return "nothing that is loaded with it defines it", [
                 Manual(f"link {file} to the library that defines it"),
@@ -163,40 +152,30 @@ class UndefinedSymbols(NamedTuple):
             ]
         name, match = name_of(library.path), remedies.match(use, library, self.requirement)
         user = remedies.package_name(use)
-        near = self.near_misses[0].defined if self.near_misses else b""
+        near = self.near_misses[0][1] if self.near_misses else b""
         match self.cause:
             case SymbolCause.HIDDEN:
                 export = f'export it from {shlex.quote(name)} (visibility "default") and rebuild'
                 same = use.origin == library.origin or not library.origin.name
-                return (
-                    f"{name} defines it without exporting it",
-                    [Manual(export)] if same else [*match, remedies.otherwise(export)],
-                )
+                state = f"{name} defines it without exporting it"
+                return state, [Manual(export)] if same else [*match, remedies.otherwise(export)]
             case SymbolCause.STRING_ABI:
-                theirs = int(b"cxx11" in near)
-                return (
-                    f"{described(library)} was built with _GLIBCXX_USE_CXX11_ABI={theirs} and "
-                    f"{file} with _GLIBCXX_USE_CXX11_ABI={1 - theirs}, so their std::string types "
-                    "differ",
-                    [
-                        Manual(f"rebuild {user} with -D_GLIBCXX_USE_CXX11_ABI={theirs}"),
-                        Manual("install a build of it made that way"),
-                    ],
-                )
+                abi, theirs = "_GLIBCXX_USE_CXX11_ABI", int(mangling.uses_cxx11_abi(near))
+                built = f"was built with {abi}={theirs} and {file} with {abi}={1 - theirs}"
+                return f"{described(library)} {built}, so their std::string types differ", [
+                    Manual(f"rebuild {user} with -D{abi}={theirs}"),
+                    Manual("install a build of it made that way"),
+                ]
             case SymbolCause.SIGNATURE:
                 return f"{described(library)} has {demangle(near)} instead", match
             case SymbolCause.SHADOWED:
                 assert self.working
-                how = how_found(library)
-                return (
-                    f"the {name} that wins ({how}) lacks it, and {self.working.path} has it",
-                    remedies.prefer(library, self.working),
-                )
+                loser = f"the {name} that wins ({library.how_found()}) lacks it"
+                fixes = remedies.prefer(library, self.working)
+                return f"{loser}, and {self.working.path} has it", fixes
             case SymbolCause.INTERPRETER:
-                return (
-                    f"this Python ({name}) does not have it",
-                    [Manual(f"install or build {user} for this version of Python")],
-                )
+                fix = Manual(f"install or build {user} for this version of Python")
+                return f"this Python ({name}) does not have it", [fix]
             case SymbolCause.NOT_LINKED:
                 return f"only {library.path} defines it, and {file} is not linked to that", [
                     Manual(f"link it to {name} and rebuild"),
@@ -211,19 +190,18 @@ class Blame(NamedTuple):
     """One undefined symbol, with its cause and the library at fault."""
 
     reference: Reference
-    lazy: bool
     cause: SymbolCause
-    culprit: Loaded | None
+    culprit: Loaded | None = None
     near: bytes | None = None
     elsewhere: str | None = None
+    lazy: bool = False
 
 
 def diagnose(diagnosis: Diagnosis) -> Iterator[UndefinedSymbols]:
     finder = _CauseFinder(diagnosis)
+    cases = diagnosis.of(Undefined)
     blamed = [
-        Case(case.entry, blame, case.requester, case.level)
-        for case in diagnosis.of(Undefined)
-        for blame in finder.blames(case)
+        Case(c.entry, blame, c.requester, c.level) for c in cases for blame in finder.blames(c)
     ]
 
     def cause(case: Case[Blame]) -> tuple[object, bool]:
@@ -234,19 +212,15 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[UndefinedSymbols]:
 
     groups = grouped(blamed, cause)
     for (key, lazy), group in groups.items():
-        if not lazy:
-            yield finder.problem(group, groups.get((key, True), []))
-        elif (key, False) not in groups:
-            yield finder.problem(group, [])
+        if not lazy or (key, False) not in groups:
+            yield finder.problem(group, [] if lazy else groups.get((key, True), []))
 
 
-def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
-    if not isinstance(failure, Undefined):
-        return None
-    symbols = (*failure.immediate, *failure.lazy)
-    counted = f"{len(symbols)} symbols" if len(symbols) > 1 else "a symbol"
-    words = f"needs {counted} from whatever loads it"
-    return UnusedFailure(path, Rule.UNDEFINED_SYMBOL, os.fsdecode(symbols[0].name), words)
+def describe_unused(path: str, failure: Failure) -> Iterator[tuple[str, str]]:
+    if isinstance(failure, Undefined):
+        symbols = (*failure.immediate, *failure.lazy)
+        counted = f"{len(symbols)} symbols" if len(symbols) > 1 else "a symbol"
+        yield os.fsdecode(symbols[0].name), f"needs {counted} from whatever loads it"
 
 
 class _CauseFinder:
@@ -277,11 +251,9 @@ class _CauseFinder:
             working = self._working(first, blame.culprit, references)
         elif blame.elsewhere:
             library = Library(blame.elsewhere, resolution.origin(blame.elsewhere))
-        near = (NearMiss(c.failure.reference.name, c.failure.near) for c in every if c.failure.near)
-        loose = (
-            c.entry.kind is EntryKind.LIBRARY and not c.entry.site and not c.entry.feature
-            for c in cases
-        )
+        near = ((c.failure.reference.name, c.failure.near) for c in every if c.failure.near)
+        entries = [case.entry for case in cases]
+        loose = (e.kind is EntryKind.LIBRARY and not e.site and not e.feature for e in entries)
         return UndefinedSymbols(
             use_of(resolution, every),
             tuple(references),
@@ -292,8 +264,7 @@ class _CauseFinder:
             working,
             self._diagnosis.broken_requirement(first.file, library.path) if library else None,
             shared_folder=resolution.build.layout is Layout.CONDA and all(loose),
-            variants=first.level < Importance.REQUIRED
-            and all(self._has_variants(c.entry) for c in cases),
+            variants=first.level < Importance.REQUIRED and all(map(self._has_variants, entries)),
         )
 
     def _has_variants(self, entry: EntryPoint) -> bool:
@@ -304,48 +275,38 @@ class _CauseFinder:
     def _trace(self, case: Case[Undefined]) -> list[Blame]:
         failure, load = case.failure, case.entry.load
         direct = list(load.edges.get(failure.requester, {}).values())
-        libraries = [
-            e for e in dict.fromkeys((*direct, *load.scope)) if e.elf and e is not failure.requester
-        ]
-        references = [*((r, False) for r in failure.immediate), *((r, True) for r in failure.lazy)]
+        scope = dict.fromkeys((*direct, *load.scope))
+        libraries = [each for each in scope if each.elf and each is not failure.requester]
+        every = [*failure.immediate, *failure.lazy]
         # Of thousands, an even sample finds each cause; the others go with their neighbours.
-        every, step = references, len(references) // _MOST_TRACED + 1
-        references = references[::step]
-        hidden = self._hidden_in(libraries, {reference.name for reference, _ in references})
+        step = len(every) // _MOST_TRACED + 1
+        hidden = self._hidden_in(libraries, {reference.name for reference in every[::step]})
         blames = [
-            Blame(
-                reference,
-                lazy,
-                *self._culprit(case, reference, libraries, hidden, at < _MOST_EXPLAINED),
-            )
-            for at, (reference, lazy) in enumerate(references)
+            Blame(reference, SymbolCause.HIDDEN, hidden[reference.name])
+            if reference.name in hidden
+            else self._blame(case, reference, libraries, at < _MOST_EXPLAINED)
+            for at, reference in enumerate(every[::step])
         ]
         unknown = [blame.reference for blame in blames if blame.cause is SymbolCause.UNKNOWN]
-        settled: dict[Reference, tuple[SymbolCause, Loaded, None, None]] = {}
+        settled: dict[Reference, Blame] = {}
         for library in direct if unknown else ():
             if not settled and library.elf and self._working(case, library, unknown[:1]):
-                settled = dict.fromkeys(unknown, (SymbolCause.ABSENT, library, None, None))
-        loose = [
-            b.reference
-            for b in blames
-            if b.cause in (SymbolCause.UNKNOWN, SymbolCause.ABSENT) and b.reference not in settled
-        ]
-        elsewhere = self._elsewhere(case, loose)
-        causes = [settled.get(b.reference) or elsewhere.get(b.reference) or b[2:] for b in blames]
-        traced = [Blame(name, lazy, *causes[at // step]) for at, (name, lazy) in enumerate(every)]
-        return [each._replace(near=None) if at % step else each for at, each in enumerate(traced)]
+                settled = {each: Blame(each, SymbolCause.ABSENT, library) for each in unknown}
+        vague = (
+            b.reference for b in blames if b.cause in (SymbolCause.UNKNOWN, SymbolCause.ABSENT)
+        )
+        settled |= self._elsewhere(case, [each for each in vague if each not in settled])
+        traced = []
+        for at, reference in enumerate(every):
+            blame = settled.get(blames[at // step].reference, blames[at // step])
+            near, lazy = None if at % step else blame.near, at >= len(failure.immediate)
+            traced.append(blame._replace(reference=reference, near=near, lazy=lazy))
+        return traced
 
-    def _culprit(
-        self,
-        case: Case[Undefined],
-        reference: Reference,
-        libraries: list[Loaded],
-        hidden: dict[bytes, Loaded],
-        closely: bool,
-    ) -> tuple[SymbolCause, Loaded | None, bytes | None]:
+    def _blame(
+        self, case: Case[Undefined], reference: Reference, libraries: list[Loaded], closely: bool
+    ) -> Blame:
         name, requester = reference.name, case.failure.requester
-        if name in hidden:
-            return SymbolCause.HIDDEN, hidden[name], None
         if reference.node and requester.elf:
             needs = requester.elf.symbols.needs.values()
             named = next((need.library for need in needs if need.node == reference.node), "")
@@ -355,20 +316,18 @@ class _CauseFinder:
         for library in libraries:
             exports = _export_names(library)
             if mangling.has(exports, name):
-                return SymbolCause.OTHER_VERSION, library, None
+                return Blame(reference, SymbolCause.OTHER_VERSION, library)
             if closely and (near := mangling.near_misses(name, exports, self._demangle)):
                 string_abi = mangling.differ_in_string_abi(name, near[0], self._demangle)
                 cause = SymbolCause.STRING_ABI if string_abi else SymbolCause.SIGNATURE
-                return cause, library, near[0]
+                return Blame(reference, cause, library, near[0])
             # The C library has a little of every prefix, and versions all that it exports.
-            if (
-                not library.name.startswith(("libc.so", "libm.so"))
-                and (kinship := mangling.kinship(name, exports)) > score
-            ):
+            is_libc = library.name.startswith(("libc.so", "libm.so"))
+            if not is_libc and (kinship := mangling.kinship(name, exports)) > score:
                 best, score = library, kinship
         if is_python_api(name) and best and best in self._resolution.processes.python.scope:
-            return SymbolCause.INTERPRETER, best, None
-        return SymbolCause.ABSENT if best else SymbolCause.UNKNOWN, best, None
+            return Blame(reference, SymbolCause.INTERPRETER, best)
+        return Blame(reference, SymbolCause.ABSENT if best else SymbolCause.UNKNOWN, best)
 
     def _hidden_in(self, libraries: Sequence[Loaded], names: set[bytes]) -> dict[bytes, Loaded]:
         found: dict[bytes, Loaded] = {}
@@ -378,10 +337,8 @@ class _CauseFinder:
             if new := names - asked:
                 asked |= new
                 try:
-                    defined.update(
-                        library.elf.full_symbols().named(new).keys()
-                        - library.elf.symbols.find(new).keys()
-                    )
+                    present = library.elf.full_symbols().named(new).keys()
+                    defined.update(present - library.elf.symbols.find(new).keys())
                 except BadElfError:
                     continue
             found = dict.fromkeys(names & defined, library) | found
@@ -400,30 +357,25 @@ class _CauseFinder:
 
     def _elsewhere(
         self, case: Case[Undefined], references: list[Reference]
-    ) -> dict[Reference, tuple[SymbolCause, None, None, str | None]]:
+    ) -> dict[Reference, Blame]:
         """Those that a file of the build defines, which is not in the scope."""
-        found: dict[Reference, tuple[SymbolCause, None, None, str | None]] = {}
+        found: dict[Reference, Blame] = {}
         plugin = case.entry.kind is EntryKind.LIBRARY and not case.entry.site
         loaded = {each.elf.soname or each.name for each in case.entry.load.scope if each.elf}
         for file in self._resolution.caches.files(self._resolution.build) if references else ():
             elf = self._resolution.system.open(file.path)
-            if (
-                not isinstance(elf, ElfFile)
-                or elf.soname in loaded
-                or (elf.executable and not plugin)
-            ):
-                continue
-            try:
-                supplied = self._binder.supplied(elf, references)
-            except DamagedProviderError:
+            if not isinstance(elf, ElfFile) or elf.soname in loaded:
                 continue
             cause = SymbolCause.CALLBACK if elf.executable else SymbolCause.NOT_LINKED
-            found = dict.fromkeys(supplied, (cause, None, None, file.path)) | found
-        hosted = (SymbolCause.CALLBACK, None, None, None)
+            with suppress(DamagedProviderError):
+                usable = plugin or not elf.executable
+                for each in self._binder.supplied(elf, references) if usable else ():
+                    found.setdefault(each, Blame(each, cause, elsewhere=file.path))
+        hosted = {each: Blame(each, SymbolCause.CALLBACK) for each in references}
         for _, (library, prefix) in package_rows("interface"):
             if case.level < Importance.REQUIRED and library not in loaded:
-                found.update((r, hosted) for r in references if r.name.startswith(prefix.encode()))
-        return {r: hosted for r in references if plugin and _CALLBACKS.match(r.name)} | found
+                found |= {r: hosted[r] for r in references if r.name.startswith(prefix.encode())}
+        return {r: hosted[r] for r in references if plugin and _CALLBACKS.match(r.name)} | found
 
 
 def _export_names(library: Loaded) -> list[bytes]:

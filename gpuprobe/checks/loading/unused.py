@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading.cases import Case, grouped
 from gpuprobe.checks.loading.wording import listing, name_of
-from gpuprobe.checks.registry import Stage, functions
+from gpuprobe.checks.registry import RULES, Stage
 from gpuprobe.fixes.actions import Manual
 from gpuprobe.loader.records import Failure
 from gpuprobe.model.finding import Rule, Severity
@@ -69,14 +68,16 @@ def unused_failures(resolution: Resolution, cases: list[Case[Failure]]) -> Itera
         yield UnusedFailures(name, tuple(_described(path, first[path]) for path in sorted(first)))
     if oddities := resolution.build.oddities:
         listed = (
-            UnusedFailure(path, Rule.BAD_ELF, os.path.basename(path), f"is {what}")
+            UnusedFailure(path, Rule.BAD_ELF, name_of(path), f"is {what}")
             for path, what, _ in oddities
         )
         yield UnusedFailures("", tuple(listed))
 
 
 def _described(path: str, failure: Failure) -> UnusedFailure:
-    accounts: Iterator[UnusedFailure | None] = (
-        rule(path, failure) for rule in functions(Stage.UNUSED)
+    """The rule whose failure it is gives the subject and the words."""
+    rules = (spec for spec in RULES if Stage.UNUSED in spec.stages)
+    accounts = (
+        (s.rule, *each) for s in rules for each in s.module().describe_unused(path, failure)
     )
-    return next(filter(None, accounts))
+    return UnusedFailure(path, *next(accounts))

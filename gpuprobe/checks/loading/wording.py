@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
+from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading.cases import Library
+from gpuprobe.fixes.actions import Action
 from gpuprobe.model.build import Origin
-from gpuprobe.model.finding import Severity
+from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
 
@@ -25,16 +28,6 @@ def with_origin(text: str, origin: Origin) -> str:
 
 def described(library: Library) -> str:
     return with_origin(name_of(library.path), library.origin)
-
-
-def how_found(library: Library) -> str:
-    return f"loaded earlier by {library.loaded_by}" if library.loaded_by else str(library.via or "")
-
-
-def chosen(library: Library) -> str:
-    """A copy, with what led to it."""
-    how = f"found through {library.via}" if library.via else how_found(library)
-    return f"{library}, {how}" if how else str(library)
 
 
 def listing(lines: list[str], start: int = 0) -> Evidence:
@@ -61,14 +54,32 @@ def load_chain(use: Use, how: str = "") -> Evidence:
     return [("loaded", chain), *([("also", some(others))] if others else [])]
 
 
-def use_details(use: Use) -> dict[str, Any]:
-    return {
-        "files": list(use.files),
-        "chain": list(use.chain),
-        "required": use.required,
-        **({"package": origin_details(use.origin)} if use.origin.name else {}),
-        **({"feature": use.feature} if use.feature else {}),
-    }
+def diagnostic_of(
+    problem: Any,
+    rule: Rule,
+    severity: Severity,
+    subject: str,
+    message: str,
+    fixes: Sequence[Action],
+    evidence: Evidence,
+    symptoms: Symptoms | None = None,
+    *,
+    file: str = "",
+    loaded: Evidence | None = None,
+    **details: object,
+) -> Diagnostic:
+    """For a problem with a `use`, which gives the file and the last of the evidence unless `file`
+    and `loaded` do. Without `symptoms`, the loader refuses the file by name."""
+    use: Use = problem.use
+    shared = {"files": list(use.files), "chain": list(use.chain), "required": use.required}
+    shared |= {"package": origin_details(use.origin)} if use.origin.name else {}
+    shared |= {"feature": use.feature} if use.feature else {}
+    file, lines = file or use.file, (*evidence, *(loaded or load_chain(use)))
+    symptoms = symptoms or Symptoms(refused=(file, *use.files))
+    details = shared | details
+    return Diagnostic(
+        rule, severity, file, subject, message, fixes, details, lines, problem, symptoms
+    )
 
 
 def origin_details(origin: Origin) -> dict[str, str]:
@@ -79,4 +90,4 @@ def library_details(library: Library | None) -> dict[str, Any] | None:
     if library is None:
         return None
     package = origin_details(library.origin) if library.origin.name else None
-    return {"path": library.path, "via": how_found(library) or None, "package": package}
+    return {"path": library.path, "via": library.how_found() or None, "package": package}

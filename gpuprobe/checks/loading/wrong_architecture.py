@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.checks.loading import Diagnosis
-from gpuprobe.checks.loading.cases import grouped, use_of
-from gpuprobe.checks.loading.unused import UnusedFailure
-from gpuprobe.checks.loading.wording import load_chain, name_of, severity_of, use_details
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.checks.loading.cases import Diagnosis, grouped, use_of
+from gpuprobe.checks.loading.wording import diagnostic_of, name_of, severity_of
 from gpuprobe.fixes.actions import Manual
 from gpuprobe.loader.records import Failure, WrongArchitecture
 from gpuprobe.model.finding import Rule
@@ -27,22 +25,21 @@ class ForeignFile(NamedTuple):
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         use, path = self.use, self.paths[0]
         state = f"is built for {self.found}, but {self.wanted} is needed here"
-        return Diagnostic(
+        fix = Manual(
+            f"install or build {use.origin.name or 'it'} for {self.wanted}; to check it "
+            "for another machine, give --sysroot or --host"
+        )
+        return diagnostic_of(
+            self,
             Rule.WRONG_ARCHITECTURE,
             severity_of(use, require_gpu),
-            path,
             self.found,
             f"{name_of(path)} {state}",
-            [
-                Manual(
-                    f"install or build {use.origin.name or 'it'} for {self.wanted}; to check it "
-                    "for another machine, give --sysroot or --host"
-                )
-            ],
-            {**use_details(use), "found": self.found, "wanted": self.wanted},
-            (("file", state), *load_chain(use)),
-            problem=self,
-            symptoms=Symptoms(refused=(path, *use.files)),
+            [fix],
+            [("file", state)],
+            file=path,
+            found=self.found,
+            wanted=self.wanted,
         )
 
 
@@ -53,7 +50,6 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[ForeignFile]:
         yield ForeignFile(use_of(diagnosis.resolution, group), paths, failure.found, failure.wanted)
 
 
-def describe_unused(path: str, failure: Failure) -> UnusedFailure | None:
-    if not isinstance(failure, WrongArchitecture):
-        return None
-    return UnusedFailure(path, Rule.WRONG_ARCHITECTURE, failure.found, f"is for {failure.found}")
+def describe_unused(path: str, failure: Failure) -> Iterator[tuple[str, str]]:
+    if isinstance(failure, WrongArchitecture):
+        yield failure.found, f"is for {failure.found}"
