@@ -18,7 +18,7 @@ from gpuprobe.resolve.resolution import Resolution, resolve
 from gpuprobe.resolve.target import Target
 from gpuprobe.resolve.tree import tree_of
 from gpuprobe.resolve.validation import validate
-from gpuprobe.resolve.why import Query, stories, unread
+from gpuprobe.resolve.why import SymbolQuery, symbol_reports, unread
 
 
 def tree(file: str | os.PathLike[str], **options: Any) -> TreeNode:
@@ -43,7 +43,7 @@ def why(symbol: str, *paths: str | os.PathLike[str], **options: Any) -> tuple[Sy
         resolutions, builds = _resolutions(
             [os.fspath(p) for p in paths], Options.of(**options), stack
         )
-        found = tuple(stories(resolutions, Query(symbol.strip())))
+        found = tuple(symbol_reports(resolutions, SymbolQuery(symbol.strip())))
         if not found and (gap := next((why for each in resolutions for why in unread(each)), None)):
             raise InputError(f"no file that could be read has a symbol like {symbol}, but {gap}")
     return stories_for_user(found, builds)

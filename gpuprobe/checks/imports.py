@@ -33,6 +33,7 @@ def judge_imports(
     An ignored finding explains nothing: to ignore a prediction must not hide a real failure.
     """
     findings, gaps, imports = list(static.findings), list(static.not_checked), []
+    confirmations: dict[int, list[object]] = defaultdict(list)
     for attempt in attempts:
         verdict = Verdict.FAIL if attempt.failure else Verdict.PASS
         fault = attempt.failure.fault if isinstance(attempt.failure, Signalled) else None
@@ -44,17 +45,14 @@ def judge_imports(
             gaps.append(NotChecked(f"the real import of {attempt.module}", why))
         elif causes := _causes(findings, diagnostics, attempt, ignored):
             for index in causes:
-                findings[index] = _confirmed(findings[index], attempt, site)
+                findings[index] = _confirmed(findings[index], attempt, site, confirmations[index])
         elif attempt.failure:
             worked = ", ".join(each.module or "" for each in attempts if not each.failure)
             finding = judge_import(attempt, attempt.module or worked, site).finding()
             findings.append(replace(finding, path=static.paths[0].path if static.paths else ""))
-        if attempt.module and verdict is Verdict.UNCHECKED:
-            imports.append(ModuleImport(attempt.module, verdict))
-        elif attempt.module:
-            imports.append(
-                ModuleImport(attempt.module, verdict, attempt.seconds, attempt.peak_memory)
-            )
+        if attempt.module:
+            cost = () if verdict is Verdict.UNCHECKED else (attempt.seconds, attempt.peak_memory)
+            imports.append(ModuleImport(attempt.module, verdict, *cost))
     hosts = static.hosts
     if _LOCAL not in hosts and any(each.host == _LOCAL for each in findings):
         hosts = (*hosts, _LOCAL)
@@ -90,15 +88,18 @@ def _causes(
     return errors or [index for index in causes if findings[index].host == _LOCAL][:1]
 
 
-def _confirmed(finding: Finding, attempt: ImportAttempt, site: CrashSite | None) -> Finding:
-    """What the static check thought optional or only likely has now happened: it is an error."""
+def _confirmed(
+    finding: Finding, attempt: ImportAttempt, site: CrashSite | None, imports: list[object]
+) -> Finding:
+    """What the static check thought optional or only likely has now happened: it is an error.
+    `imports` gathers the details of each import that has confirmed it."""
     account = account_of(attempt, site)
-    real = {"module": attempt.module, **account.details, "output": attempt.output}
+    imports.append({"module": attempt.module, **account.details, "output": attempt.output})
     ending = account.ending.partition("\n")[0]
     told = f"import {attempt.module} {ending}" if attempt.module else f"at exit, Python {ending}"
     return replace(
         finding,
         severity=Severity.ERROR,
-        details={**finding.details, "imports": [*finding.details.get("imports", ()), real]},
+        details={**finding.details, "imports": list(imports)},
         evidence=(*(finding.evidence or (("cause", finding.message),)), ("really", told)),
     )

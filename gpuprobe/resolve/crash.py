@@ -9,13 +9,8 @@ from gpuprobe.model.crash import CrashSite
 def crash_site(library: str, offset: int, code: bytes) -> CrashSite:
     from gpuprobe.cpu.locate import site_in_file
 
-    plain = CrashSite(library, offset, code.hex(" "))
-    site = site_in_file(library, offset) if library else None
-    if site is None:
-        return plain
-    return plain._replace(
-        instruction=site.instruction,
-        function=site.function,
-        features=tuple(map(title, site.features)),
-        level=site.level,
-    )
+    place = (library, offset, code.hex(" "))
+    if not library or (site := site_in_file(library, offset)) is None:
+        return CrashSite(*place)
+    features = tuple(map(title, site.features))
+    return CrashSite(*place, site.instruction, site.function, features, site.level)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
@@ -16,10 +16,9 @@ from gpuprobe.loader.assumed import is_c_runtime
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load, Missing, Undefined
 from gpuprobe.loader.verdict import is_clean
-from gpuprobe.model.build import Distribution, Layout, NativeFile
+from gpuprobe.model.build import Layout, NativeFile
 from gpuprobe.model.importance import Answer, Caveat, Importance
 from gpuprobe.model.nix_store import store_path
-from gpuprobe.packages.origins import Origins
 from gpuprobe.pyimport.finder import is_named_like_a_module
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.importance import Importances
@@ -30,45 +29,29 @@ if TYPE_CHECKING:
     from gpuprobe.pyimport.trace import Trace
 
 
-class FoundEntries(NamedTuple):
-    """What `EntryFinder` found; `Resolution` describes the fields."""
-
-    entries: list[EntryPoint]
-    interpreter: EntryPoint | None
-    traces: tuple[Trace, ...]
-    caveats: frozenset[Caveat]
-
-
 class EntryFinder:
     """One search for entry points. Each file is loaded alone, and traced only if that fails."""
 
-    def __init__(
-        self,
-        processes: Processes,
-        importances: Importances,
-        origins: Origins,
-        gone: Mapping[str, Distribution],
-    ) -> None:
+    def __init__(self, processes: Processes, importances: Importances) -> None:
         self._processes, self._importances = processes, importances
-        self._origins, self._gone = origins, gone
+        self._origins, self._gone = processes.origins, processes.gone
         self._build, self._system, self._fs = processes.build, processes.system, processes.fs
         self._sources = processes.caches.sources
         self._given = self._build.layout is Layout.FILE
-        self._entries: list[EntryPoint] = []
-        self._traces: dict[tuple[str, ...], Trace] = {}
-        self._caveats: set[Caveat] = set()
+        self.entries: list[EntryPoint] = []
+        self.traces: dict[tuple[str, ...], Trace] = {}
+        self.caveats: set[Caveat] = set()
         self._covered: set[ElfFile] = set()
         self._siblings: dict[str | None, Process] = {}
 
-    def find(self, imports: Sequence[str]) -> FoundEntries:
-        """What importing those modules loads; with none, all the entry points."""
+    def find(self, imports: Sequence[str]) -> EntryPoint | None:
+        """Gathers what importing those modules loads; with none, all the entry points.
+        Returns the interpreter's. `Resolution` describes what is gathered."""
         if imports:
             self._add(self._loaded_by(*imports))
         else:
             self._add_all()
-        interpreter, traces = self._add_interpreter(), tuple(self._traces.values())
-        caveats = frozenset(self._caveats.union(*(trace.caveats for trace in traces)))
-        return FoundEntries(self._entries, interpreter, traces, caveats)
+        return self._add_interpreter()
 
     def _add_all(self) -> None:
         files = files_by_kind(self._processes, self._is_imported)
@@ -77,7 +60,7 @@ class EntryFinder:
         self._add_traced([self._extension(file) for file in files[EntryKind.EXTENSION]])
         self._add_dependencies()
         for module in self._build.editable:
-            self._add(self._outside(self._loaded_by(module)))
+            self._add_outside(module)
         self._add_traced(list(self._libraries(files[EntryKind.LIBRARY])))
         self._add_pure_bindings()
         self._add(entry for entry in programs if entry.unused)
@@ -133,7 +116,7 @@ class EntryFinder:
     def _beside(self, package: str | None) -> Process:
         if package not in self._siblings:
             process = self._processes.python
-            for entry in self._entries:
+            for entry in self.entries:
                 if entry.package == package and entry.before and is_clean(entry.load):
                     process = self._processes.open(process, entry.path, globally=True)[1]
             self._siblings[package] = process
@@ -212,15 +195,15 @@ class EntryFinder:
         others: list[EntryPoint] = []
         for root, failing in by_root.items():
             tracer = self._importances.tracer
-            if (root,) not in self._traces:
+            if (root,) not in self.traces:
                 preloaded, caveats = tracer.preloaded(root, failing)
                 traced.update(preloaded)
-                self._caveats.update(caveats)
+                self.caveats.update(caveats)
             if rest := [entry for entry in failing if entry not in traced]:
                 traced.update((entry, tracer.as_imported(entry)) for entry in rest)
                 others += self._failures_of(root)
         self._add(traced.get(entry, entry) for entry in entries)
-        known = {(entry.path, entry.load.failures) for entry in self._entries}
+        known = {(entry.path, entry.load.failures) for entry in self.entries}
         self._add(entry for entry in others if (entry.path, entry.load.failures) not in known)
 
     def _add_dependencies(self) -> None:
@@ -232,12 +215,12 @@ class EntryFinder:
                 self._add(self._loaded_by(module))
                 continue
             if self._sources.may_import_from(sites, own, module):
-                self._add(self._outside(self._loaded_by(module)))
+                self._add_outside(module)
             for site in inside:
-                self._caveats.update(self._sources.search_caveats(site, module.partition(".")[0]))
+                self.caveats.update(self._sources.search_caveats(site, module.partition(".")[0]))
 
-    def _outside(self, entries: Iterable[EntryPoint]) -> Iterator[EntryPoint]:
-        return (entry for entry in entries if not entry.path.startswith(self._build.inside))
+    def _add_outside(self, module: str) -> None:
+        self._add(e for e in self._loaded_by(module) if not e.path.startswith(self._build.inside))
 
     def _add_pure_bindings(self) -> None:
         """A package with no native file of its own may open the system's with `ctypes`."""
@@ -251,7 +234,7 @@ class EntryFinder:
                 if shared:
                     self._add(self._failed_bindings(top, names))
                 elif names:
-                    known = {entry.path for entry in self._entries}
+                    known = {entry.path for entry in self.entries}
                     self._add(entry for entry in self._loaded_by(top) if entry.path not in known)
 
     def _failed_bindings(self, package: str, names: Iterable[str]) -> Iterator[EntryPoint]:
@@ -260,9 +243,8 @@ class EntryFinder:
         lacking = {n for n in libraries if self._processes.open(python, n)[0].failures}
         for entry in self._loaded_by(package) if lacking else ():
             if os.path.basename(entry.path) in lacking and entry.load.failures:
-                yield replace(
-                    entry, answer=self._importances.of(entry).at_most(Importance.ATTEMPTED)
-                )
+                answer = self._importances.of(entry).at_most(Importance.ATTEMPTED)
+                yield replace(entry, answer=answer)
 
     def _add_gone(self) -> None:
         """A recorded file that is gone fails the import that loads it."""
@@ -275,7 +257,7 @@ class EntryFinder:
                     self._trace(self._importances.tracer.root_of(entry))
                     entry = self._importances.tracer.as_imported(entry)
                 answer = self._importances.of(entry)
-                self._caveats.update(answer.caveats)
+                self.caveats.update(answer.caveats)
                 required = answer.level is Importance.REQUIRED
                 self._add([entry] if required else islice(self._failures_elsewhere(site, entry), 1))
 
@@ -296,7 +278,7 @@ class EntryFinder:
 
     def _add_interpreter(self) -> EntryPoint | None:
         """It is an entry point of its own only if it fails."""
-        python, entries = self._build.interpreter, self._entries
+        python, entries = self._build.interpreter, self.entries
         used = self._build.layout is Layout.VENV or any(e.before and e.site for e in entries)
         if not (python and used and (load := self._processes.interpreter)):
             return None
@@ -308,7 +290,7 @@ class EntryFinder:
 
     def _add(self, entries: Iterable[EntryPoint]) -> None:
         for entry in entries:
-            self._entries.append(entry)
+            self.entries.append(entry)
             if not entry.unused:
                 self._cover(entry.load)
 
@@ -318,7 +300,7 @@ class EntryFinder:
     # Each question to the sources keeps its caveats, also where it finds no entry point.
 
     def _trace(self, *modules: str) -> None:
-        self._traces[modules] = self._importances.tracer.trace(modules)
+        self.traces[modules] = self._importances.tracer.trace(modules)
 
     def _loaded_by(self, *modules: str) -> Iterator[EntryPoint]:
         self._trace(*modules)
@@ -330,16 +312,16 @@ class EntryFinder:
 
     def _is_used(self, entry: EntryPoint) -> bool:
         answer = self._importances.at_least(entry)
-        self._caveats.update(answer.caveats)
+        self.caveats.update(answer.caveats)
         return answer.level is not Importance.UNUSED
 
     def _is_imported(self, site: str, package: str, path: str, by_string: bool = False) -> bool:
         importers = self._sources.importing(site, package, path, by_string)
-        self._caveats.update(self._sources.search_caveats(site, package))
+        self.caveats.update(self._sources.search_caveats(site, package))
         return bool(importers)
 
     def _library_strings(self, site: str, package: str) -> frozenset[str]:
         names = self._sources.library_strings(site, package)
         for path in (f"{site}/{package}/__init__.py", f"{site}/{package}.py"):
-            self._caveats.update(self._sources.read_caveats(path))
+            self.caveats.update(self._sources.read_caveats(path))
         return names

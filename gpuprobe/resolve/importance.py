@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -17,8 +16,8 @@ if TYPE_CHECKING:
 class Importances:
     """Memoised queries of a build's Python sources: a text search, or a trace of an import."""
 
-    def __init__(self, processes: Processes, gone: Collection[str]) -> None:
-        self._processes, self._gone = processes, gone
+    def __init__(self, processes: Processes) -> None:
+        self._processes = processes
         self._sources = processes.caches.sources
         self._search_caveats = cache(self._sources.search_caveats)
         self._traced: dict[EntryPoint, Answer] = {}
@@ -27,7 +26,7 @@ class Importances:
     def tracer(self) -> ImportTracer:
         from gpuprobe.resolve.import_tracing import ImportTracer
 
-        return ImportTracer(self._processes, self._gone)
+        return ImportTracer(self._processes, self._processes.gone)
 
     def at_least(self, entry: EntryPoint) -> Answer:
         """A lower bound that needs no tracing. It is exact for an unused entry point."""

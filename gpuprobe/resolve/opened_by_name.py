@@ -92,10 +92,8 @@ class _Opener:
             if not is_clean(load) and self._entry.site:
                 trace = self._importances.tracer.after_preloads(self._entry, name)
                 later = self._open(trace.process, name)[0]
-                load, answer = (
-                    later if is_clean(later) else load,
-                    answer.with_caveats(trace.caveats),
-                )
+                load = later if is_clean(later) else load
+                answer = answer.with_caveats(trace.caveats)
             entry = self._opened(load, process, " ".join(record["feature"]), answer)
             yield replace(entry, back_end=True)
 

@@ -25,7 +25,7 @@ from gpuprobe.loader.records import (
 )
 from gpuprobe.loader.runtime import DynamicLinker, find_runtime, loader_of_library, multiarch
 from gpuprobe.loader.system import System
-from gpuprobe.model.build import Inventory, NativeFile
+from gpuprobe.model.build import Distribution, Inventory, NativeFile
 from gpuprobe.model.host import Host
 from gpuprobe.pyimport.finder import is_tagged, module_name
 from gpuprobe.resolve.entry import EntryPoint
@@ -43,12 +43,17 @@ class Processes:
         self.caches, self.build, self._host = target.caches, build, target.host
         self._target, self.fs = target, target.fs
         self.system = target.system(build)
+        self.origins = target.caches.origins(build.sites)
         self._runtimes: dict[tuple[Architecture, str | None], DynamicLinker] = {}
         self._own = tuple(f"{each}/" for each in (*build.outputs, *build.inputs, *build.sites))
 
     @property
     def files(self) -> Sequence[NativeFile]:
         return self.caches.files(self.build)
+
+    @cached_property
+    def gone(self) -> Mapping[str, Distribution]:
+        return self.origins.gone(self.build.inside)
 
     def owns(self, path: str) -> bool:
         """True if a file ships with the build or its inputs, rather than with the host."""
@@ -94,7 +99,7 @@ class Processes:
             return self._started(self.interpreter.root.path, self.interpreter.root.elf)[1]
         contents = (self.system.open(file.path) for file in self.files)
         files = [each for each in contents if isinstance(each, ElfFile)]
-        files += filter(None, [self._target.running_python()])
+        files += filter(None, [self.caches.running_python])
         sample = next((each for each in files if not self._foreign("", each)), files[0])
         return self._stand_in(sample, python=True)
 
@@ -125,15 +130,13 @@ class Processes:
         globally: bool = False,
     ) -> tuple[Load, Process]:
         """`dlopen`, or an import, which first asks for the right file name."""
-        opened = self.caches.steps
-        key = (process, path, lazy, globally)
+        opened, key = self.caches.steps, (process, path, lazy, globally)
         elf = self.system.open(path) if "/" in path else None
         if isinstance(elf, ElfFile) and (failure := self._foreign(path, elf)):
             return failed(failure), process
         name = os.path.basename(path)
-        fits = (
-            not isinstance(elf, ElfFile) or elf.architecture == process.search.runtime.architecture
-        )
+        architecture = process.search.runtime.architecture
+        fits = not isinstance(elf, ElfFile) or elf.architecture == architecture
         if imported and fits and is_tagged(name) and name[name.index(".") :] not in self.suffixes:
             return failed(OtherPython(None, path, self.suffixes)), process
         if self._is_musl(process):

@@ -33,12 +33,12 @@ if TYPE_CHECKING:
 
 def resolve(build: Inventory, target: Target) -> Resolution:
     """How a build loads on a target. It may be called any number of times."""
-    processes, origins = Processes(build, target), target.caches.origins(build.sites)
-    gone = origins.gone(build.inside)
-    importances = Importances(processes, gone)
-    found = EntryFinder(processes, importances, origins, gone).find(target.options.imports)
+    processes = Processes(build, target)
+    importances = Importances(processes)
+    found = EntryFinder(processes, importances)
+    interpreter, traces = found.find(target.options.imports), tuple(found.traces.values())
     entries = with_variants(found.entries + opened_by_name(found.entries, processes, importances))
-    answers = (entry.answer for entry in entries if entry.answer)
+    unread = [t.caveats for t in traces] + [e.answer.caveats for e in entries if e.answer]
     return Resolution(
         build=build,
         target=target,
@@ -48,12 +48,12 @@ def resolve(build: Inventory, target: Target) -> Resolution:
         caches=target.caches,
         system=processes.system,
         processes=processes,
-        origins=origins,
-        gone=gone,
+        origins=processes.origins,
+        gone=processes.gone,
         entries=entries,
-        interpreter=found.interpreter,
-        traces=found.traces,
-        caveats=found.caveats.union(*(answer.caveats for answer in answers)),
+        interpreter=interpreter,
+        traces=traces,
+        caveats=frozenset(found.caveats).union(*unread),
         _importances=importances,
     )
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from gpuprobe.cuda.driver_names import is_driver_library, is_driver_symbol
-from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader.system import DriverNames, System, is_system_path
 from gpuprobe.model.build import Inventory
 from gpuprobe.model.host import Host
@@ -26,13 +25,11 @@ class Target:
     def system(self, build: Inventory | None = None) -> System:
         """What the loader sees, with the build in place."""
         caches, host = self.caches, self.host
-        own = (
-            (*build.outputs, *(s for s in build.sites if not _of_system(s, build))) if build else ()
-        )
+        sites = [each for each in build.sites if not _of_system(each, build)] if build else []
+        own = (*build.outputs, *sites) if build else ()
         # Only a profile or a mount has to tell the build's folders from the host's.
-        own = tuple(
-            each for each in own if caches.mounts or (not host.live and is_system_path(each))
-        )
+        if not caches.mounts:
+            own = () if host.live else tuple(filter(is_system_path, own))
         if (host, own) not in caches.systems:
             system = System(caches.store, host, _DRIVER_NAMES, own, caches.sysroot, caches.mounts)
             caches.systems[host, own] = system
@@ -43,9 +40,6 @@ class Target:
         sysroot = self.caches.sysroot
         in_sysroot = bool(sysroot) and self.fs.on_disk(path).startswith(f"{sysroot}/")
         return not path.startswith("/") or is_system_path(path) or in_sysroot
-
-    def running_python(self) -> ElfFile | None:
-        return self.caches.running_python
 
 
 def _of_system(site: str, build: Inventory) -> bool:

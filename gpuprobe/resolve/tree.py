@@ -24,11 +24,8 @@ from gpuprobe.resolve.entry import EntryPoint
 def tree_of(entry: EntryPoint) -> TreeNode:
     load = entry.load
     if load.root is None:
-        return (
-            _failed(entry.path, load.failures[0])
-            if load.failures
-            else TreeNode(entry.path, entry.path, None)
-        )
+        unloaded = TreeNode(entry.path, entry.path, None)
+        return _failed(entry.path, load.failures[0]) if load.failures else unloaded
     parents: dict[Loaded, tuple[Loaded | None, str]] = {load.root: (None, load.root.name)}
     for loaded in load.link_map:
         for name, needed in load.edges.get(loaded, {}).items():
@@ -47,10 +44,8 @@ def tree_of(entry: EntryPoint) -> TreeNode:
         if not first:
             return TreeNode(name, loaded.path, Via.LOADED.value, repeated=True)
         edges = load.edges.get(loaded, {})
-        names = [
-            *(loaded.elf.needed if loaded.elf else ()),
-            *(n for who, n in failures if who is loaded),
-        ]
+        needed = loaded.elf.needed if loaded.elf else ()
+        names = [*needed, *(each for requester, each in failures if requester is loaded)]
         needs = [
             node(each, edges[each], loaded, depth + 1)
             if each in edges
@@ -77,6 +72,5 @@ def _failed(name: str, failure: Failure | None) -> TreeNode:
             return TreeNode(name, failure.path, None, problem="is for another Python")
     places = failure.searched if isinstance(failure, Missing) else ()
     problem = "not found" + ("; it comes with NVIDIA's driver" if is_driver_library(name) else "")
-    return TreeNode(
-        name, None, None, problem=problem, searched=tuple((p.folder, p.via.value) for p in places)
-    )
+    searched = tuple((folder, via.value) for folder, via in places)
+    return TreeNode(name, None, None, problem=problem, searched=searched)

@@ -24,7 +24,7 @@ _UNSPELLED = re.compile(
 )
 
 
-class Query:
+class SymbolQuery:
     """A mangled name, a demangled one, or a part of either."""
 
     def __init__(self, text: str) -> None:
@@ -34,10 +34,10 @@ class Query:
         words = [w for w in re.findall(r"[A-Za-z_]\w*", text) if not _UNSPELLED.fullmatch(w)]
         self.words = [os.fsencode(word) for word in words if "@" not in text] or [b""]
         """What the mangled name must hold, which spares demangling all the others."""
+        self.longest = max(self.words, key=len)
 
     def select(self, names: Iterable[bytes]) -> set[bytes]:
-        longest = max(self.words, key=len)
-        return {name for name in names if longest in name and self._matches(name)}
+        return {name for name in names if self.longest in name and self._matches(name)}
 
     def narrowed(self, names: set[bytes]) -> set[bytes]:
         """A whole name means that one, not all that contain it."""
@@ -54,28 +54,24 @@ class Query:
         return self.demangle(name).replace(" ", "")
 
 
-def stories(resolutions: Iterable[Resolution], query: Query) -> list[SymbolStory]:
-    files = {
-        elf: (resolution, users)
-        for resolution in resolutions
-        for elf, users in resolution.files.items()
-    }
+def symbol_reports(resolutions: Iterable[Resolution], query: SymbolQuery) -> list[SymbolStory]:
+    files = {elf: each for each in resolutions for elf in each.files}
     names: set[bytes] = set()
     for elf in files:
         with suppress(BadElfError):
-            if max(query.words, key=len) in elf.strings:
+            if query.longest in elf.strings:
                 names |= query.select(elf.symbols.export_names)
                 names |= query.select(each.name for each in elf.symbols.imports.values())
-    owned = [elf for elf, (resolution, users) in files.items() if resolution.owns(users[0][1].path)]
+    owned = [elf for elf, each in files.items() if each.owns(each.path_of(elf))]
     for elf in () if names else owned:
         with suppress(BadElfError):
-            names |= query.select(elf.full_symbols().names_with(max(query.words, key=len)))
+            names |= query.select(elf.full_symbols().names_with(query.longest))
     names = query.narrowed(names)
     needs: dict[bytes, list[SymbolUse]] = {name: [] for name in names}
     definitions: dict[bytes, list[SymbolUse]] = {name: [] for name in names}
     hidden: dict[bytes, list[str]] = {name: [] for name in names}
-    for elf, (_, users) in files.items():
-        entry, loaded = users[0]
+    for elf, resolution in files.items():
+        entry, loaded = resolution.files[elf][0]
         with suppress(BadElfError):
             for symbol in elf.symbols.imports.values():
                 if symbol.name in names:
@@ -90,7 +86,7 @@ def stories(resolutions: Iterable[Resolution], query: Query) -> list[SymbolStory
         with suppress(BadElfError):
             local = elf.full_symbols().named(unexported).keys() - elf.symbols.find(unexported)
             for name in local:
-                hidden[name].append(files[elf][0].path_of(elf))
+                hidden[name].append(files[elf].path_of(elf))
     found = []
     for name in names:
         uses = tuple(needs[name]), tuple(definitions[name]), tuple(hidden[name])
