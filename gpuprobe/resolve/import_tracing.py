@@ -7,7 +7,6 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpuprobe.elf import soname
-from gpuprobe.folders import innermost
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Failure, Missing, Refused
 from gpuprobe.loader.verdict import is_clean, is_refused
@@ -250,7 +249,7 @@ class ImportTracer:
         return entry
 
     def _site_of(self, path: str) -> str | None:
-        return innermost(self._build.sites, path)
+        return self._build.site_of(path)
 
     def _identity(self, path: str) -> Hashable:
         return (self._processes.system.open(path) if "/" in path else None) or path
