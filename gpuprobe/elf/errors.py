@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Defect(StrEnum):
+    """What is wrong with a file."""
+
     EMPTY = "empty"
     LFS_POINTER = "git-lfs-pointer"
     LINKER_SCRIPT = "linker-script"
@@ -28,6 +30,10 @@ class BadElfError(Exception):
         """Given where the file could not be read."""
         self.reason = reason
         """Completes "the file ...": "is empty"."""
+
+
+def truncated(size: str) -> BadElfError:
+    return BadElfError(Defect.TRUNCATED, f"is truncated: it has {size} bytes")
 
 
 def damaged(what: str) -> BadElfError:

@@ -62,7 +62,7 @@ class ElfFile(Image):
                 raise damaged(f"{what} lies beyond the end of the file")
 
     def _verify_searches(self) -> None:
-        folders = (self.runpath or self.rpath or "").count(":") + 1
+        folders = len(self.own_folders)
         if len(self.needed) * folders > limits.SEARCHES:
             raise LimitError(
                 f"{self.path} looks for {len(self.needed):,} libraries in {folders:,} folders; "
@@ -78,6 +78,11 @@ class ElfFile(Image):
             return None
         path = self.source.read(segment.offset, min(segment.file_size, 4096), "the loader's name")
         return os.fsdecode(path.partition(b"\0")[0])
+
+    @property
+    def own_folders(self) -> list[str]:
+        """The entries of its RUNPATH, or else of its RPATH, as written. With neither, one is ""."""
+        return (self.runpath or self.rpath or "").split(":")
 
     @property
     def real_path(self) -> str:

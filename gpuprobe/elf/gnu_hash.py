@@ -6,6 +6,7 @@ import struct
 import sys
 from array import array
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from gpuprobe.elf.errors import damaged
 from gpuprobe.elf.image import Image, Tag
@@ -15,20 +16,13 @@ _LOW_BIT = bytes(byte & 1 for byte in range(256))
 _WITH_LOW_BIT = bytes(byte | 1 for byte in range(256))
 
 
-class _Hashes(dict[bytes, int]):
+@lru_cache(maxsize=500_000)
+def _hash(name: bytes) -> int:
     """Most names are looked up in many libraries: each is hashed once."""
-
-    def __missing__(self, name: bytes) -> int:
-        value = 5381
-        for byte in name:
-            value = (value * 33 + byte) & 0xFFFFFFFF
-        if len(self) > 500_000:
-            self.clear()
-        self[name] = value
-        return value
-
-
-_hashes = _Hashes()
+    value = 5381
+    for byte in name:
+        value = (value * 33 + byte) & 0xFFFFFFFF
+    return value
 
 
 def numbers(data: bytes, code: str, little: bool) -> array[int]:
@@ -40,6 +34,8 @@ def numbers(data: bytes, code: str, little: bool) -> array[int]:
 
 
 class GnuHash:
+    """`DT_GNU_HASH`: a Bloom filter, buckets and chains."""
+
     def __init__(self, image: Image) -> None:
         architecture, address = image.architecture, image.tags[Tag.GNU_HASH]
         little = architecture.little
@@ -93,7 +89,7 @@ class GnuHash:
         # Real chains are a few entries long; one long chain would make this quadratic.
         steps = 100_000
         for name in names:
-            value = _hashes[name]
+            value = _hash(name)
             word = bloom[value // bits % words]
             if not word >> (value % bits) & word >> ((value >> shift) % bits) & 1:
                 continue

@@ -6,7 +6,7 @@ import re
 import struct
 from typing import NamedTuple
 
-from gpuprobe.elf.errors import BadElfError, Defect, damaged
+from gpuprobe.elf.errors import BadElfError, Defect, damaged, truncated
 from gpuprobe.elf.source import Source
 
 MAGIC = b"\x7fELF"
@@ -72,6 +72,8 @@ def architecture_named(name: str) -> Architecture | None:
 
 
 class Header(NamedTuple):
+    """The ELF header."""
+
     architecture: Architecture
     os_abi: int
     kind: int
@@ -86,6 +88,8 @@ class Header(NamedTuple):
 
 
 class Segment(NamedTuple):
+    """A program header."""
+
     kind: int
     flags: int
     offset: int
@@ -100,7 +104,7 @@ def read_header(source: Source) -> Header:
     if not head.startswith(MAGIC):
         raise _not_elf(head)
     if len(head) < 52 or (head[4] == 2 and len(head) < 64):
-        raise BadElfError(Defect.TRUNCATED, f"is truncated: it has only {len(head)} bytes")
+        raise truncated(f"only {len(head)}")
     if head[4] not in (1, 2) or head[5] not in (1, 2):
         raise damaged("its header names no valid class or byte order")
     order, word = "<>"[head[5] - 1], "IQ"[head[4] - 1]
@@ -122,7 +126,7 @@ def read_segments(source: Source, header: Header) -> tuple[Segment, ...]:
         raise damaged("its program headers have the wrong size")
     size = layout.size * header.segment_count
     if header.segments_at <= source.size < header.segments_at + size <= 4096:
-        raise BadElfError(Defect.TRUNCATED, f"is truncated: it has only {source.size} bytes")
+        raise truncated(f"only {source.size}")
     rows = layout.iter_unpack(source.read(header.segments_at, size, "the program header table"))
     if wide:
         return tuple(Segment(r[0], r[1], r[2], r[3], r[5], r[6], r[7]) for r in rows)
@@ -133,7 +137,7 @@ def _not_elf(head: bytes) -> BadElfError:
     if not head:
         return BadElfError(Defect.EMPTY, "is empty")
     if MAGIC.startswith(head):
-        return BadElfError(Defect.TRUNCATED, f"is truncated: it has only {len(head)} bytes")
+        return truncated(f"only {len(head)}")
     if head.startswith(b"version https://git-lfs"):
         return BadElfError(Defect.LFS_POINTER, "is a Git LFS pointer, not the library itself")
     if head.startswith(_MACH_O_OR_PE):

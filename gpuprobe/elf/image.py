@@ -9,7 +9,7 @@ from enum import IntEnum
 from functools import cached_property
 from itertools import repeat
 
-from gpuprobe.elf.errors import BadElfError, Defect, damaged
+from gpuprobe.elf.errors import damaged, truncated
 from gpuprobe.elf.header import PT_DYNAMIC, PT_LOAD, Segment, read_header, read_segments
 from gpuprobe.elf.source import Source
 from gpuprobe.model import limits
@@ -17,6 +17,8 @@ from gpuprobe.model.errors import LimitError
 
 
 class Tag(IntEnum):
+    """The `DT_` tags of the dynamic section."""
+
     NEEDED = 1
     PLTRELSZ = 2
     HASH = 4
@@ -55,19 +57,14 @@ class Image:
         self.source = source
         self.path = source.path
         self._name_bytes = 0
-        with source:
-            self.header = read_header(source)
-            self.architecture = self.header.architecture
-            self.segments = read_segments(source, self.header)
-            self.loads = tuple(each for each in self.segments if each.kind == PT_LOAD)
-            end = max(
-                (each.offset + each.file_size for each in self.loads if each.file_size), default=0
-            )
-            if end > source.size:
-                raise BadElfError(
-                    Defect.TRUNCATED, f"is truncated: it has {source.size:,} of {end:,} bytes"
-                )
-            self.dynamic = self._read_dynamic()
+        self.header = read_header(source)
+        self.architecture = self.header.architecture
+        self.segments = read_segments(source, self.header)
+        self.loads = tuple(each for each in self.segments if each.kind == PT_LOAD)
+        end = max((e.offset + e.file_size for e in self.loads if e.file_size), default=0)
+        if end > source.size:
+            raise truncated(f"{source.size:,} of {end:,}")
+        self.dynamic = self._read_dynamic()
         self.tags = dict(self.dynamic)
 
     def segment(self, kind: int) -> Segment | None:

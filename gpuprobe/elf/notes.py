@@ -15,12 +15,16 @@ _MOST_BYTES = 1 << 20
 
 
 class Note(NamedTuple):
+    """An entry of a `PT_NOTE` segment."""
+
     owner: bytes
     kind: int
     content: bytes
 
 
 class DlopenNote(NamedTuple):
+    """A library that a file says it opens by name."""
+
     sonames: tuple[str, ...]
     """Alternatives: any one will do."""
     priority: str

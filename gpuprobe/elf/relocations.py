@@ -12,6 +12,8 @@ _EM_MIPS = 8
 
 
 class Relocation(NamedTuple):
+    """A row of a relocation table."""
+
     address: int
     kind: int
     symbol: int

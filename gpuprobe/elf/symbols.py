@@ -25,6 +25,8 @@ _IS_ZERO = b"\1" + bytes(255)
 
 
 class Symbol(NamedTuple):
+    """A row of a symbol table."""
+
     name: bytes
     address: int
     size: int
@@ -96,6 +98,8 @@ class SymbolRows:
 
 
 class DynamicSymbols:
+    """A file's `.dynsym`, with its versions and its hash table."""
+
     def __init__(self, image: Image) -> None:
         self._image = image
         self._rows = SymbolRows(image.architecture)

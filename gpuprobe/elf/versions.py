@@ -14,6 +14,8 @@ _BASE, _WEAK = 1, 2
 
 
 class VersionNeed(NamedTuple):
+    """A version node that a file needs from a library."""
+
     library: str
     node: str
     weak: bool

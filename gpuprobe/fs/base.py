@@ -100,9 +100,6 @@ class FileSystem(ABC):
             raise OSError(errno.EINVAL, "Not a regular file")
         return self.raw_open(self._resolve(path), status)
 
-    def size(self, path: str) -> int:
-        return self.stat(path).size
-
     def read(self, path: str, most: int = limits.TEXT_BYTES) -> bytes:
         """Up to `most` bytes of a regular file."""
         blob = self.open(path)

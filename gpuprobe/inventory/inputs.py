@@ -1,15 +1,8 @@
-"""Paths that are no build as they stand: wheels, and saved requirements."""
+"""Tells saved requirements from a build."""
 
-from __future__ import annotations
-
-from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.local import LOCAL
 
 _BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
-
-
-def is_wheel(fs: FileSystem, path: str) -> bool:
-    return path.lower().endswith(".whl") and fs.is_file(path)
 
 
 def is_saved(path: str) -> bool:

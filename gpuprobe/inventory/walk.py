@@ -99,11 +99,8 @@ class Walk:
             if library:
                 self.native.append(path)
             else:
-                self.oddities.append(
-                    UnreadablePath(
-                        path, f"a link that cannot be followed ({error.strerror})", False
-                    )
-                )
+                what = f"a link that cannot be followed ({error.strerror})"
+                self.oddities.append(UnreadablePath(path, what, may_hide=False))
             return False
         if stat.S_ISDIR(mode):
             return True

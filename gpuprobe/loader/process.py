@@ -195,8 +195,7 @@ class Process:
         scope = tuple(dict.fromkeys((*self.scope, *link_map)))
         lazy = lazy and not self.search.environment.get("LD_BIND_NOW")
         absent = frozenset().union(*(self._absent.get(each, ()) for each in scope))
-        glibc, driver = self.search.runtime.glibc, self.search.system.driver_names
-        verifier = Verifier(self._binder, scope, absent, glibc, driver)
+        verifier = Verifier(self._binder, self.search, scope, absent)
         for loaded in new:
             failures += verifier.failures(loaded, self._edges[loaded], lazy)
         if globally:

@@ -68,7 +68,7 @@ def loader_of_library(system: System, library: ElfFile) -> str | None:
     if any(name == "libc.so" or name.startswith("libc.musl") for name in library.needed):
         return f"/lib/ld-musl-{library.architecture}.so.1"
     name = os.path.basename(usual_loader(library.architecture))
-    for folder in (library.runpath or library.rpath or "").split(":"):
+    for folder in library.own_folders:
         if _is_store_glibc(folder) and system.open(system.locate(f"{folder}/{name}") or ""):
             return f"{folder}/{name}"
     return None

@@ -18,7 +18,7 @@ from gpuprobe.loader.records import (
     Refused,
     Undefined,
 )
-from gpuprobe.loader.system import DriverNames
+from gpuprobe.loader.search import Search
 from gpuprobe.model.version import Version
 
 _VERSION_ASSERTION_UNTIL = Version("2.41")
@@ -28,15 +28,10 @@ class Verifier:
     """Binds one scope. `absent` names the libraries that should be in it and did not load."""
 
     def __init__(
-        self,
-        binder: Binder,
-        scope: Sequence[Loaded],
-        absent: frozenset[str],
-        glibc: Version | None,
-        driver: DriverNames,
+        self, binder: Binder, search: Search, scope: Sequence[Loaded], absent: frozenset[str]
     ) -> None:
-        self._binder = binder
-        self._glibc, self._driver = glibc, driver
+        self._binder, self._glibc = binder, search.runtime.glibc
+        self._driver = driver = search.system.driver_names
         self._files = {each.elf: each for each in scope if each.elf}
         self._assumed = [each.stand_in for each in scope if each.stand_in]
         # A missing library hides the symbols that it would have supplied. The driver's are known

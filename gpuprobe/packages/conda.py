@@ -36,11 +36,8 @@ class CondaPrefix:
     @cached_property
     def _records(self) -> dict[Origin, bytes]:
         folder = f"{self._prefix}/conda-meta"
+        names = (n for n in self._fs.names(folder) if n.endswith(".json") and n.count("-") >= 2)
+        files = {Origin(Installer.CONDA, *name.rsplit("-", 2)[:2]): name for name in names}
         return {
-            Origin(Installer.CONDA, *name.rsplit("-", 2)[:2]): self._fs.read_bytes(
-                f"{folder}/{name}"
-            )
-            or b""
-            for name in self._fs.names(folder)
-            if name.endswith(".json") and name.count("-") >= 2
+            each: self._fs.read_bytes(f"{folder}/{name}") or b"" for each, name in files.items()
         }

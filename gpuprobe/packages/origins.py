@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from gpuprobe.elf.soname import is_library_name
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 Claims = dict[str, list[tuple[Distribution, str]]]
 """For each recorded library, the distributions that list it, each with its hash."""
 
-
 Records = dict[Distribution, list[metadata.Recorded]]
 """Each distribution's recorded libraries, for builds that have distributions in common."""
 
@@ -34,8 +33,8 @@ class Origins:
         self._fs = fs
         self._sites = sites
         self._records = {} if records is None else records
-        self._origins: dict[str, Origin] = {}
-        self._declared: dict[Distribution, tuple[DeclaredRequirement, ...]] = {}
+        self.origin = cache(self._origin)
+        self.declared = cache(self._declared)
         self._prefixes: dict[str, CondaPrefix | None] = {}
 
     @cached_property
@@ -70,14 +69,11 @@ class Origins:
             if path.startswith(folders) and self._is_gone(path)
         }
 
-    def declared(self, distribution: Distribution) -> tuple[DeclaredRequirement, ...]:
+    def _declared(self, distribution: Distribution) -> tuple[DeclaredRequirement, ...]:
         """What a distribution requires."""
         from gpuprobe.packages.declared import parse
 
-        if distribution not in self._declared:
-            lines = metadata.requirements(distribution, self._fs)
-            self._declared[distribution] = tuple(parse(lines))
-        return self._declared[distribution]
+        return tuple(parse(metadata.requirements(distribution, self._fs)))
 
     def installer_name(self, distribution: Distribution) -> str:
         """As its INSTALLER file has it: pip, uv, conda."""
@@ -140,12 +136,8 @@ class Origins:
             return None
         return next((each for each in near if metadata.records(each, path, self._fs)), None)
 
-    def origin(self, path: str) -> Origin:
-        if path not in self._origins:
-            self._origins[path] = self._find(os.path.normpath(path))
-        return self._origins[path]
-
-    def _find(self, path: str) -> Origin:
+    def _origin(self, path: str) -> Origin:
+        path = os.path.normpath(path)
         distribution = self.distribution(path)
         named = (distribution.name, distribution.version) if distribution else None
         if store := store_path(self._fs.real(path)) or store_path(path):

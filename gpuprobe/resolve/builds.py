@@ -17,7 +17,6 @@ from gpuprobe.inventory.build import (
     this_interpreter,
     with_files,
 )
-from gpuprobe.inventory.inputs import is_wheel
 from gpuprobe.inventory.interpreter import python_in, read_interpreter
 from gpuprobe.model.build import Interpreter, Inventory, Layout
 from gpuprobe.model.errors import InputError
@@ -54,7 +53,7 @@ def open_build(
     others = [os.path.abspath(each) for each in folders if LOCAL.is_dir(each)]
     try:
         location, python, caches = _locate(path, options, caches)
-        if location and is_wheel(caches.fs, location):
+        if location.lower().endswith(".whl") and caches.fs.is_file(location):
             from gpuprobe.resolve.wheels import mounted_wheel
 
             python = python or _default_interpreter(caches, alone)

@@ -114,9 +114,9 @@ def _link_neighbours(fs: OverlayFS, build: Inventory, searched: list[str]) -> di
 def _searched(build: Inventory, store: ElfCache) -> Iterator[str]:
     """The folders that the wheel's files name from their own place."""
     for file in build.files:
-        elf = store.open(file.path)
-        path = (elf.runpath or elf.rpath or "") if isinstance(elf, ElfFile) else ""
-        yield from map(os.path.normpath, expand(path, ORIGIN=os.path.dirname(file.path)).split(":"))
+        if isinstance(elf := store.open(file.path), ElfFile):
+            origin = os.path.dirname(file.path)
+            yield from (os.path.normpath(expand(each, ORIGIN=origin)) for each in elf.own_folders)
 
 
 def _superseded(fs: FileSystem, site: str, targets: Sequence[str]) -> set[str]:

@@ -86,7 +86,7 @@ def _version(files: GpuFiles, name: str, path: str, elf: ElfFile) -> Version | N
 
 def _linked_in_store(name: str, elf: ElfFile) -> Version | None:
     """Nix leaves in the RUNPATH the very copy that the file was linked with."""
-    stores = filter(None, map(store_path, (elf.runpath or elf.rpath or "").split(":")))
+    stores = filter(None, map(store_path, elf.own_folders))
     versions = (components.package_version(name, *store_name(store)) for store in stores)
     return next(filter(None, versions), None)
 

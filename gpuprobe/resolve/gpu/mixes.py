@@ -110,7 +110,7 @@ def _in_closure(files: GpuFiles) -> tuple[Platform, ...]:
         loaded = loads[0][1]
         nvidia = files.traits[elf].nvidia
         add(files.fs.real(loaded.path) if nvidia else loaded.path, loaded)
-        for folder in (elf.runpath or elf.rpath or "").split(":"):
+        for folder in elf.own_folders:
             add(folder, loaded)
     for output in (*files.resolution.build.outputs, *files.resolution.build.inputs):
         listed = files.fs.read_text(f"{output}/nix-support/propagated-build-inputs") or ""

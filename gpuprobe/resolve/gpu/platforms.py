@@ -71,7 +71,7 @@ def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
     yield None if file.traits.nvidia else file.traits.toolkit
     yield file.traits.runtime_version
     elf = file.traits.elf
-    for path in (file.path, *(elf.runpath or elf.rpath or "").split(":")):
+    for path in (file.path, *elf.own_folders):
         yield declared.of_store_path(path)
     if distribution := files.resolution.distribution(file.path):
         yield _claimed(declared.of_local_version(distribution.version), Flavour.CUDA)
