@@ -13,7 +13,7 @@ from gpuprobe.checks.cpu import judge_cpu
 from gpuprobe.checks.diagnostic import Diagnostic, outcomes
 from gpuprobe.checks.facts import Facts, gather
 from gpuprobe.host.select import hosts_for
-from gpuprobe.inventory.inputs import is_saved
+from gpuprobe.inventory.inputs import is_saved as is_saved
 from gpuprobe.model.errors import GpuprobeError, InputError, UnsupportedInputError
 from gpuprobe.model.finding import Finding, NotChecked, Outcome
 from gpuprobe.model.host import Host
@@ -46,11 +46,6 @@ def check(*paths: Path | Iterable[Path], **options: Any) -> Report:
 def listed(paths: Iterable[Path | Iterable[Path]]) -> list[str]:
     groups = ([path] if isinstance(path, str | os.PathLike) else path for path in paths)
     return [os.fspath(each) for group in groups for each in group]
-
-
-def all_saved(paths: Iterable[str]) -> bool:
-    """Whether each is a requirements file, and none a build."""
-    return all(map(is_saved, paths))
 
 
 def run_check(paths: Sequence[str], options: Options, progress: Progress | None = None) -> Report:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from gpuprobe.explanations.tables import explanations
 from gpuprobe.model.explanation import Diagnosis, Explanation
-from gpuprobe.policy.spelling import parse_rule
+from gpuprobe.model.finding import Rule
 
 
 def rules() -> tuple[Explanation, ...]:
@@ -17,7 +17,7 @@ def rules() -> tuple[Explanation, ...]:
 
 def explain(rule: str) -> Explanation:
     """What a rule means and how to fix it. Raises InputError for an unknown one."""
-    return explanations()[parse_rule(rule)]
+    return explanations()[Rule.parse(rule)]
 
 
 def explain_log(log: str | bytes | BinaryIO) -> tuple[Diagnosis, ...]:

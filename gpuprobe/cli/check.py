@@ -6,7 +6,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, cast
 
-from gpuprobe.api.check import all_saved, run_check
+from gpuprobe.api.check import is_saved, run_check
 from gpuprobe.cli.flags import add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit_report
 from gpuprobe.cli.progress import progress_line
@@ -47,7 +47,7 @@ def without_flags(paths: list[str]) -> argparse.Namespace:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if is_setting(arguments, "--import") and all_saved(arguments.paths):
+    if is_setting(arguments, "--import") and all(map(is_saved, arguments.paths)):
         arguments.imports = None  # `requires` took that setting when it saved them.
     options = options_from(arguments)
     with progress_line() as progress:

@@ -32,11 +32,13 @@ def read_table() -> dict[str, Any]:
 
         from gpuprobe.formats.documents import decode
 
+        text = re.sub("\r\n?", "\n", decode(data))
         try:
             # A driver written as the number 570.10 is not 570.1.
-            table: Any = tomllib.loads(re.sub("\r\n?", "\n", decode(data)), parse_float=str)
+            table: Any = tomllib.loads(text, parse_float=str)
         except ValueError as error:
-            raise InputError(f"not valid TOML: {error}") from None
+            unseen = "; the file has a no-break space (U+00A0)" if "\xa0" in text else ""
+            raise InputError(f"not valid TOML: {error}{unseen}") from None
     for name in ("tool", "gpuprobe"):
         found = [value for key, value in table.items() if key.lower() == name]
         if not all(isinstance(value, dict) for value in found):

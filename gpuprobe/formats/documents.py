@@ -92,6 +92,8 @@ def _syntax_error(error: json.JSONDecodeError) -> str:
         cause = 'JSON has no comments; a profile has "about" for them, and a baseline "reason"'
     elif before.endswith(",") and after.startswith(("}", "]")):
         cause = "a comma must not end a list or an object"
+    elif after.startswith("\xa0"):
+        cause = "a no-break space (U+00A0) stands for a space"
     elif not before and not after.startswith(("{", "[")):
         cause = f"it starts with {shown(after[:20])}, not with {{"
     return f"is not valid JSON: {cause} (line {error.lineno}, column {error.colno})"

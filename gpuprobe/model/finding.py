@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from gpuprobe.model.errors import InputError
+from gpuprobe.model.phrases import suggestion
+
 
 class Rule(StrEnum):
     """A rule's public id."""
@@ -39,6 +42,15 @@ class Rule(StrEnum):
     NVCC_BROKEN = "nvcc-broken"
     IMPORT_FAILED = "import-failed"
     SMOKE_FAILED = "smoke-failed"
+
+    @classmethod
+    def parse(cls, text: str) -> Rule:
+        """An id as people type it. Raises `InputError`."""
+        name = text.strip().lower().replace("_", "-")
+        if name not in list(cls):
+            hint = suggestion(name, cls) or "; `gpuprobe explain` lists the rules"
+            raise InputError(f"unknown rule {text[:100]!r}{hint}")
+        return cls(name)
 
 
 class Severity(StrEnum):

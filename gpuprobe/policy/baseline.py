@@ -16,7 +16,6 @@ from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import Report
-from gpuprobe.policy.spelling import parse_rule
 
 _STORE_HASH = re.compile(r"\b[0-9a-z]{32}-")
 
@@ -116,7 +115,7 @@ def _portable_path(path: str, folders: Sequence[str]) -> str:
 
 def _accepted(rule: str, **fields: Any) -> Accepted:
     sets: Any = {key: frozenset(each) for key, each in fields.items() if type(each) is tuple}
-    return Accepted(parse_rule(rule), **(fields | sets))
+    return Accepted(Rule.parse(rule), **(fields | sets))
 
 
 _SET = shapes.abbreviated(shapes.list_of(shapes.TEXT), lambda one: [one])._replace(

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding, Rule
-from gpuprobe.policy.spelling import parse_rule
 
 
 class Ignores:
@@ -20,7 +19,7 @@ class Ignores:
             if colon and not glob.strip():
                 raise InputError(f"{text!r} has no pattern after its colon")
             for rule in rules.split(","):
-                self._globs.setdefault(parse_rule(rule), []).append(glob.strip() or "*")
+                self._globs.setdefault(Rule.parse(rule), []).append(glob.strip() or "*")
 
     def cover(self, finding: Finding) -> bool:
         """True if the patterns match the finding's subject, or every file that has the fault."""

@@ -152,10 +152,8 @@ class _Matcher:
 
     def _find(self, need: LibraryNeed) -> Found | Missing | Refused:
         name = need.name
-        if "/" in name:
-            if (here := self._system.locate(name)) is None:
-                return Found(name, Assumed(name, None, guessed=True), Via.PROFILE)
-            name = here
+        if "/" in name and self._system.locate(name) is None:
+            return Found(name, Assumed(name, None, guessed=True), Via.PROFILE)
         folders = (self._target.host.environment.get("LD_LIBRARY_PATH"), *need.folders)
         variables = {"LD_LIBRARY_PATH": ":".join(filter(None, folders))}
         search = Search(self._system, self._linker, variables)

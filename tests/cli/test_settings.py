@@ -93,6 +93,7 @@ def test_a_broken_file_that_never_names_us_is_not_our_concern(read):
     ("line", "says"),
     [
         ("ignore = [", "not valid TOML"),
+        ("strict =\xa0true", "no-break space"),
         ("stricte = true", "unknown key 'stricte'; did you mean strict?"),
         ('ignore = ["undefined"]', "ignore: unknown rule 'undefined'"),
         ('strict = "maybe"', "strict: must be true or false"),

@@ -144,6 +144,7 @@ def test_what_is_left_out_is_unknown(text, expected):
         (SAVED[: SAVED.index("}") + 1], "is cut short"),
         (SAVED[:-20], "is cut short"),
         (SAVED + SAVED, r"not valid JSON.*line 31"),
+        ('{"cpu":\xa0"haswell"}', "no-break space.*column 8"),
         ('{"cpu": "haswell",}', r"not valid JSON.*comma.*line 1"),
         ("// node 1\n{}", "no comments"),
         ("Welcome to node1!\n{}", "starts with 'Welcome"),
