@@ -49,7 +49,7 @@ def emit(text: str, arguments: argparse.Namespace) -> None:
     if text and not text.endswith("\n"):
         text += "\n"
     if arguments.output:
-        from gpuprobe.formats.files import write_atomically
+        from gpuprobe.fs.user_files import write_atomically
 
         _refuse_to_replace_input(arguments)
         write_atomically(arguments.output, text)
@@ -87,7 +87,7 @@ def _destination(path: str) -> str:
     """Fails before the run, which may be long. "" stands for standard output."""
     if path in ("-", "/dev/stdout"):
         return ""
-    from gpuprobe.formats.files import ensure_writable
+    from gpuprobe.fs.user_files import ensure_writable
 
     ensure_writable(path)
     return path

@@ -23,7 +23,7 @@ def is_setting(arguments: Namespace, flag: str) -> bool:
 def read_table() -> dict[str, Any]:
     if not LOCAL.is_file(FILE):
         return {}
-    from gpuprobe.formats.files import reading
+    from gpuprobe.fs.user_files import reading
 
     with reading(FILE) as data:
         if b"gpuprobe" not in data.replace(b"\0", b"").lower():  # In UTF-8 or UTF-16.

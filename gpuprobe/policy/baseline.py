@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from gpuprobe.formats import shapes
 from gpuprobe.formats.documents import BASELINE, decode, parse_object
-from gpuprobe.formats.files import ensure_writable, reading, write_atomically
 from gpuprobe.fs.local import LOCAL
+from gpuprobe.fs.user_files import ensure_writable, reading, write_atomically
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.options import Options

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpuprobe.formats import requirements_v1
 from gpuprobe.formats.documents import REQUIREMENTS, decode, parse_object
-from gpuprobe.formats.files import reading
+from gpuprobe.fs.user_files import reading
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.requirements import Requirements
 from gpuprobe.requirements.floors import requirements_of

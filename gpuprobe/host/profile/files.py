@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from gpuprobe.formats.files import reading
+from gpuprobe.fs.user_files import reading
 from gpuprobe.host.profile.reader import ProfileReader
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host
