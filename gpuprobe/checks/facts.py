@@ -30,7 +30,7 @@ class Facts(NamedTuple):
 
 def gather(resolution: Resolution) -> Facts:
     wheel = resolution.build.layout is Layout.WHEEL
-    problems, gaps = excused(resolution, diagnose(resolution), wheel)
+    problems, gaps = drop_uninstalled(resolution, diagnose(resolution), wheel)
     return Facts(
         count_files(resolution),
         problems,
@@ -40,7 +40,7 @@ def gather(resolution: Resolution) -> Facts:
     )
 
 
-def excused(
+def drop_uninstalled(
     resolution: Resolution, problems: list[Problem], uninstalled: bool
 ) -> tuple[list[Problem], list[NotChecked]]:
     """A build that is `uninstalled` is not to blame for what its requirements would bring."""

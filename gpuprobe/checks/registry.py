@@ -1,7 +1,5 @@
 """Every rule, and when it runs. A rule's module is imported only for a stage that is reached."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from importlib import import_module

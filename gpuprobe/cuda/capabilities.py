@@ -1,7 +1,5 @@
 """Which code runs on which GPU, and how much of a file's does."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 A number counts only if it is the one candidate that agrees with the library's SONAME.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import Any

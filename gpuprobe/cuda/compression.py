@@ -1,7 +1,5 @@
 """The start of a compressed piece of GPU code. Each gives b"" or a part where it is damaged."""
 
-from __future__ import annotations
-
 
 def unzstd(data: bytes, most: int) -> bytes:
     import zstandard

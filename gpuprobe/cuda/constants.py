@@ -1,7 +1,5 @@
 """Facts that a library holds only as machine code or as a string, read without running it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import takewhile

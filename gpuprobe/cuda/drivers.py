@@ -1,7 +1,5 @@
 """What a host's driver can run."""
 
-from __future__ import annotations
-
 from gpuprobe.cuda import toolkits
 from gpuprobe.model.cuda import Cause, DriverNeed
 from gpuprobe.model.host import Driver

@@ -1,7 +1,5 @@
 """What `--expect` and `--expect-arch` say that a build is meant to be."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ NVIDIA does not document the format. A section is a run of containers, one for e
 file, and a container is a run of entries. The tests hold this reader against cuobjdump.
 """
 
-from __future__ import annotations
-
 import struct
 from typing import NamedTuple
 

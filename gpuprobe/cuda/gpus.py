@@ -1,7 +1,5 @@
 """GPUs and architectures as users type them."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 

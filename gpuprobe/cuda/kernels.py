@@ -1,7 +1,5 @@
 """What a file's fat binary amounts to: the targets of its kernels, and their toolkit."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

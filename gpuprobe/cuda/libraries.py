@@ -1,7 +1,5 @@
 """What a library's name says of it."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 

@@ -1,7 +1,5 @@
 """What loading a build on one host shows of the driver and the toolkit."""
 
-from __future__ import annotations
-
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -51,7 +49,7 @@ class DriverSearch(NamedTuple):
 
     name: str
     reached: Reached
-    seekers: tuple[DriverConsumer, ...]
+    consumers: tuple[DriverConsumer, ...]
     """The one that matters most first."""
     path: str = ""
     via: Via | None = None
@@ -59,7 +57,7 @@ class DriverSearch(NamedTuple):
     """The build itself leads there, by a search path in its files or its wrappers."""
     searched: tuple[Place, ...] = ()
     reason: str = ""
-    """Why a placeholder is refused; completes "the file ..."."""
+    """Why a placeholder is refused, or what the driver lacks; completes "it ..."."""
     version: Version | None = None
     compatibility: Compatibility | None = None
 

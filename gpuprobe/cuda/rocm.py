@@ -3,8 +3,6 @@
 https://clang.llvm.org/docs/ClangOffloadBundler.html gives the layout, plain and compressed.
 """
 
-from __future__ import annotations
-
 import re
 import struct
 

@@ -1,7 +1,5 @@
 """The CUDA runtime, shared or linked statically, and its version."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from gpuprobe.cuda import libraries

@@ -1,7 +1,5 @@
 """Tells the toolkit's stubs from the driver's real libraries, and which driver a real one is."""
 
-from __future__ import annotations
-
 import os
 import re
 from contextlib import suppress

@@ -3,8 +3,6 @@
 What the tables do not reach is None: unknown, and never a failure.
 """
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from typing import NamedTuple

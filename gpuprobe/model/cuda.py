@@ -1,7 +1,5 @@
 """What a build asks of a driver and a GPU, as plain values that hold for any host."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from enum import StrEnum

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from gpuprobe.checks import gpu
 from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.checks.facts import count_files, excused
+from gpuprobe.checks.facts import count_files, drop_uninstalled
 from gpuprobe.checks.loading import diagnose
 from gpuprobe.checks.loading.cases import Case, Problem, use_of
 from gpuprobe.checks.loading.copies import Copies
@@ -65,7 +65,7 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
         _cpu_needs(resolution),
         tuple(_with_proved_use(need, proved) for need in library_needs(resolution, missing)),
         cuda.needs._replace(components=()),
-        tuple(sorted({seeker.file for search in cuda.searches for seeker in search.seekers})),
+        tuple(sorted({each.file for search in cuda.searches for each in search.consumers})),
         any(search.reached is Reached.COPY for search in cuda.searches),
         tuple(_stored_findings(resolution, own, cuda)),
         tuple(gaps),
@@ -96,7 +96,9 @@ def _less_uninstalled(
     resolution: Resolution, found: list[Problem]
 ) -> tuple[list[Problem], list[NotChecked]]:
     build = resolution.build
-    return excused(resolution, found, build.layout is Layout.WHEEL or not build.interpreter)
+    return drop_uninstalled(
+        resolution, found, build.layout is Layout.WHEEL or not build.interpreter
+    )
 
 
 def _on(resolution: Resolution, host: Host) -> Resolution:

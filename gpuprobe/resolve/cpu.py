@@ -1,7 +1,5 @@
 """Gathers what a build needs of the CPU, as far as the host lacks it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

@@ -1,11 +1,10 @@
 """Runs the rules of the CPU, which are imported only where a build may not fit."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpuprobe.checks.diagnostic import Result
 from gpuprobe.checks.registry import Stage, run
+from gpuprobe.cpu.features import CORETYPE
 from gpuprobe.model.cpu import CpuFacts
 from gpuprobe.model.finding import Topic
 from gpuprobe.model.host import Host
@@ -17,5 +16,5 @@ def judge_cpu(facts: CpuFacts, host: Host, options: Options) -> Iterator[Result]
     if host.cpu is None:
         if facts.native or facts.needs:
             yield Topic.CPU.not_checked("the host's x86-64 features are not known; try --cpu")
-    elif facts.needs or (facts.openblas and "OPENBLAS_CORETYPE" in host.environment):
+    elif facts.needs or (facts.openblas and CORETYPE in host.environment):
         yield from run(Stage.CPU, facts, host.cpu, host.environment)

@@ -1,7 +1,5 @@
 """`cpu-level`: one finding for each package that needs more than the CPU has."""
 
-from __future__ import annotations
-
 import os
 import signal
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -48,14 +46,15 @@ def _lacking_features(unmet: Sequence[CpuNeed], cpu: Cpu) -> Diagnostic:
     # Files that are not loaded together need not be satisfied together.
     together = (n for n in gravest if severity is Severity.ERROR or n.file == need.file)
     highest = max(together, key=_level)
-    subject = levels.level_name(_level(highest)) if _level(highest) else title(need.features[0])
+    level = _level(highest)
+    subject = levels.level_name(level) if level else title(need.features[0])
     package = need.package or os.path.basename(need.file)
     surely = "needs" if need.basis.certain else "probably needs"
-    needs = f"{surely} {'at least ' if subject in levels.NAMES.values() else ''}{subject}"
+    needs = f"{surely} {'at least ' if level else ''}{subject}"
     why, lacks = _why(need), f"{_describe(cpu)} lacks {_listed(missing)}"
     lines = [("what", f"{package} {needs}"), ("why", why)]
     lines += [("in", need.function)] if need.function else []
-    lines += [("also", _why(highest))] if _level(highest) > _level(need) else []
+    lines += [("also", _why(highest))] if level > _level(need) else []
     lines.append(("but", lacks))
     lines += [("loaded", " → ".join(need.chain))] if need.chain else []
     files = list(dict.fromkeys(each.file for each in unmet))
@@ -72,7 +71,10 @@ def _lacking_features(unmet: Sequence[CpuNeed], cpu: Cpu) -> Diagnostic:
         "files": files,
         "evidence": [_details(each, cpu) for each in unmet],
     }
-    fixes = _fixes(need, package, subject, cpu)
+    machine = f"a CPU with {subject}"
+    if level and need.installer is Installer.NIX:
+        machine += f' (in Nix, requiredSystemFeatures = [ "gccarch-{subject}" ])'
+    fixes = _fixes(need, package, machine, cpu)
     found = Diagnostic(Rule.CPU_LEVEL, severity, need.file, subject, message, fixes, details, lines)
     return found._replace(problem=need, symptoms=_symptoms(files))
 
@@ -127,10 +129,7 @@ def _when_it_fails(need: CpuNeed) -> str:
     return ""
 
 
-def _fixes(need: CpuNeed, package: str, subject: str, cpu: Cpu) -> list[Manual]:
-    machine = f"a CPU with {subject}"
-    if need.installer is Installer.NIX and subject in levels.NAMES.values():
-        machine += f' (in Nix, requiredSystemFeatures = [ "gccarch-{subject}" ])'
+def _fixes(need: CpuNeed, package: str, machine: str, cpu: Cpu) -> list[Manual]:
     if need.basis is Basis.FLOOR:
         return [Manual(f"build and run it on {machine}")]
     if need.use is Importance.VARIANT:

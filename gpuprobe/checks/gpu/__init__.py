@@ -1,7 +1,5 @@
 """Runs the rules of the driver, GPU code and toolkits, each stage only where it has a subject."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -23,7 +21,7 @@ def judge_cuda(facts: CudaFacts, host: Host, options: Options) -> Iterator[Resul
 
         yield from run(Stage.DRIVER_COPIES, copies, host.driver, host.gpus)
         host = replace(host, driver=driver_in_use(facts.searches, host.driver))
-    consumers = [each.file for search in facts.searches for each in search.seekers]
+    consumers = [each.file for search in facts.searches for each in search.consumers]
     yield from judge_needs(facts.needs, host, options, [*consumers, *facts.opened_from_python])
     yield from defects(facts)
 

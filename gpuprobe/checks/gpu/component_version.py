@@ -1,7 +1,5 @@
 """`component-version`: cuDNN or NCCL is older than the build's, or is of two releases."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

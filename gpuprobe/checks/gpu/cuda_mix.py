@@ -1,7 +1,5 @@
 """`cuda-mix`: two major versions of a toolkit in one process or one closure."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """`cuda-rocm-mix`: NVIDIA's and AMD's toolkits in one process or one closure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from gpuprobe.checks.diagnostic import Diagnostic

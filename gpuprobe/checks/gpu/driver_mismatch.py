@@ -89,7 +89,7 @@ def _with_hosts_kernel(search: DriverSearch, driver: Driver) -> Driver:
 
 
 def _bad_copy(search: DriverSearch, severity: Severity, reason: str) -> Diagnostic:
-    consumer, folder = search.seekers[0], os.path.dirname(search.path)
+    consumer, folder = search.consumers[0], os.path.dirname(search.path)
     after = ", so that the host's own library loads"
     fix: Action
     if search.via in (Via.CACHE, Via.DEFAULT):
@@ -101,7 +101,7 @@ def _bad_copy(search: DriverSearch, severity: Severity, reason: str) -> Diagnost
     else:
         fix = Manual(f"never ship the driver: remove that copy, or {folder} from the {search.via}")
     details = {
-        "files": sorted({each.file for each in search.seekers}),
+        "files": sorted({each.file for each in search.consumers}),
         "chain": list(consumer.chain),
         "version": search.version and str(search.version),
         "via": str(search.via),

@@ -1,7 +1,5 @@
 """`driver-too-old`: the driver's version against a build's needs, and against the GPUs."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 

@@ -57,7 +57,7 @@ def _unreachable(search: DriverSearch, driver: Driver) -> Diagnostic:
 
 
 def _fix(search: DriverSearch, driver: Driver) -> Action:
-    nix, on_nixos = search.seekers[0].nix, driver.folder == NIXOS_DRIVER_FOLDER
+    nix, on_nixos = search.consumers[0].nix, driver.folder == NIXOS_DRIVER_FOLDER
     if search.reason and search.name.endswith(".so"):
         fix = f"link against {search.name}.1, the name that every driver has, and rebuild"
     elif search.reason:

@@ -1,7 +1,5 @@
 """`gpu-unsupported`: a build has no kernels for a GPU, or the driver has dropped that GPU."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

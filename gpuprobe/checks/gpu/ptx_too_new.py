@@ -1,7 +1,5 @@
 """`ptx-too-new`: only PTX fits a GPU, and the driver cannot compile that version of it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

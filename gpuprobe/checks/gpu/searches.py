@@ -1,7 +1,5 @@
 """What the rules about a failed search for the driver share."""
 
-from __future__ import annotations
-
 import os
 
 from gpuprobe.checks.diagnostic import Diagnostic
@@ -15,7 +13,7 @@ def describe_search(
     rule: Rule, search: DriverSearch, driver: Driver | None, cause: str, fix: Action
 ) -> Diagnostic:
     """The file at fault is the one that the search ends at, or else the one that searches."""
-    consumer = search.seekers[0]
+    consumer = search.consumers[0]
     file = os.path.basename(consumer.file)
     user = f"which {file} opens by name" if consumer.by_name else f"for {file}"
     evidence = [("needs", f"{search.name}, {user}"), ("but", cause)]
@@ -23,7 +21,7 @@ def describe_search(
         evidence.append(("unless", "another library has loaded the driver before"))
     evidence.append(("loaded", " → ".join(consumer.chain)))
     details = {
-        "files": sorted({each.file for each in search.seekers}),
+        "files": sorted({each.file for each in search.consumers}),
         "chain": list(consumer.chain),
         "found": search.path or None,
         "via": search.via and str(search.via),
@@ -40,7 +38,7 @@ def describe_need(consumer: DriverConsumer, name: str) -> str:
 
 
 def _severity(search: DriverSearch, driver: Driver | None) -> Severity:
-    consumer = search.seekers[0]
+    consumer = search.consumers[0]
     if consumer.secondary:
         return Severity.NOTE
     if driver is None:

@@ -30,7 +30,7 @@ def judge_searches(facts: CudaFacts, driver: Driver | None) -> Iterator[Diagnost
 
 def _fix(search: DriverSearch) -> Action:
     folder, via = os.path.dirname(search.path), search.via
-    if search.built_in and search.seekers[0].nix:
+    if search.built_in and search.consumers[0].nix:
         return Manual(
             f"replace {folder} with {NIXOS_DRIVER_FOLDER} in the {via}: put "
             "cudaPackages.removeStubsFromRunpathHook in nativeBuildInputs"

@@ -1,7 +1,5 @@
 """`unexpected-build`: a build that silently lost CUDA passes every other check."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """`host-compiler`: nvcc cannot use the C++ compiler that it would be given."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result

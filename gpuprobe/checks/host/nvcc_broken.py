@@ -1,7 +1,5 @@
 """`nvcc-broken`: the toolkit that a build would use has no nvcc that works."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result

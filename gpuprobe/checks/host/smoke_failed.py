@@ -1,7 +1,5 @@
 """`smoke-failed`: CUDA does not start, or a trivial kernel fails on a GPU."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result

@@ -1,7 +1,5 @@
 """The parts of cuDNN, which open one another by name and so may come from two installations."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """What the file is that a search for one of the driver's libraries ends at."""
 
-from __future__ import annotations
-
 from os.path import dirname
 
 from gpuprobe.cuda import libraries, stubs

@@ -1,7 +1,5 @@
 """Where a build's loader ends up when it looks for the driver's libraries."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -55,7 +53,9 @@ class DriverSearches:
                     key = (end.name, end.reached, end.path, end.built_in)
                     alike.setdefault(key, []).append(request)
             off_nixos += self._off_nixos(requests)
-        searches = (each[0].end._replace(seekers=self._consumers(each)) for each in alike.values())
+        searches = (
+            each[0].end._replace(consumers=self._consumers(each)) for each in alike.values()
+        )
         return tuple(searches), self._consumers(off_nixos, ask=True)
 
     def _requests(self, entry: EntryPoint) -> Iterator[_Request]:

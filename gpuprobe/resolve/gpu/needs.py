@@ -1,7 +1,5 @@
 """What a build asks of a driver and a GPU."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator
 

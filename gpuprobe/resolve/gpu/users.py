@@ -1,7 +1,5 @@
 """The files of a build that have to do with GPUs, and how much the build depends on each."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
