@@ -59,7 +59,8 @@ def _kind(
         return EntryKind.PROGRAM if elf.executable or elf.interpreter else EntryKind.LIBRARY
     if elf.executable and elf.interpreter and not file.site and folder.endswith("/bin"):
         return EntryKind.PROGRAM
-    if not is_tagged(name) and not _starts_module(elf, name):
+    init = b"PyInit_" + os.fsencode(name.removesuffix(".so"))
+    if not is_tagged(name) and not (name.endswith(".so") and exports(elf, [init])):
         return EntryKind.LIBRARY
     # setuptools tags every library that it builds, also those that `ctypes` opens.
     module = (
@@ -69,10 +70,6 @@ def _kind(
         or (file.site and file.package and is_imported(file.site, file.package, file.path))
     )
     return EntryKind.EXTENSION if module else EntryKind.LIBRARY
-
-
-def _starts_module(elf: ElfFile, name: str) -> bool:
-    return name.endswith(".so") and exports(elf, [b"PyInit_" + os.fsencode(name[:-3])])
 
 
 def _spells(elf: ElfFile, part: bytes) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
@@ -39,6 +40,9 @@ class Library(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.path} ({self.origin})" if self.origin.name else self.path
+
+    def short(self) -> str:
+        return str(self._replace(path=os.path.basename(self.path)))
 
     def how_found(self) -> str:
         return f"loaded earlier by {self.loaded_by}" if self.loaded_by else str(self.via or "")

@@ -69,10 +69,8 @@ def account_of(attempt: ImportAttempt, site: CrashSite | None) -> Account:
                 fix = "mend the exit handler or the destructor that the import registers"
             elif status:
                 fix = f"see what it printed for its reason; {fix}" if attempt.output else fix
-            details = {"ending": "exit", "status": status}
-            return _with_loader(
-                attempt, Account(f"exited with status {status}", Manual(fix), details)
-            )
+            ending, details = f"exited with status {status}", {"ending": "exit", "status": status}
+            return _with_loader(attempt, Account(ending, Manual(fix), details))
     raise ValueError(f"import {attempt.module} did not fail")
 
 

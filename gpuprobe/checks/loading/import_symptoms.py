@@ -64,13 +64,9 @@ def _explains_signal(symptoms: Symptoms, severity: Severity, death: Signalled) -
 
 def _explains_exception(symptoms: Symptoms, severity: Severity, raised: Uncaught) -> bool:
     skipped = {os.path.basename(file).partition(".")[0] for file in symptoms.skipped}
-    if any(
-        each.kind in ("ImportError", "ModuleNotFoundError")
-        and skipped.intersection(re.findall(r"'(?:\w+\.)*(\w+)'", each.text)[:1])
-        for each in raised.chain
-    ):
+    errors = (each for each in raised.chain if each.kind in ("ImportError", "ModuleNotFoundError"))
+    if any(skipped.intersection(re.findall(r"'(?:\w+\.)*(\w+)'", e.text)[:1]) for e in errors):
         return True
-    packages = tuple(
-        f.removesuffix("__init__.py") for f in raised.files if f.endswith("/__init__.py")
-    )
+    inits = (file for file in raised.files if file.endswith("/__init__.py"))
+    packages = tuple(file.removesuffix("__init__.py") for file in inits)
     return severity is Severity.ERROR and any(f.startswith(packages) for f in symptoms.guarded)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 
 from gpuprobe.elf.demangle import Demangler
 
@@ -43,10 +44,8 @@ def near_misses(name: bytes, exports: Sequence[bytes], demangle: Demangler) -> l
     found = [other for each in sorted(starts) for other in _starting(each + head, exports)]
     wanted = _function_name(demangle(name))
     found = [each for each in found if each != name and _function_name(demangle(each)) == wanted]
-    return sorted(
-        found,
-        key=lambda each: (not differ_in_string_abi(name, each, demangle), -shared(name, each)),
-    )
+    found.sort(key=lambda e: (not differ_in_string_abi(name, e, demangle), -shared(name, e)))
+    return found
 
 
 def kinship(name: bytes, exports: Sequence[bytes]) -> int:
@@ -55,25 +54,21 @@ def kinship(name: bytes, exports: Sequence[bytes]) -> int:
     if parts:
         if not start.endswith((b"N", b"NK")):
             return 0
-        spellings = [each + name[len(start) :] for each in (b"_ZN", b"_ZNK")]
-        least = [len(each) + len(parts[0]) for each in (b"_ZN", b"_ZNK")]
+        spellings = {each + name[len(start) :]: len(each + parts[0]) for each in (b"_ZN", b"_ZNK")}
     elif not name.startswith(b"_Z") and (family := _C_FAMILY.match(name)):
-        spellings, least = [name], [len(family[0])]
+        spellings = {name: len(family[0])}
     else:
         return 0
     best = 0
-    for spelling, needed in zip(spellings, least, strict=True):
+    for spelling, least in spellings.items():
         at = bisect_left(exports, spelling)
-        common = max(
-            (shared(spelling, each) for each in exports[max(at - 1, 0) : at + 1]), default=0
-        )
-        best = max(best, common if common >= needed else 0)
+        common = (shared(spelling, each) for each in exports[max(at - 1, 0) : at + 1])
+        best = max([best, *(each for each in common if each >= least)])
     return best
 
 
 def shared(first: bytes, second: bytes) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+    return len(commonprefix([first, second]))  # noqa: RUF071 (these are no paths)
 
 
 def _qualified(name: bytes) -> tuple[bytes, list[bytes]]:

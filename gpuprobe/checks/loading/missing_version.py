@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading import remedies
 from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, grouped, library_of, use_of
-from gpuprobe.checks.loading.wording import described, diagnostic_of, library_details, name_of
+from gpuprobe.checks.loading.wording import diagnostic_of, library_details, name_of
 from gpuprobe.elf.demangle import Demangler
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.fixes.actions import Action, Install, Manual
@@ -38,7 +38,7 @@ class MissingVersions(NamedTuple):
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         use, library, node = self.use, self.library, self.nodes[0]
         has = f"goes up to {self.newest}" if self.newest else "lacks it"
-        state = f"{described(library)} {has}"
+        state = f"{library.short()} {has}"
         message = f"{name_of(use.file)} needs version {node}, but {state}"
         symbols, mangled = (
             list(map(Demangler(), self.symbols)),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Any, NamedTuple
@@ -15,13 +15,11 @@ from gpuprobe.checks.loading import mangling, remedies
 from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, grouped, library_of, use_of
 from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.checks.loading.wording import (
-    described,
     diagnostic_of,
     library_details,
     listing,
     load_chain,
     name_of,
-    with_origin,
 )
 from gpuprobe.elf.demangle import Demangler, demangle
 from gpuprobe.elf.errors import BadElfError
@@ -97,9 +95,7 @@ class UndefinedSymbols(NamedTuple):
             evidence.append(("copy", library.with_route()))
         if self.working:
             evidence.append(("works", str(self.working)))
-        message = (
-            f"{with_origin(name_of(use.file), use.origin)} needs {some(names, 1)}, but {state}"
-        )
+        message = f"{Library(use.file, use.origin).short()} needs {some(names, 1)}, but {state}"
         binding = ", with immediate binding"
         if self.lazy:
             message += "; it is bound lazily, so only calling it fails"
@@ -162,12 +158,12 @@ class UndefinedSymbols(NamedTuple):
             case SymbolCause.STRING_ABI:
                 abi, theirs = "_GLIBCXX_USE_CXX11_ABI", int(mangling.uses_cxx11_abi(near))
                 built = f"was built with {abi}={theirs} and {file} with {abi}={1 - theirs}"
-                return f"{described(library)} {built}, so their std::string types differ", [
+                return f"{library.short()} {built}, so their std::string types differ", [
                     Manual(f"rebuild {user} with -D{abi}={theirs}"),
                     Manual("install a build of it made that way"),
                 ]
             case SymbolCause.SIGNATURE:
-                return f"{described(library)} has {demangle(near)} instead", match
+                return f"{library.short()} has {demangle(near)} instead", match
             case SymbolCause.SHADOWED:
                 assert self.working
                 loser = f"the {name} that wins ({library.how_found()}) lacks it"
@@ -182,8 +178,8 @@ class UndefinedSymbols(NamedTuple):
                     Patchelf(use.file, ("--add-needed", name)),
                 ]
             case SymbolCause.OTHER_VERSION:
-                return f"{described(library)} has it only under another symbol version", match
-        return f"{described(library)}, which should have it, does not", match
+                return f"{library.short()} has it only under another symbol version", match
+        return f"{library.short()}, which should have it, does not", match
 
 
 class Blame(NamedTuple):
@@ -230,12 +226,12 @@ class _CauseFinder:
         self._diagnosis, self._resolution = diagnosis, diagnosis.resolution
         self._binder = diagnosis.resolution.caches.binder
         self._demangle = Demangler()
-        self._blames: dict[tuple[ElfFile | None, Undefined], list[Blame]] = {}
+        self._blames: dict[Hashable, list[Blame]] = {}
         self._hidden: dict[ElfFile, tuple[set[bytes], set[bytes]]] = {}
 
     def blames(self, case: Case[Undefined]) -> list[Blame]:
         failure = case.failure
-        key = (failure.requester.elf, failure._replace(requester=None))  # type: ignore[arg-type]
+        key = (failure.requester.elf, failure.immediate, failure.lazy)
         if key not in self._blames:
             self._blames[key] = self._trace(case)
         return self._blames[key]

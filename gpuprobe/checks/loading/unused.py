@@ -36,10 +36,8 @@ class UnusedFailures(NamedTuple):
         path, rule, subject, _ = self.failures[0]
         count = len(self.failures)
         files = f"{count} files" if count > 1 else "a file"
-        summary = (
-            f"{files}{f' in {self.package}' if self.package else ''} that nothing is known to "
-            "load would not load"
-        )
+        where = f" in {self.package}" if self.package else ""
+        summary = f"{files}{where} that nothing is known to load would not load"
         lines = [f"{name_of(each.file)} {each.problem}" for each in self.failures]
         return Diagnostic(
             rule,

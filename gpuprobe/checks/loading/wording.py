@@ -22,14 +22,6 @@ def name_of(path: str) -> str:
     return os.path.basename(path)
 
 
-def with_origin(text: str, origin: Origin) -> str:
-    return f"{text} ({origin})" if origin.name else text
-
-
-def described(library: Library) -> str:
-    return with_origin(name_of(library.path), library.origin)
-
-
 def listing(lines: list[str], start: int = 0) -> Evidence:
     """The first few, without labels, and how many more there are."""
     more = [f"and {len(lines) - _SHOWN} more"] if len(lines) > _SHOWN else []
