@@ -11,11 +11,15 @@ from collections.abc import Iterator
 
 from gpuprobe.model import limits
 from gpuprobe.pyimport.parsing import parse
-from gpuprobe.pyimport.salvage import LOADING_WORDS, salvage
+from gpuprobe.pyimport.salvage import salvage
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
-_TRIPLE_QUOTE = re.compile(r"\"\"\"|'''")
+# Apart, since a pattern that starts with fixed text is found much faster than a choice.
+_LOADING = (
+    *("CDLL", "LoadLibrary", "dlopen", "import_module", "__import__"),
+    *("load_(?:library|op_library|nvidia_dynamic_lib)", r"""\.so["'.*]"""),
+)
 # A line up to its comment or its first long string.
 _CODE = re.compile(
     r"""(?:[^'"#\n]++|"(?!"")(?:[^"\\\n]++|\\.)*+"|'(?!'')(?:[^'\\\n]++|\\.)*+')*+"""
@@ -38,7 +42,7 @@ class Outline:
 
     def __init__(self, text: str) -> None:
         text = text.replace("\r\n", "\n")
-        self.loads = any(word in text for word in LOADING_WORDS)
+        self.loads = any(re.search(pattern, text) for pattern in _LOADING)
         """Whether it mentions loading native code at all."""
         self.doubts: dict[ast.stmt | None, str] = {}
         """Why a definition, or under None a part of `body`, was only searched for words."""
@@ -148,7 +152,8 @@ def _yields(node: ast.AST) -> bool:
 def _pieces(text: str) -> tuple[list[str], bool]:
     """Cut at each line that starts at the margin, and say whether the cuts can be trusted."""
     cuts, at, certain = [0], 0, True
-    while quote := _TRIPLE_QUOTE.search(text, at):
+    quotes = re.compile("|".join(mark for mark in _STRING_ENDS if mark in text) or '"""')
+    while quote := quotes.search(text, at):
         line = max(at, text.rfind("\n", at, quote.start()) + 1)
         start = _CODE.match(text, line).end()  # type: ignore[union-attr]
         mark = text[start : start + 3]

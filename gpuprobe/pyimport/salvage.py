@@ -7,21 +7,6 @@ import keyword
 import re
 from itertools import islice
 
-LOADING_WORDS = (
-    "CDLL",
-    "LoadLibrary",
-    "load_library",
-    "load_op_library",
-    "dlopen",
-    "load_nvidia_dynamic_lib",
-    "import_module",
-    "__import__",
-    '.so"',
-    ".so'",
-    ".so.",
-    ".so*",
-)
-
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^()]*\)|[\w., *]+)")
 _STRING = re.compile(r"""["']([\w./+*-]{3,200})["']""")
 _MOST = 500

@@ -181,7 +181,7 @@ def _parts(whole: tuple[Value, ...] | Items | dict[Value, Value], depth: int) ->
 
 
 def made_from(values: Iterable[Value]) -> Unknown:
-    words = [word for value in values for word in words_of(value)]
+    words = [word for value in values if value is not UNKNOWN for word in words_of(value)]
     return Unknown(words) if words else UNKNOWN
 
 
