@@ -9,7 +9,7 @@ _COULD_NOT_CHECK = 2
 # As a shell reports death by SIGINT and by SIGPIPE.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-_TARGET_PREFIX = "GPUPROBE_TARGET_"
+_TARGET = "GPUPROBE_TARGET_"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -73,10 +73,8 @@ def _separate_environments() -> None:
         # Last, not gone: gpuprobe itself may be installed there. The standard library stays put.
         given.discard(os.path.dirname(os.__file__))
         sys.path.sort(key=given.__contains__)
-    for key in [
-        each for each in os.environ if each.startswith(_TARGET_PREFIX) and each != _TARGET_PREFIX
-    ]:
-        name = key.removeprefix(_TARGET_PREFIX)
+    for key in [each for each in os.environ if each.startswith(_TARGET) and each != _TARGET]:
+        name = key.removeprefix(_TARGET)
         if value := os.environ.pop(key):
             os.environ[name] = value
         else:

@@ -4,19 +4,13 @@ Each command is the module of its name in this package, with `add_arguments(pars
 `run(arguments) -> int`. Only the one that is used gets imported.
 """
 
-from __future__ import annotations
-
 import importlib
-from typing import TYPE_CHECKING
+from types import ModuleType
 
 from gpuprobe import __version__
 from gpuprobe.cli.pyproject import read_table
 from gpuprobe.cli.streams import show
 from gpuprobe.model.errors import InputError
-
-if TYPE_CHECKING:
-    from argparse import Namespace
-    from types import ModuleType
 
 _HELP = """\
 usage: gpuprobe COMMAND [ARGUMENT...]
@@ -63,27 +57,20 @@ def dispatch(words: list[str]) -> int:
 
         hint = suggestion(name, COMMANDS) or "; see `gpuprobe --help`"
         raise InputError(f"unknown command {name!r}{hint}")
-    return _run(name, rest)
-
-
-def _run(name: str, words: list[str]) -> int:
     command = importlib.import_module(f"gpuprobe.cli.{name}")
-    only_paths = name == "check" and words and not any(word.startswith("-") for word in words)
+    only_paths = name == "check" and rest and not any(word.startswith("-") for word in rest)
     if only_paths and not read_table():
-        arguments = command.without_flags(words)
-    else:
-        arguments = _parse(name, command, words)
-    return 0 if arguments is None else int(command.run(arguments))
+        return int(command.run(command.without_flags(rest)))
+    return _parse_and_run(name, command, rest)
 
 
-def _parse(name: str, command: ModuleType, words: list[str]) -> Namespace | None:
-    """None where the help was asked for, and shown."""
-    from gpuprobe.cli.parser import Finished, Parser
+def _parse_and_run(name: str, command: ModuleType, words: list[str]) -> int:
+    from gpuprobe.cli.parser import HelpShown, Parser
     from gpuprobe.cli.settings import with_settings
 
     parser = Parser(prog=f"gpuprobe {name}", description=COMMANDS[name])
     command.add_arguments(parser)
     try:
-        return with_settings(parser, words)
-    except Finished:
-        return None
+        return int(command.run(with_settings(parser, words)))
+    except HelpShown:
+        return 0

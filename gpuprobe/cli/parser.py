@@ -9,7 +9,7 @@ from gpuprobe.model.errors import InputError
 from gpuprobe.model.phrases import suggestion
 
 
-class Finished(Exception):
+class HelpShown(Exception):
     """The help was shown, and nothing is left to do."""
 
 
@@ -49,4 +49,4 @@ class Parser(argparse.ArgumentParser):
 
     def print_help(self, file: Any = None) -> NoReturn:
         show(self.format_help())
-        raise Finished
+        raise HelpShown

@@ -57,15 +57,6 @@ def site_at(elf: ElfFile, address: int) -> Site | None:
     return Site(address, opcodes.spell(instruction), function_name(elf, address), features)
 
 
-class Locator(dict[tuple[ElfFile, int], Site | None]):
-    """Remembers sites, which cost a search of the symbol tables."""
-
-    def site(self, elf: ElfFile, address: int) -> Site | None:
-        if (elf, address) not in self:
-            self[elf, address] = site_at(elf, address)
-        return self[elf, address]
-
-
 def function_name(elf: ElfFile, address: int) -> str:
     extent = UnwindTable(elf).extent(address)
     try:

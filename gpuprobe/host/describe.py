@@ -20,14 +20,12 @@ from gpuprobe.model.machine import Machine
 def describe(system: LocalSystem, toolkit: str | None, off_limits: OffLimits) -> Machine:
     tools = system._replace(environment=off_limits.for_tools(system.environment))
     toolkits = find_toolkits(tools, toolkit)
-    libraries = SystemLibraries(system)
-    files = DriverFiles(system, libraries, off_limits)
     stack = _with_cuda_level(probe_driver(system, off_limits))
     cores, memory = _capacity()
     machine = Machine(
-        host=replace(live_host(system, stack), libraries=libraries.version_nodes()),
+        host=replace(live_host(system, stack), libraries=SystemLibraries(system).version_nodes()),
         stack=stack,
-        link_names=files.copies("libcuda.so"),
+        link_names=DriverFiles(system, off_limits).copies("libcuda.so"),
         system=distribution(system),
         kernel=os.uname().release,
         cores=cores,

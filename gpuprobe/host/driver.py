@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from gpuprobe.host import kernel
 from gpuprobe.host.driver_files import DriverFiles
-from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.off_limits import OffLimits
 from gpuprobe.host.system import LocalSystem, platforms
 from gpuprobe.model.driver_stack import (
@@ -25,7 +24,7 @@ _NVML_VERSION_MISMATCH = 18
 def probe_driver(
     system: LocalSystem, off_limits: OffLimits, *, ask_nvml: bool = True
 ) -> DriverStack:
-    files = DriverFiles(system, SystemLibraries(system), off_limits)
+    files = DriverFiles(system, off_limits)
     stack = DriverStack(
         kernel_version=kernel.module_version(system),
         cuda_files=files.copies(LIBCUDA),

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cached_property
 
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.host.libraries import SystemLibraries
@@ -16,18 +15,12 @@ from gpuprobe.tables import rows
 class DriverFiles:
     """The copies of the driver's libraries on this machine."""
 
-    def __init__(
-        self, system: LocalSystem, libraries: SystemLibraries, off_limits: OffLimits
-    ) -> None:
-        self._system = system
-        self._libraries = libraries
-        self._off_limits = off_limits
-
-    @cached_property
-    def library_path(self) -> list[str]:
+    def __init__(self, system: LocalSystem, off_limits: OffLimits) -> None:
+        self._system, self._off_limits = system, off_limits
+        self._libraries = SystemLibraries(system)
+        folders = re.split("[:;]", system.environment.get("LD_LIBRARY_PATH", ""))
+        self.library_path = off_limits.safe_folders(folders)
         """The folders of LD_LIBRARY_PATH that belong to no build under check."""
-        folders = re.split("[:;]", self._system.environment.get("LD_LIBRARY_PATH", ""))
-        return self._off_limits.safe_folders(folders)
 
     def copies(self, soname: str) -> tuple[DriverFile, ...]:
         """In the loader's order, then those in the places where drivers are known to be."""

@@ -2,12 +2,23 @@
 
 import os
 import sys
+from typing import Any
 
+from gpuprobe.host.driver import probe_driver
 from gpuprobe.host.libraries import SystemLibraries
+from gpuprobe.host.off_limits import OffLimits
 from gpuprobe.host.system import LocalSystem
 from gpuprobe.model.driver_stack import DriverStack
 from gpuprobe.model.host import Cpu, Host, Libc
 from gpuprobe.model.version import Version
+
+
+def probe_live_host(checked_paths: list[str], overrides: dict[str, Any]) -> Host:
+    """What `overrides` gives is not asked of the machine."""
+    system = LocalSystem(dict(os.environ))
+    answered = "driver" in overrides and ("gpus" in overrides or overrides["driver"] is None)
+    stack = probe_driver(system, OffLimits(checked_paths), ask_nvml=not answered)
+    return live_host(system, stack, overrides.get("cpu"))
 
 
 def live_host(system: LocalSystem, stack: DriverStack, cpu: Cpu | None = None) -> Host:

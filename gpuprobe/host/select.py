@@ -1,6 +1,5 @@
 """The hosts that a check is for: this machine or the profiles, with the user's overrides."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -19,21 +18,10 @@ def hosts_for(options: Options, paths: Iterable[str] = ()) -> tuple[Host, ...]:
 
         hosts = read_profiles(options.hosts)
     else:
-        hosts = (_this_machine(options, paths, overrides),)
+        from gpuprobe.host.live import probe_live_host
+
+        hosts = (probe_live_host([*paths, *filter(None, [options.sysroot])], overrides),)
     return tuple(_adjusted(host, options, overrides) for host in hosts)
-
-
-def _this_machine(options: Options, paths: Iterable[str], overrides: dict[str, Any]) -> Host:
-    from gpuprobe.host.driver import probe_driver
-    from gpuprobe.host.live import live_host
-    from gpuprobe.host.off_limits import OffLimits
-    from gpuprobe.host.system import LocalSystem
-
-    system = LocalSystem(dict(os.environ))
-    off_limits = OffLimits([*paths, *filter(None, [options.sysroot])])
-    answered = "driver" in overrides and ("gpus" in overrides or overrides["driver"] is None)
-    stack = probe_driver(system, off_limits, ask_nvml=not answered)
-    return live_host(system, stack, overrides.get("cpu"))
 
 
 def _adjusted(host: Host, options: Options, overrides: dict[str, Any]) -> Host:

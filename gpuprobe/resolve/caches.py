@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from gpuprobe.cuda.traits import TraitsByFile
@@ -19,8 +19,11 @@ from gpuprobe.packages.origins import Origins, Records
 from gpuprobe.pyimport.sources import Sources
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from gpuprobe.cpu.evidence import Walker
-    from gpuprobe.cpu.locate import Locator
+    from gpuprobe.cpu.locate import Site
+    from gpuprobe.elf.file import ElfFile
     from gpuprobe.loader.process import Process
     from gpuprobe.loader.records import Load
     from gpuprobe.loader.system import System
@@ -79,7 +82,8 @@ class Caches:
         return Walker()
 
     @cached_property
-    def locator(self) -> Locator:
-        from gpuprobe.cpu.locate import Locator
+    def site_at(self) -> Callable[[ElfFile, int], Site | None]:
+        """Cached, as each site costs a search of the symbol tables."""
+        from gpuprobe.cpu.locate import site_at
 
-        return Locator()
+        return cache(site_at)

@@ -24,7 +24,7 @@ _Evidence = Mapping[ElfFile, Sequence[Evidence]]
 def describe(
     resolution: Resolution, found: _Evidence, scopes: Scopes
 ) -> Iterator[CpuNeed | NotChecked]:
-    locator, users = resolution.caches.locator, _Users(resolution, found)
+    site_at, users = resolution.caches.site_at, _Users(resolution, found)
     for elf, evidence in found.items():
         for each in evidence:
             own_import = each.root not in (None, RootKind.CONSTRUCTOR)
@@ -33,7 +33,7 @@ def describe(
             path = loaded.path if holder is elf else resolution.path_of(holder)
             chain = resolution.chain(entry, loaded)
             origin = resolution.origin(path)
-            site = None if each.address is None else locator.site(holder, each.address)
+            site = None if each.address is None else site_at(holder, each.address)
             yield CpuNeed(
                 each.basis,
                 each.features,
