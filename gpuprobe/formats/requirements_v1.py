@@ -127,7 +127,8 @@ _CUDA = record(
 )
 _FINDING = record(
     Finding,
-    rule=one_of(Rule),
+    # Rules are added without a new format, so the schema does not list them.
+    rule=one_of(Rule)._replace(schema={"type": "string"}),
     severity=one_of(Severity),
     file=TEXT,
     subject=TEXT,
