@@ -48,12 +48,15 @@ class Diagnostic(NamedTuple):
     problem: object = None
     """The rule's own record of the cause."""
     symptoms: Symptoms = Symptoms()
+    undecided: tuple[str, ...] = ()
+    """For a warning of doubt: the modules whose real import would settle it."""
 
     def finding(self) -> Finding:
         fix = "".join(
             (each.separator if at else "") + str(each) for at, each in enumerate(self.fixes)
         )
-        return Finding(*self[:5], fix, dict(self.details), tuple(self.evidence))
+        doubt = {"undecided": list(self.undecided)} if self.undecided else {}
+        return Finding(*self[:5], fix, {**self.details, **doubt}, tuple(self.evidence))
 
 
 Result = Diagnostic | NotChecked
