@@ -51,6 +51,8 @@ def import_name(at: Context, name: str, needed: bool = True) -> Value:
         if module is None:
             if depth == 1 and at.sure and Kind.ABSENT not in at.caught:
                 state.trace.absent.add(part)
+            if depth == 1 and at.sure and _insists(at) and _is_whole_search(at, part):
+                at.execution.module.lacks[part] = None
             # Other packages' parts may be made up as they run; a module's siblings are files.
             sibling = dotted == f"{at.execution.module.package}.{part}"
             if needed and (depth == 1 or sibling) and Kind.ABSENT in at.caught:
@@ -109,6 +111,19 @@ def _link(at: Context, module: Module) -> None:
     imports = at.execution.module.imports
     if not imports.setdefault(module, False):
         at.when_sure(module.name, lambda: imports.update({module: True}))
+    needs = at.execution.module.needs
+    if module not in needs and _insists(at):
+        at.when_sure(("needs", module.name), lambda: needs.update({module: None}))
+
+
+def _insists(at: Context) -> bool:
+    return not any(each.swallows and each.kinds for each in at.guards)
+
+
+def _is_whole_search(at: Context, name: str) -> bool:
+    """Whether no source has put the name in `sys.modules`, or an unknown folder on the path."""
+    known = (type(each) is str and each.startswith("/") for each in at.state.path.values)
+    return name not in at.state.replaced and all(known)
 
 
 def _first_import(at: Context, name: str, parent: Module | None) -> Module | None:

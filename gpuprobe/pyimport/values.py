@@ -79,6 +79,10 @@ class Module:
         self.package = name if folders else name.rpartition(".")[0]
         self.imports: dict[Module, bool] = {}
         """What it imports, and whether surely."""
+        self.needs: dict[Module, None] = {}
+        """What it surely imports, with no handler of its own that would go on without."""
+        self.lacks: dict[str, None] = {}
+        """The top-level packages that it needs in that way, and that are not on the path."""
 
 
 @final
