@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.fs.base import FileSystem
@@ -24,12 +24,13 @@ _TARGETS_OWN = ("searched", "folder", "value", "target", "before", "after")
 def for_user(result: Diagnostic | Outcome, opened: Opened) -> Diagnostic | Outcome:
     """Fields are mapped before a command is quoted. Under a sysroot, prose keeps its paths."""
     if isinstance(result, Diagnostic):
-        mapped = result._replace(problem=None)
+        mapped = result._replace(problem=None, replaces=())
         if opened.caches.sysroot:
             fs = opened.caches.fs
             fixes = [_action(fs, each) for each in result.fixes]
             mapped = mapped._replace(**_fields(fs, result), fixes=fixes)
-        return opened.rename(mapped)._replace(problem=result.problem)
+        parts = [cast(Diagnostic, for_user(each, opened)) for each in result.replaces]
+        return opened.rename(mapped)._replace(problem=result.problem, replaces=parts)
     if isinstance(result, Finding) and opened.caches.sysroot:
         result = replace(result, **_fields(opened.caches.fs, result))
     return opened.rename(result)

@@ -50,13 +50,20 @@ class Diagnostic(NamedTuple):
     symptoms: Symptoms = Symptoms()
     undecided: tuple[str, ...] = ()
     """For a warning of doubt: the modules whose real import would settle it."""
+    replaces: Sequence[Diagnostic] = ()
+    """Those that it is reported in place of. What accepts them all accepts this one."""
 
     def finding(self) -> Finding:
         fix = "".join(
             (each.separator if at else "") + str(each) for at, each in enumerate(self.fixes)
         )
         doubt = {"undecided": list(self.undecided)} if self.undecided else {}
-        return Finding(*self[:5], fix, {**self.details, **doubt}, tuple(self.evidence))
+        details = {**self.details, **doubt}
+        if self.replaces:
+            from gpuprobe.model import replaced
+
+            details[replaced.KEY] = [replaced.summary(each.finding()) for each in self.replaces]
+        return Finding(*self[:5], fix, details, tuple(self.evidence))
 
 
 Result = Diagnostic | NotChecked

@@ -11,6 +11,7 @@ from gpuprobe.checks.loading.import_failed import account_of, judge_import
 from gpuprobe.checks.loading.import_symptoms import explains, missing_libraries
 from gpuprobe.cuda.driver_names import is_driver_library
 from gpuprobe.import_run.records import Fault, ImportAttempt, Signalled
+from gpuprobe.model import replaced
 from gpuprobe.model.crash import CrashSite
 from gpuprobe.model.finding import Finding, NotChecked, Severity
 from gpuprobe.model.report import ModuleImport, Report, Verdict, in_order
@@ -97,9 +98,13 @@ def _confirmed(
     imports.append({"module": attempt.module, **account.details, "output": attempt.output})
     ending = account.ending.partition("\n")[0]
     told = f"import {attempt.module} {ending}" if attempt.module else f"at exit, Python {ending}"
+    details = {**finding.details, "imports": list(imports)}
+    if finding.severity is not Severity.ERROR and replaced.KEY in details:
+        graver = {"severity": Severity.ERROR.value}
+        details[replaced.KEY] = [each | graver for each in details[replaced.KEY]]
     return replace(
         finding,
         severity=Severity.ERROR,
-        details={**finding.details, "imports": list(imports)},
+        details=details,
         evidence=(*(finding.evidence or (("cause", finding.message),)), ("really", told)),
     )

@@ -32,7 +32,8 @@ class Policy:
         ignores, baseline = self._ignores, self._baseline
         kept, ignored = _drop(report, filter(ignores.cover, report.findings) if ignores else ())
         report = replace(report, findings=kept, ignored=report.ignored + ignored)
-        kept, baselined = _drop(report, baseline.accept(report) if baseline else ())
+        waived = ignores.cover_part if ignores else lambda _: False
+        kept, baselined = _drop(report, baseline.accept(report, waived) if baseline else ())
         baselined += report.baselined
         return replace(report, findings=kept, baselined=baselined, strict=self._strict)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gpuprobe.formats import shapes
@@ -15,6 +15,7 @@ from gpuprobe.fs.user_files import ensure_writable, reading, write_atomically
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding, Rule, Severity
 from gpuprobe.model.options import Options
+from gpuprobe.model.replaced import all_accepted, symbols_of
 from gpuprobe.model.report import Report
 
 _STORE_HASH = re.compile(r"\b[0-9a-z]{32}-")
@@ -61,27 +62,40 @@ class Baseline:
             except InputError as error:
                 raise InputError(f"--write-baseline will not replace {error}") from None
 
-    def accept(self, report: Report) -> list[Finding]:
-        """The findings that it covers. One that is being written covers them all."""
+    def accept(self, report: Report, ignored: Callable[[Finding], bool]) -> list[Finding]:
+        """The findings that it covers. One that is being written covers them all.
+
+        Of the findings that one replaces, some may be `ignored` and the others covered.
+        """
         folders = {path.path: path.folders for path in report.paths}
         # Notes fail nothing, so a baseline has no need to hide them.
         grave = [each for each in report.findings if each.severity is not Severity.NOTE]
-        keys = [portable(each, folders.get(each.path, ())) for each in grave]
+
+        def key(finding: Finding) -> Accepted:
+            return portable(finding, folders.get(finding.path, ()))
+
+        def covered(finding: Finding) -> bool:
+            whole = self._covers(finding, key(finding))
+            return whole or all_accepted(finding, lambda part: ignored(part) or covered(part))
+
         if self._target is None:
-            pairs = zip(grave, keys, strict=True)
-            return [each for each, key in pairs if self._covers(each, key)]
+            return list(filter(covered, grave))
         if any(path.error for path in report.paths):
             return []  # What was accepted for the path that could not be checked would be lost.
-        _write_baseline(self._target, keys)
+        _write_baseline(self._target, map(key, grave))
         return grave
 
     def _covers(self, finding: Finding, key: Accepted) -> bool:
-        """By one entry, or by an entry for each library of a finding that merges several."""
+        """By one entry, or by an entry for each of its libraries or symbols."""
         if any(old.covers(key) for old in self._accepted):
             return True
+        anywhere = key._replace(files=frozenset())
+        libraries = (_portable_path(each, ()) for each in finding.details.get("libraries", ()))
+        parts = [anywhere._replace(subject=each) for each in libraries] or [
+            anywhere._replace(subject=each, symbols=frozenset([each])) for each in key.symbols
+        ]
         files: set[str] = set()
-        for library in finding.details.get("libraries", ()):
-            part = key._replace(subject=_portable_path(library, ()), files=frozenset())
+        for part in parts:
             if not (entries := [old for old in self._accepted if old.covers(part)]):
                 return False
             files.update(*(old.files or key.files for old in entries))
@@ -93,13 +107,12 @@ def portable(finding: Finding, folders: Sequence[str]) -> Accepted:
     files = [finding.file, *finding.details.get("files", ())]
     if not folders:  # Saved requirements, which stand for their build.
         files = ["." if file and file == finding.path else file for file in files]
-    symbols = finding.details.get("symbols", ())
     return Accepted(
         finding.rule,
         finding.severity,
         _STORE_HASH.sub("", finding.subject),
         frozenset(_portable_path(file, folders) for file in files if file),
-        frozenset(each if isinstance(each, str) else each["mangled"] for each in symbols),
+        frozenset(symbols_of(finding)),
         frozenset([finding.host]),
     )
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding, Rule
+from gpuprobe.model.replaced import all_accepted, symbols_of
 
 
 class Ignores:
@@ -22,6 +23,15 @@ class Ignores:
                 self._globs.setdefault(Rule.parse(rule), []).append(glob.strip() or "*")
 
     def cover(self, finding: Finding) -> bool:
+        """True if the patterns match the finding, or all those that it replaces."""
+        return self._match(finding) or all_accepted(finding, self.cover_part)
+
+    def cover_part(self, part: Finding) -> bool:
+        """For a finding that was replaced. Any of its symbols may once have been its subject."""
+        globs = self._globs.get(part.rule, ())
+        return self.cover(part) or any(_matches(s, g) for s in symbols_of(part) for g in globs)
+
+    def _match(self, finding: Finding) -> bool:
         """True if the patterns match the finding's subject, or every file that has the fault."""
         globs = self._globs.get(finding.rule, ())
         if any(_matches(finding.subject, glob) for glob in globs):
