@@ -76,6 +76,9 @@ class Header(NamedTuple):
 
     architecture: Architecture
     os_abi: int
+    abi_version: int
+    padded: bool
+    """Whether the rest of `e_ident` is zero."""
     kind: int
     entry: int
     segments_at: int
@@ -114,7 +117,17 @@ def read_header(source: Source) -> Header:
     if head[6] != 1 or version != 1:
         raise damaged("its header names an unknown ELF version")
     architecture = Architecture(machine, 32 * head[4], head[5] == 1)
-    return Header(architecture, head[7], kind, entry, segments, sections, *counts)
+    return Header(
+        architecture,
+        head[7],
+        head[8],
+        not any(head[9:16]),
+        kind,
+        entry,
+        segments,
+        sections,
+        *counts,
+    )
 
 
 def read_segments(source: Source, header: Header) -> tuple[Segment, ...]:

@@ -15,6 +15,8 @@ from gpuprobe.elf.source import Source
 from gpuprobe.model import limits
 from gpuprobe.model.errors import LimitError
 
+_SMALLEST_PAGE = 4096
+
 
 class Tag(IntEnum):
     """The `DT_` tags of the dynamic section."""
@@ -39,6 +41,7 @@ class Tag(IntEnum):
     INIT_ARRAYSZ = 27
     RUNPATH = 29
     FLAGS = 30
+    RELR = 36
     GNU_HASH = 0x6FFFFEF5
     VERSYM = 0x6FFFFFF0
     RELACOUNT = 0x6FFFFFF9
@@ -75,6 +78,16 @@ class Image:
         for load in reversed(self.loads):
             if load.address <= address < load.address + load.file_size:
                 return load.offset + address - load.address, load.address + load.file_size - address
+        # Whole pages are mapped, so the file shows on both sides of a segment, except where
+        # `.bss` clears it. `strip` after `patchelf` leaves tables there.
+        for load in reversed(self.loads):
+            end = load.address + load.file_size
+            if load.memory_size <= load.file_size:
+                end += -end % _SMALLEST_PAGE
+            offset = load.offset + address - load.address
+            mapped = load.address - load.address % _SMALLEST_PAGE <= address < end
+            if load.file_size and mapped and 0 <= offset < self.source.size:
+                return offset, min(end - address, self.source.size - offset)
         raise damaged(f"{what} lies outside the file's segments")
 
     def read_at(self, address: int, size: int, what: str = "a table") -> bytes:

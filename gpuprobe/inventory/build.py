@@ -219,7 +219,7 @@ def _place(walk: Walk, sites: list[str], layout: Layout) -> tuple[NativeFile, ..
         return tuple(files)
     if layout is Layout.FILE and any(os.path.dirname(path) != sites[0] for path in paths):
         return tuple(files)
-    tagged = (each for each in paths if ".cpython-" in each or ".abi3." in each)
+    tagged = (each for each in paths if ".cpython-" in each or ".abi3" in each)
     code = (*(f"{folder}/" for folder in walk.python_folders), *tagged)
     packages = {NativeFile(each, sites[0]).package for each in code}
     return tuple(file if file.package in packages else NativeFile(file.path) for file in files)

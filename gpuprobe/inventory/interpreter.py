@@ -11,9 +11,11 @@ from gpuprobe.elf.file import ElfFile
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.inventory.wrappers import read_wrapper
 from gpuprobe.model.build import Interpreter
+from gpuprobe.model.suffixes import NEWEST_PYTHON, STABLE_ABI, stable_suffixes
 
 _VERSION = re.compile(r"python(3)\.(\d{1,3})([dmt]*)")
 _MOST_WRAPPERS = 8
+_LARGEST_PYTHON = 64 << 20
 
 
 def version_in(text: str) -> tuple[int, int] | None:
@@ -63,7 +65,11 @@ def read_interpreter(path: str, store: ElfCache) -> Interpreter:
     bases = (base, os.path.dirname(os.path.dirname(real)))
     stdlib = _find_stdlib(fs, bases, version, "t" if real.endswith("t") else "")
     sites += [folder for site in sites for folder in path_entries(fs, site)]
-    return Interpreter(program, version, _suffixes(fs, stdlib), tuple(dict.fromkeys(sites)), stdlib)
+    suffixes = _suffixes(fs, stdlib)
+    if suffixes and version and version > NEWEST_PYTHON and isinstance(elf, ElfFile):
+        files = [real, *(f"{base}/lib/{name}" for name in elf.needed if "libpython" in name)]
+        suffixes = (suffixes[0], *(_spelled_suffixes(fs, files) or suffixes[1:-1]), ".so")
+    return Interpreter(program, version, suffixes, tuple(dict.fromkeys(sites)), stdlib)
 
 
 def path_entries(fs: FileSystem, site: str) -> Iterator[str]:
@@ -108,8 +114,15 @@ def _suffixes(fs: FileSystem, stdlib: str | None) -> tuple[str, ...]:
     """Its own extension modules show its tag. None are known where it has no such modules."""
     for name in sorted(fs.names(f"{stdlib}/lib-dynload") if stdlib else (), key=_debug_last):
         if tag := re.search(r"\.cpython-[^.]+\.so$", name):
-            return (tag[0], ".abi3.so", ".so")
+            return (tag[0], *stable_suffixes(tag[0]))
     return ()
+
+
+def _spelled_suffixes(fs: FileSystem, files: list[str]) -> list[str]:
+    """Those for stable ABIs that an interpreter's code holds, in `_PyImport_DynLoadFiletab`."""
+    data = b"".join(fs.read_bytes(path, _LARGEST_PYTHON) or b"" for path in files)
+    found = re.findall(rf"(\.{STABLE_ABI}\.so)\0".encode(), data)
+    return [os.fsdecode(each) for each in dict.fromkeys(found)]
 
 
 def _debug_last(name: str) -> bool:

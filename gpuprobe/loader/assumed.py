@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from gpuprobe.loader.records import Assumed, Loaded
 from gpuprobe.loader.system import DriverNames
-from gpuprobe.model.version import Version, split_node
+from gpuprobe.model.version import Version, glibc_release
 from gpuprobe.tables import rows
 
 PYTHON = Assumed("python", None, guessed=True)
@@ -46,6 +46,11 @@ def may_supply(libraries: Iterable[Assumed], name: bytes, driver: DriverNames) -
     return False
 
 
+def may_load(libraries: Iterable[Assumed], soname: str) -> bool:
+    """Whether one of them could need that library. The runtimes need only each other."""
+    return any(is_c_runtime(soname) or not is_c_runtime(each.name) for each in libraries)
+
+
 def has_node(library: Loaded, node: str, glibc: Version | None) -> bool:
     """A library with no versions at all satisfies any, as it does for the loader."""
     if library.stand_in is None:
@@ -53,8 +58,8 @@ def has_node(library: Loaded, node: str, glibc: Version | None) -> bool:
         return not nodes or node in nodes.values()
     if library.stand_in.nodes:
         return node in library.stand_in.nodes
-    family, number = split_node(node)
-    return not (family == "GLIBC" and number and glibc and number > glibc)
+    release = glibc_release(node)
+    return not (release and glibc and release > glibc)
 
 
 def _of_runtime(name: bytes) -> bool:

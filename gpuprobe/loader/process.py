@@ -123,7 +123,10 @@ class Process:
 
     def _map_loader(self, program: Loaded | None) -> Iterator[Failure]:
         runtime = self.search.runtime
-        if runtime.elf:
+        if runtime.stub:
+            reason = "is NixOS's stub, which runs no program that was linked for another Linux"
+            yield Refused(program, runtime.path, runtime.path, Defect.STUB_LOADER, reason)
+        elif runtime.elf:
             self._register(
                 Loaded(runtime.path, runtime.path, runtime.elf, Via.INTERPRETER, program)
             )
@@ -195,7 +198,7 @@ class Process:
         scope = tuple(dict.fromkeys((*self.scope, *link_map)))
         lazy = lazy and not self.search.environment.get("LD_BIND_NOW")
         absent = frozenset().union(*(self._absent.get(each, ()) for each in scope))
-        verifier = Verifier(self._binder, self.search, scope, absent)
+        verifier = Verifier(self._binder, self.search, scope, absent, self._asked_for)
         for loaded in new:
             failures += verifier.failures(loaded, self._edges[loaded], lazy)
         if globally:
@@ -203,6 +206,13 @@ class Process:
         root = link_map[0] if link_map else None
         unique = tuple(dict.fromkeys(failures))
         return Load(root, tuple(link_map), scope, self._edges, unique, lazy)
+
+    def _asked_for(self, name: str) -> Loaded | None:
+        """As `_dl_name_match_p`: a SONAME counts only once something has asked for it."""
+        loaded = self._by_name.get(name)
+        if loaded is None or loaded.name == name or loaded.via is Via.INTERPRETER:
+            return loaded
+        return loaded if any(name in needs for needs in self._edges.values()) else None
 
     def _map_needs(self, loaded: Loaded) -> Iterator[Failure]:
         edges = self._edges[loaded] = {}

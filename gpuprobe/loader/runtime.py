@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gpuprobe.elf.errors import BadElfError
@@ -29,6 +30,10 @@ _CONVENTIONS = {
 _SYSTEM_CACHE = "/etc/ld.so.cache"
 _DEFAULT_FOLDERS = re.compile(rb"(?:/[!-~]{2,200}/\0)+")
 _LARGEST_LOADER = 4 << 20
+# Source: nix-ld's src/main.rs, and nixpkgs' nixos/modules/config/stub-ld.nix.
+_NIX_LD_FOLDER = "/run/current-system/sw/share/nix-ld/lib"
+_NIX_LD_MARK = b"NIX_LD_LIBRARY_PATH"
+_STUB_MARK = b"NixOS cannot run dynamically linked executables"
 
 
 class DynamicLinker(NamedTuple):
@@ -48,6 +53,12 @@ class DynamicLinker(NamedTuple):
     musl: bool = False
     hwcaps: bool | None = None
     """Whether its file shows that it searches glibc-hwcaps, which Red Hat has backported."""
+    library_path: str = ""
+    """What nix-ld, which started it, puts after LD_LIBRARY_PATH."""
+    nix_ld: bool = False
+    """The file is no loader, but nix-ld."""
+    stub: bool = False
+    """The file is NixOS's stand-in, which only prints an error."""
 
     @property
     def reads_system_cache(self) -> bool:
@@ -74,9 +85,26 @@ def loader_of_library(system: System, library: ElfFile) -> str | None:
     return None
 
 
-def find_runtime(system: System, architecture: Architecture, path: str | None) -> DynamicLinker:
-    """The loader at `path`, or else the system's usual one."""
-    path = path or usual_loader(architecture)
+def find_runtime(
+    system: System,
+    architecture: Architecture,
+    path: str | None,
+    environment: Mapping[str, str] | None = None,
+) -> DynamicLinker:
+    """The loader at `path`, or else the system's usual one; for nix-ld, the one that it starts."""
+    runtime = _runtime_at(system, architecture, path or usual_loader(architecture))
+    if not runtime.nix_ld:
+        return runtime
+    variables = system.host.environment if environment is None else environment
+    loader, folders = (
+        variables.get(f"{name}_{architecture}_linux", variables.get(name, default))
+        for name, default in (("NIX_LD", ""), ("NIX_LD_LIBRARY_PATH", _NIX_LD_FOLDER))
+    )
+    real = system.fs.real(os.path.join("/", loader or f"{_NIX_LD_FOLDER}/ld.so"))
+    return _runtime_at(system, architecture, real)._replace(library_path=folders)
+
+
+def _runtime_at(system: System, architecture: Architecture, path: str) -> DynamicLinker:
     here = system.locate(path)
     elf = system.open(here) if here else None
     lib = f"lib/{multiarch(architecture)}"
@@ -103,6 +131,8 @@ def find_runtime(system: System, architecture: Architecture, path: str | None) -
 
 def _as_compiled(runtime: DynamicLinker, elf: ElfFile, system: System, here: str) -> DynamicLinker:
     data = elf.source.read_up_to(0, _LARGEST_LOADER)
+    if not elf.soname:
+        runtime = runtime._replace(nix_ld=_NIX_LD_MARK in data, stub=_STUB_MARK in data)
     runtime = runtime._replace(hwcaps=b"glibc-hwcaps" in data)
     runs = (found[0] for found in _DEFAULT_FOLDERS.finditer(data) if b"/lib" in found[0])
     if run := next(runs, None):

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress, product
 
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
@@ -21,6 +21,7 @@ _TOKEN = re.compile(r"\$(?:(ORIGIN|LIB|PLATFORM)(?![A-Za-z0-9_])|\{(ORIGIN|LIB|P
 _HWCAPS = re.compile(r"/glibc-hwcaps/([^/]+)/[^/]+$")
 _GLIBC_HWCAPS_SINCE, _LEGACY_HWCAPS_UNTIL = Version("2.33"), Version("2.37")
 _HASWELL = frozenset({"avx2", "bmi1", "bmi2", "fma", "movbe", "popcnt"})
+_AVX512_1 = frozenset({"avx512cd", "avx512bw", "avx512dq", "avx512vl"})
 
 _Stop = tuple[Place, str | None]
 """A place as the host names it, with its folder if that can be read here."""
@@ -139,7 +140,10 @@ class Search:
         elf = requester.elf if requester else None
         own = list(own_lists(requester, program))
         yield from (self._folders(*each) for each in own if each[2] is Via.RPATH)
-        if library_path := self.environment.get("LD_LIBRARY_PATH"):
+        library_path = self.environment.get("LD_LIBRARY_PATH", "")
+        if added := self.runtime.library_path:
+            library_path = f"{library_path.removesuffix(':')}:{added}" if library_path else added
+        if library_path:
             origin = program.origin if program else "."
             yield self._folders(library_path.replace(";", ":"), origin, Via.LIBRARY_PATH)
         yield from (self._folders(*each) for each in own if each[2] is Via.RUNPATH)
@@ -245,14 +249,21 @@ class Search:
         if x86_64 and cpu and searched:
             names += [f"glibc-hwcaps/x86-64-v{level}" for level in range(cpu.level, 1, -1)]
         if glibc and glibc < _LEGACY_HWCAPS_UNTIL:
-            platform = [self._platform, *(["x86_64"] if x86_64 else [])]
-            legacy = ["/".join(platform), *platform]
-            names += [*(f"tls/{name}" for name in legacy), "tls", *legacy]
+            parts = ["tls", self._platform]
+            parts += ["avx512_1"] if self._intel_features >= _AVX512_1 else []
+            parts += ["x86_64"] if x86_64 else []
+            choices = product((True, False), repeat=len(parts))
+            names += filter(None, ("/".join(compress(parts, each)) for each in choices))
         return tuple(dict.fromkeys(names))
 
     @cached_property
     def _platform(self) -> str:
         """glibc calls Intel's CPUs with AVX2 "haswell", and takes the kernel's word for others."""
+        return "haswell" if self._intel_features >= _HASWELL else self._architecture
+
+    @cached_property
+    def _intel_features(self) -> frozenset[str]:
         cpu = self.system.host.cpu
-        intel = cpu is not None and "intel" in cpu.name.lower() and cpu.features >= _HASWELL
-        return "haswell" if intel and self._architecture == "x86_64" else self._architecture
+        if cpu and "intel" in cpu.name.lower() and self._architecture == "x86_64":
+            return cpu.features
+        return frozenset()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
-from gpuprobe.elf.errors import BadElfError
+from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader import assumed
 from gpuprobe.loader.binding import Binder, DamagedProviderError
@@ -18,6 +18,7 @@ from gpuprobe.loader.records import (
     Refused,
     Undefined,
 )
+from gpuprobe.loader.refusal import relr_refusal
 from gpuprobe.loader.search import Search
 from gpuprobe.model.version import Version
 
@@ -25,11 +26,20 @@ _VERSION_ASSERTION_UNTIL = Version("2.41")
 
 
 class Verifier:
-    """Binds one scope. `absent` names the libraries that should be in it and did not load."""
+    """Binds one scope. `absent` names the libraries that should be in it and did not load.
+
+    `asked_for` gives the library that anything in the process has asked for by a name.
+    """
 
     def __init__(
-        self, binder: Binder, search: Search, scope: Sequence[Loaded], absent: frozenset[str]
+        self,
+        binder: Binder,
+        search: Search,
+        scope: Sequence[Loaded],
+        absent: frozenset[str],
+        asked_for: Callable[[str], Loaded | None],
     ) -> None:
+        self._asked_for = asked_for
         self._binder, self._glibc = binder, search.runtime.glibc
         self._driver = driver = search.system.driver_names
         self._files = {each.elf: each for each in scope if each.elf}
@@ -45,6 +55,9 @@ class Verifier:
         if elf is None:
             return
         try:
+            needs = {**needs, **dict(self._unlisted(elf, needs))}
+            if error := relr_refusal(elf, self._glibc):
+                yield _refused(loaded, error)
             lacking = list(self._missing_versions(loaded, elf, needs, lazy))
             yield from lacking
             likely = [each.elf for each in needs.values() if each.elf]
@@ -60,6 +73,17 @@ class Verifier:
             yield _refused(loaded, error)
         except DamagedProviderError as damage:
             yield _refused(self._files.get(damage.elf, loaded), damage.error)
+
+    def _unlisted(self, elf: ElfFile, needs: Mapping[str, Loaded]) -> Iterator[tuple[str, Loaded]]:
+        """Libraries that only a version need names. `find_needed` asserts that they are loaded."""
+        for name in dict.fromkeys(need.library for need in elf.symbols.needs.values()):
+            if name in needs or name in elf.needed:
+                continue
+            if library := self._asked_for(name):
+                yield name, library
+            elif not assumed.may_load(self._assumed, name):
+                reason = f"needs versions of {name} with no DT_NEEDED for it, so the loader aborts"
+                raise BadElfError(Defect.REMOVED_NEED, reason)
 
     def _missing_versions(
         self, loaded: Loaded, elf: ElfFile, needs: Mapping[str, Loaded], lazy: bool

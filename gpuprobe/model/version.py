@@ -47,11 +47,22 @@ class Version(tuple[int, ...]):
         return f"Version({self.text!r})"
 
 
+RELR_NODE, RELR_SINCE = "GLIBC_ABI_DT_RELR", Version("2.36")
+BACKPORTED_NODES = ("GLIBC_ABI_GNU_TLS", "GLIBC_ABI_GNU2_TLS", "GLIBC_ABI_DT_X86_64_PLT")
+"""They mark bug fixes of 2025 that older branches took too, so no release number tells of them."""
+
+
 def split_node(node: str) -> tuple[str, Version | None]:
     """A symbol version's family and number: `GLIBCXX_3.4.30` is ("GLIBCXX", 3.4.30)."""
     family, _, number = node.rpartition("_")
     version = Version.parse(number)
     return (family, version) if version else (node, None)
+
+
+def glibc_release(node: str) -> Version | None:
+    """The first glibc that has a node. None for another library's, and for `BACKPORTED_NODES`."""
+    family, number = split_node(node)
+    return RELR_SINCE if node == RELR_NODE else number if family == "GLIBC" else None
 
 
 def node_age(node: str) -> tuple[bool, Version]:

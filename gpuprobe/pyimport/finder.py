@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.model.importance import Caveat
+from gpuprobe.model.suffixes import STABLE_ABI
 
-ABI_TAG = r"\.(?:cpython-[^.]+|abi3t?|pypy[^.]+|graalpy[^.]+)(?=\.so)"
+ABI_TAG = rf"\.(?:cpython-[^.]+|{STABLE_ABI}|pypy[^.]+|graalpy[^.]+)(?=\.so)"
 UNLISTED = "a folder that cannot be read"
 _TAGGED = re.compile(rf"[^.]+{ABI_TAG}\.so")
 

@@ -17,10 +17,9 @@ from gpuprobe.model.requirements import (
     OutsideLibrary,
     Requirements,
 )
-from gpuprobe.model.version import Version, split_node
+from gpuprobe.model.version import RELR_NODE, RELR_SINCE, Version, split_node
 
-# Nodes with no number, and the release that brought each. Source: glibc's NEWS.
-_NAMED_NODES = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
+_NAMED_NODES = {RELR_NODE: f"GLIBC_{RELR_SINCE}"}
 
 
 def glibc_of_packages(builds: Sequence[BuildNeeds]) -> Floor | None:

@@ -6,10 +6,13 @@ import os
 import re
 from collections.abc import Callable, Iterable
 
+from gpuprobe.model.suffixes import STABLE_ABI
+
 _STORE_HASH = re.compile(r"(?<=/)[0-9a-z]{32}-")
 # A store path's name, a Python's folder or tag, auditwheel's hash, and a library's version.
 _INCIDENTAL = re.compile(
-    r"^/.*/[0-9a-z]{32}-[^/]+/|python3\.\d+|\.(?:cpython-[^./]+|abi3)(?=\.so$)"
+    r"^/.*/[0-9a-z]{32}-[^/]+/|python3\.\d+"
+    rf"|\.(?:cpython-[^./]+|{STABLE_ABI})(?=\.so$)"
     r"|(?:-r0)?(?:-[0-9a-f]{8})+(?:\.[^/]*?)?(?=\.so)|(?<=\.so)[.\d]+$"
 )
 

@@ -9,6 +9,7 @@ from gpuprobe.loader.assumed import PYTHON
 from gpuprobe.model.finding import NotChecked, Topic
 from gpuprobe.model.importance import Caveat
 from gpuprobe.model.phrases import some
+from gpuprobe.model.suffixes import NEWEST_PYTHON
 from gpuprobe.pyimport.finder import UNLISTED
 from gpuprobe.resolve.resolution import Resolution
 
@@ -34,6 +35,11 @@ def loading_gaps(resolution: Resolution, *, of_host: bool = True) -> Iterator[No
     if PYTHON in scope:
         yield NotChecked(
             "the Python C API", "the interpreter's files are not at hand; try --python"
+        )
+    if (version := resolution.processes.version) and version > NEWEST_PYTHON:
+        yield NotChecked(
+            f"what Python 3.{version[1]} has changed in finding and starting modules",
+            f"this gpuprobe knows Python up to 3.{NEWEST_PYTHON[1]}",
         )
     libraries = [each for each in scope if each is not PYTHON and not each.driver]
     if libraries and of_host:

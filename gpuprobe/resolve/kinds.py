@@ -59,8 +59,9 @@ def _kind(
         return EntryKind.PROGRAM if elf.executable or elf.interpreter else EntryKind.LIBRARY
     if elf.executable and elf.interpreter and not file.site and folder.endswith("/bin"):
         return EntryKind.PROGRAM
-    init = b"PyInit_" + os.fsencode(name.removesuffix(".so"))
-    if not is_tagged(name) and not (name.endswith(".so") and exports(elf, [init])):
+    stem = os.fsencode(name.removesuffix(".so"))
+    inits = [b"PyInit_" + stem, b"PyModExport_" + stem]
+    if not is_tagged(name) and not (name.endswith(".so") and exports(elf, inits)):
         return EntryKind.LIBRARY
     # setuptools tags every library that it builds, also those that `ctypes` opens.
     module = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -27,6 +27,7 @@ from gpuprobe.loader.runtime import DynamicLinker, find_runtime, loader_of_libra
 from gpuprobe.loader.system import System
 from gpuprobe.model.build import Distribution, Inventory, NativeFile
 from gpuprobe.model.host import Host
+from gpuprobe.model.suffixes import stable_suffixes
 from gpuprobe.pyimport.finder import is_tagged, module_name
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.target import Target
@@ -44,7 +45,7 @@ class Processes:
         self._target, self.fs = target, target.fs
         self.system = target.system(build)
         self.origins = target.caches.origins(build.sites)
-        self._runtimes: dict[tuple[Architecture, str | None], DynamicLinker] = {}
+        self._runtimes: dict[Hashable, DynamicLinker] = {}
         self._own = tuple(f"{each}/" for each in (*build.outputs, *build.inputs, *build.sites))
 
     @property
@@ -186,10 +187,10 @@ class Processes:
         environment = dict(self._host.environment)
         for name, value in variables.items():
             environment[name] = ":".join(filter(None, (value, environment.get(name))))
-        if (architecture, loader) not in self._runtimes:
-            self._runtimes[architecture, loader] = find_runtime(self.system, architecture, loader)
-        runtime = self._runtimes[architecture, loader]
-        return Process(self.system, runtime, environment, self.caches.binder)
+        key = (architecture, loader, tuple(variables.items()))
+        if key not in self._runtimes:
+            self._runtimes[key] = find_runtime(self.system, architecture, loader, environment)
+        return Process(self.system, self._runtimes[key], environment, self.caches.binder)
 
     def _is_musl(self, process: Process) -> bool:
         return is_musl(self._host, process.search.runtime)
@@ -224,7 +225,8 @@ def import_suffixes(
         major, minor = version
         abi = f".cpython-{major}{minor}{'m' if minor < 8 else ''}"
         own = f"{abi}-{multiarch(architecture)}.so"
-        tags = [own, *(tag for tag in tags if tag.startswith((f"{abi}-", f"{abi}t-")))]
+        kin = (tag for tag in tags if tag.startswith((f"{abi}-", f"{abi}t-")))
+        return tuple(dict.fromkeys((own, *kin, *stable_suffixes(own))))
     return tuple(dict.fromkeys((*tags, ".abi3.so", ".so")))
 
 

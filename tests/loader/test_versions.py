@@ -2,13 +2,17 @@
 
 import platform
 import struct
+import subprocess
 
 import pytest
 
+from gpuprobe import check
 from gpuprobe.elf.file import read_elf
 from gpuprobe.elf.image import Tag
 from gpuprobe.model.version import Version
+from tests.support.findings import errors
 from tests.support.loading import DEFINES, LACKS, NO_ANSWER, USES, assert_fails, assert_loads
+from tests.support.programs import require
 
 NO_V2 = ("missing-version", "V_2")
 IN_V2 = "V_1 { question; }; V_2 { answer; };"
@@ -132,3 +136,47 @@ def test_versions_are_never_lazy(build):
     build.library("libleaf.so", "void answer(void) {}", versions="V_1 { answer; };")
 
     assert_fails(program, NO_V2)
+
+
+def test_a_version_need_outlives_its_needed_entry(build):
+    top = _top(build)
+    subprocess.run([require("patchelf"), "--remove-needed", "libleaf.so", top], check=True)
+    finding = assert_fails(top, ("bad-elf", "libtop.so"), "needed != NULL")
+    assert "libleaf.so" in finding.message
+
+    both = build.library("libboth.so", needs=[top, build.root / "libleaf.so"], runpath="$ORIGIN")
+    assert_loads(both)
+
+    build.library("libleaf.so", DEFINES, versions="V_1 { answer; };")
+    assert_fails(both, NO_V2)
+
+
+POINTERS = 'int puts(const char *); static int a; int *all[] = {&a, &a}; void f() { puts("f"); }'
+needs_relr = pytest.mark.skipif(
+    Version(platform.libc_ver()[1]) < Version("2.36"), reason="glibc has no DT_RELR"
+)
+
+
+@needs_relr
+def test_packed_relocations_need_glibc_2_36(build):
+    top = build.library("libtop.so", POINTERS, flags=["-Wl,-z,pack-relative-relocs"])
+    old, new = (str(build.write(f"{v}.json", f'{{"libc": "{v}"}}')) for v in ("2.35", "2.36"))
+    assert_loads(top, hosts=[new])
+
+    report = check(top, hosts=[old])
+    assert errors(report) == [("missing-version", "GLIBC_ABI_DT_RELR")]
+    assert "glibc 2.36 or newer" in report.errors[0].fix
+
+
+@needs_relr
+def test_packed_relocations_must_be_announced(build):
+    require("ld.lld")
+    flags = ["-fuse-ld=lld", "-Wl,--pack-dyn-relocs=relr"]
+    says = "DT_RELR without GLIBC_ABI_DT_RELR"
+    assert_fails(build.library("libtop.so", POINTERS, flags=flags), ("bad-elf", "libtop.so"), says)
+    assert_fails(build.program("app", flags=flags), ("bad-elf", "app"), says)
+
+    alone = build.library("libalone.so", "static int a; int *p = &a;", flags=[*flags, "-nostdlib"])
+    assert_loads(alone)
+    old = str(build.write("old.json", '{"libc": "2.28"}'))
+    assert errors(check(alone, hosts=[old])) == [("bad-elf", "libalone.so")]

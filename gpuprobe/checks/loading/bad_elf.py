@@ -36,6 +36,14 @@ _FIXES = {
     ),
     Defect.LINKER_SCRIPT: "link to the library that the script names, by its SONAME",
     Defect.NO_MODULE: "give it its original name, or rebuild it with PyMODINIT_FUNC under this one",
+    Defect.REMOVED_NEED: (
+        "put the entry back (patchelf --add-needed), or link it again without that library"
+    ),
+    Defect.PACKED_RELOCATIONS: (
+        "link it again without --pack-dyn-relocs=relr; -z pack-relative-relocs packs them in a "
+        "way that glibc 2.36 and newer accept"
+    ),
+    Defect.STUB_LOADER: "set programs.nix-ld.enable = true, or package it with autoPatchelfHook",
     Defect.FOREIGN: "install the Linux build",
     Defect.UNREADABLE: "make it readable (chmod a+r)",
 }

@@ -18,7 +18,14 @@ from gpuprobe.model.build import Installer
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
-from gpuprobe.model.version import Version, led_by_newest, newest_like, node_age, split_node
+from gpuprobe.model.version import (
+    BACKPORTED_NODES,
+    Version,
+    glibc_release,
+    led_by_newest,
+    newest_like,
+    node_age,
+)
 
 
 class MissingVersions(NamedTuple):
@@ -69,7 +76,7 @@ class MissingVersions(NamedTuple):
 
     def _fixes(self) -> list[Action]:
         use, library, user = self.use, self.library, remedies.package_name(self.use)
-        family, _, number = self.nodes[0].rpartition("_")
+        family = self.nodes[0].partition("_")[0]
         if self.working:
             return remedies.prefer(library, self.working)
         if family == "GLIBC" and use.origin.installer is Installer.NIX:
@@ -77,8 +84,12 @@ class MissingVersions(NamedTuple):
             return [Manual(f"{both}, so that they share a glibc")]
         if family == "GLIBC":
             older = (self.newest or "").rpartition("_")[2] or "as old as this"
+            number = max(filter(None, map(glibc_release, self.nodes)), default=None)
+            glibc = f"glibc {number} or newer" if number else f"a glibc that has {self.nodes[0]}"
+            if not number and self.nodes[0] in BACKPORTED_NODES:
+                glibc += ", which an update of the same release may bring"
             return [
-                Manual(f"run it on a host with glibc {number} or newer"),
+                Manual(f"run it on a host with {glibc}"),
                 Manual(f"use a build of {user} made on glibc {older}"),
             ]
         if family in ("GLIBCXX", "CXXABI", "GCC") and not self.requirement:
@@ -129,7 +140,7 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[MissingVersions]:
 
         # Another libc cannot be swapped in: it must match the loader.
         working = None
-        if split_node(nodes[0])[0] != "GLIBC":
+        if not nodes[0].startswith("GLIBC_"):
             working = diagnosis.copies.working(first.entry, first.requester, library.name, works)
         yield MissingVersions(
             use_of(resolution, group),
