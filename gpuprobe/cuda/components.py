@@ -1,4 +1,4 @@
-"""The versions of cuDNN, NCCL, cuBLAS, CUPTI and NVTX, read from their code.
+"""The versions of cuDNN, NCCL and TensorRT, read from their code.
 
 A number counts only if it is the one candidate that agrees with the library's SONAME.
 """
@@ -11,7 +11,6 @@ from gpuprobe.cuda import libraries
 from gpuprobe.cuda.constants import export, immediates, read_only_data, returned_constant, search
 from gpuprobe.cuda.runtime import decode_cuda
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.symbols import Symbol
 from gpuprobe.model.cuda import CUDNN, NCCL
 from gpuprobe.model.version import Version
 from gpuprobe.tables import table
@@ -19,12 +18,12 @@ from gpuprobe.tables import table
 _TORCH_NCCL = b"_ZN5torch4cuda4nccl7versionEv"
 _TORCH_CUDNN = b"_ZNK2at4cuda6detail9CUDAHooks12versionCuDNNEv"
 _SMALL_STRINGS = 4 << 20
-# The majors that a statically linked copy may have, with no SONAME to go by.
+# The majors that a number may have, with no SONAME to go by.
 _MAJORS = {CUDNN: range(5, 20), NCCL: range(2, 4)}
 
 
-def names() -> list[str]:
-    return list(table("cuda/libraries.toml")["components"])
+def is_component(name: str) -> bool:
+    return name in table("cuda/libraries.toml")["components"]
 
 
 def is_library_of(component: str, name: str) -> bool:
@@ -42,17 +41,12 @@ def _row(component: str) -> Any:
     return table("cuda/libraries.toml")["components"][component]
 
 
-def version_function(component: str, elf: ElfFile) -> Symbol | None:
-    name = _row(component).get("function")
-    return export(elf, name.encode()) if name else None
-
-
 def library_version(component: str, elf: ElfFile) -> Version | None:
     """The version of the component that a file is, or that it has linked in and exports."""
     own = libraries.is_listed(elf.soname or elf.path, "nvidia")
     named = libraries.number(elf.soname or elf.path) if own else None
     majors = [named.major] if named else _MAJORS.get(component, range(8, 30))
-    function = version_function(component, elf)
+    function = export(elf, _row(component)["function"].encode())
     version = _only(component, immediates(elf, function), majors) if function else None
     if version is None and own and component == CUDNN:
         version = _only(CUDNN, _cudnn_part_numbers(elf), majors)
@@ -128,7 +122,7 @@ def _decode(component: str, value: int) -> Version | None:
     """Major * 10000 + minor * 100 + patch; older releases have major * 1000."""
     if not 1000 <= value < 1_000_000:
         return None
-    short = value < 10_000 or (component == "cuBLAS" and value < 100_000)
+    short = value < 10_000
     major, rest = divmod(value, 1000 if short else 10_000)
     if component == CUDNN and short != (major < 9):
         return None

@@ -64,8 +64,15 @@ def pins(requirements: Iterable[DeclaredRequirement]) -> Iterator[tuple[str, Ver
 
 
 def of_requirements(requirements: Iterable[DeclaredRequirement]) -> Version | None:
-    """The CUDA release that a wheel pins, if it pins just one."""
+    """The CUDA release that a wheel pins, if it pins just one. `~=12.0` tells only the major."""
     names = packages("toolkit") + packages("cuda_runtime")
-    pinned = (at for name, at in pins(requirements) if re.sub(r"-cu[0-9]+$", "", name) in names)
-    found = {Version(f"{each.major}.{each.minor}") for each in pinned}
-    return found.pop() if len(found) == 1 else None
+    found = set()
+    for each in requirements:
+        for name, at in pins([each]):
+            if re.sub(r"-cu[0-9]+$", "", name) in names:
+                if each.rejects(f"{at.major}.{at.minor + 1}.99"):
+                    found.add(Version(f"{at.major}.{at.minor}"))
+                else:
+                    found.add(Version(str(at.major)))
+    exact = {each for each in found if "." in each.text} or found
+    return exact.pop() if len(exact) == 1 else None

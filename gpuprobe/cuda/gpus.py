@@ -88,7 +88,9 @@ def _families() -> dict[str, str]:
 
 
 def _words(name: str) -> list[str]:
-    spaced = re.sub(r"(?<![a-z])(rtx|gtx)(?=a?[0-9])|(?<=[0-9]{3})(?=ti|d\b)", r"\1 ", name.lower())
+    # A 4090D is an edition of the 4090, but no one RTX 6000 is the 6000D's.
+    joints = r"(?<![a-z])(rtx|gtx)(?=a?[0-9])|(?<=[0-9]{3})(?<!000)(?=ti|d\b)"
+    spaced = re.sub(joints, r"\1 ", name.lower())
     return [word for word in re.split(r"[\s_()-]+", spaced) if word]
 
 

@@ -15,7 +15,7 @@ class Compatibility(NamedTuple):
 
     cuda: Version | None
     branches: tuple[int, ...]
-    """The kernel modules that it accepts: 535, 570."""
+    """The kernel modules that it accepts: 535, 570. Jetson's lists none."""
 
 
 class Reached(Enum):

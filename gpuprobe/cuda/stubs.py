@@ -61,10 +61,12 @@ def forward_compatibility(elf: ElfFile) -> Compatibility | None:
         content = json.loads(note.content.rstrip(b"\0")) if note else None
     except (BadElfError, ValueError, RecursionError):
         return None
-    branches = content.get("driver") if isinstance(content, dict) else None
-    if not (content and isinstance(branches, list) and all(type(b) is int for b in branches)):
+    if not isinstance(content, dict):
         return None
-    return Compatibility(Version.parse(str(content.get("CUDA version"))), tuple(branches))
+    cuda, branches = Version.parse(str(content.get("CUDA version"))), content.get("driver", [])
+    if not (isinstance(branches, list) and all(type(each) is int for each in branches)):
+        return None
+    return Compatibility(cuda, tuple(branches)) if cuda or branches else None
 
 
 def _notes(elf: ElfFile) -> list[Note]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.finding import Finding
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host, Libc, refuses_executable_stacks
 from gpuprobe.model.renaming import Renaming
@@ -25,7 +26,9 @@ DRIVERS = {
     When.DRIVER_ON_NIXOS: Driver(folder=NIXOS_DRIVER_FOLDER, cached=False),
     When.DRIVER_ELSEWHERE: Driver(folder=_DRIVER_FOLDER, cached=False),
 }
-"""The made-up host's, for each condition but `When.DRIVER_ON_PATH`."""
+"""The made-up host's, for each condition of the driver's place but `When.DRIVER_ON_PATH`."""
+BARE_DRIVER = Driver(folder=_DRIVER_FOLDER, libraries=(LIBCUDA,))
+"""The made-up host's, for `When.DRIVER_LACKS_LIBRARY`."""
 
 
 def replay(known: Iterable[Known], host: Host, glibc: Version | None) -> Iterator[Finding]:
@@ -36,7 +39,10 @@ def replay(known: Iterable[Known], host: Host, glibc: Version | None) -> Iterato
     folder = host.driver.folder if host.driver else None
     fill_in = Renaming({_DRIVER_FOLDER: folder or "its folder", _GLIBC: str(glibc)})
     for when, finding in known:
-        if when in conditions and (when is When.ALWAYS or not _searched(finding, folder)):
+        if when is When.DRIVER_LACKS_LIBRARY:
+            if host.driver and host.driver.lacks(finding.subject):
+                yield fill_in(finding)
+        elif when in conditions and (when is When.ALWAYS or not _searched(finding, folder)):
             yield fill_in(finding)
 
 

@@ -87,6 +87,26 @@ _CPU_NEED = record(
     remark=TEXT,
 )
 _TARGET = record(cuda.Target, arch=_ARCH, isa=nullable(VERSION), zstd=FLAG)
+_CODE = record(
+    cuda.GpuCode,
+    file=TEXT,
+    package=TEXT,
+    standing=_STANDING,
+    containers=list_of(record(cuda.Containers, targets=list_of(_TARGET), number=COUNT), 1),
+    toolkit=nullable(VERSION),
+    unlinked=list_of(_ARCH),
+    inherited=FLAG,
+    feature=omissible(TEXT),
+)
+_NVIDIA_LIBRARY = record(
+    cuda.NvidiaLibrary,
+    name=TEXT,
+    version=nullable(VERSION),
+    file=TEXT,
+    package=TEXT,
+    standing=_STANDING,
+    code=omissible(nullable(_CODE)),
+)
 _CUDA = record(
     cuda.CudaNeeds,
     platforms=list_of(
@@ -106,24 +126,16 @@ _CUDA = record(
             file=TEXT,
             package=TEXT,
             standing=_STANDING,
-            cause=one_of(cuda.Cause, "runtime zstd ptx"),
+            cause=one_of(cuda.Cause, "runtime zstd ptx function"),
             cuda=VERSION,
             minimum=nullable(VERSION),
+            functions=omissible(_TEXTS),
+            lazy=omissible(FLAG),
         )
     ),
-    code=list_of(
-        record(
-            cuda.GpuCode,
-            file=TEXT,
-            package=TEXT,
-            standing=_STANDING,
-            containers=list_of(record(cuda.Containers, targets=list_of(_TARGET), number=COUNT), 1),
-            toolkit=nullable(VERSION),
-            unlinked=list_of(_ARCH),
-            inherited=FLAG,
-        )
-    ),
+    code=list_of(_CODE),
     unread=list_of(list_of(TEXT, 2, 2)),
+    libraries=omissible(list_of(_NVIDIA_LIBRARY)),
 )
 _FINDING = record(
     Finding,

@@ -21,9 +21,11 @@ def describe(system: LocalSystem, toolkit: str | None, off_limits: OffLimits) ->
     tools = system._replace(environment=off_limits.for_tools(system.environment))
     toolkits = find_toolkits(tools, toolkit)
     stack = _with_cuda_level(probe_driver(system, off_limits))
+    libraries = SystemLibraries(system)
+    stack = _with_libraries(stack, libraries)
     cores, memory = _capacity()
     machine = Machine(
-        host=replace(live_host(system, stack), libraries=SystemLibraries(system).version_nodes()),
+        host=replace(live_host(system, stack), libraries=libraries.version_nodes()),
         stack=stack,
         link_names=DriverFiles(system, off_limits).copies("libcuda.so"),
         system=distribution(system),
@@ -43,6 +45,14 @@ def _with_cuda_level(stack: DriverStack) -> DriverStack:
         return stack
     facts = run_job("level", {"library": library.path}, stack.library_path, SECONDS).facts
     return stack._replace(driver=replace(stack.driver, cuda=cuda_version(facts.get("level"))))
+
+
+def _with_libraries(stack: DriverStack, libraries: SystemLibraries) -> DriverStack:
+    if not (stack.driver and stack.driver.folder):
+        return stack
+    files = (*stack.cuda_files, *stack.nvml_files)
+    names = libraries.driver_libraries({os.path.dirname(each.path) for each in files if each.real})
+    return stack._replace(driver=replace(stack.driver, libraries=names))
 
 
 def _capacity() -> tuple[int | None, int | None]:

@@ -1,7 +1,8 @@
 """The libraries that this system's loader finds by itself."""
 
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from gpuprobe.cuda.driver_names import is_driver_library, is_driver_symbol
@@ -68,15 +69,27 @@ class SystemLibraries:
             return Libc("glibc", _glibc_release(elf))
         return Libc("musl") if self._system.has(f"/lib/ld-musl-{self._architecture}.so.1") else None
 
+    def driver_libraries(self, folders: Iterable[str]) -> tuple[str, ...]:
+        """The names of the driver's libraries, in its own folders and among the system's."""
+        paths = {name: [f"{folder}/{name}"] for folder in folders for name in LOCAL.names(folder)}
+        for name in filter(is_driver_library, self._names()):
+            paths.setdefault(name, []).extend(self.candidates(name))
+        names = (name for name in paths if is_driver_library(name))
+        # An empty file is a mount point that a container has left behind.
+        return tuple(sorted(n for n in names if any(map(_has_content, paths[n]))))
+
+    def _names(self) -> set[str]:
+        names = {entry.soname for entry in self._cache.entries}
+        for folder in self._default_folders:
+            names.update(name for name in self._system.names(folder) if ".so" in name)
+        return names
+
     def version_nodes(self) -> dict[str, tuple[str, ...]] | None:
         """Each library with the versions that it defines. None where glibc is not the system's."""
         if self.find("libc.so.6") is None:
             return None
-        names = {entry.soname for entry in self._cache.entries}
-        for folder in self._default_folders:
-            names.update(name for name in self._system.names(folder) if ".so" in name)
         nodes = {}
-        for name in sorted(names):
+        for name in sorted(self._names()):
             elf = None if is_driver_library(name) else self.find(name)
             # The loader would open libz.so.1.2.13 too, but nothing asks for it by that name.
             if elf is None or name.startswith(f"{elf.soname}."):
@@ -86,6 +99,10 @@ class SystemLibraries:
             except BadElfError:
                 continue
         return nodes
+
+
+def _has_content(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
 
 
 def _own_architecture() -> Architecture:

@@ -63,7 +63,7 @@ class Containers(NamedTuple):
 
 
 class GpuCode(NamedTuple):
-    """The kernels of one file that is not NVIDIA's."""
+    """The kernels of one file."""
 
     file: str
     package: str
@@ -75,6 +75,8 @@ class GpuCode(NamedTuple):
     """Code that has to be linked before it runs: relocatable PTX, and LTO IR."""
     inherited: bool = False
     """It belongs to a Python package that the build depends on, not to the build."""
+    feature: str | None = None
+    """What it is for, where a framework opens it only once that is used."""
 
     @property
     def total(self) -> int:
@@ -104,6 +106,8 @@ class Cause(StrEnum):
     ZSTD = "zstd"
     PTX = "ptx"
     """The file has no machine code, so that the driver must compile its PTX on any GPU."""
+    FUNCTION = "function"
+    """It links functions that older drivers do not export."""
 
 
 class DriverNeed(NamedTuple):
@@ -116,7 +120,27 @@ class DriverNeed(NamedTuple):
     cuda: Version
     """Spelled "12" where only the major is known."""
     minimum: Version | None
-    """None where `cuda` is newer than the tables."""
+    """None where `cuda`, or a function, is newer than the tables."""
+    functions: tuple[str, ...] = ()
+    """The driver's functions that came with `cuda`."""
+    lazy: bool = False
+    """They are bound at their first call, so that the file loads without them."""
+
+
+class NvidiaLibrary(NamedTuple):
+    """A library of NVIDIA's that the build uses, and that does not run on every GPU."""
+
+    name: str
+    """The product: cuDNN."""
+    version: Version | None
+    """Spelled "9" where only the major is known."""
+    file: str
+    """The library; or what needs it, where it is not at hand."""
+    package: str
+    """The one that uses it."""
+    standing: Importance
+    code: GpuCode | None = None
+    """Only for a library that distributions compile for their own choice of GPUs."""
 
 
 class Platform(NamedTuple):
@@ -139,17 +163,13 @@ class Component(NamedTuple):
     """One of NVIDIA's libraries, as one file uses it."""
 
     name: str
-    """cuDNN, NCCL, cuBLAS, CUPTI or NVTX."""
+    """cuDNN or NCCL."""
     user: str
     built: Version | None
     """The version that `user` was built against."""
     loaded: Version | None
     file: str | None
-    """The library that would load; `user` itself where it is linked statically."""
-
-    @property
-    def static(self) -> bool:
-        return self.file == self.user
+    """The library that would load."""
 
     @property
     def outdated(self) -> bool:
@@ -169,6 +189,7 @@ class CudaNeeds(NamedTuple):
     components: tuple[Component, ...] = ()
     unread: tuple[tuple[str, str], ...] = ()
     """Files whose GPU code could not be read, each with the reason."""
+    libraries: tuple[NvidiaLibrary, ...] = ()
 
     @property
     def platform(self) -> Platform | None:

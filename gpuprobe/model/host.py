@@ -45,6 +45,11 @@ class Driver:
     """The kernel modules that such a libcuda says it accepts."""
     nvml_mismatch: bool = False
     """NVML refused to start, since its version is not the kernel module's."""
+    libraries: tuple[str, ...] | None = None
+    """The names of those of its libraries that are installed. A container gets only some."""
+
+    def lacks(self, library: str) -> bool:
+        return self.libraries is not None and library not in self.libraries
 
 
 @dataclass(frozen=True)

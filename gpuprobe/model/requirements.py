@@ -46,6 +46,8 @@ class When(StrEnum):
     DRIVER_IN_CACHE = "driver-in-cache"
     DRIVER_ON_NIXOS = "driver-on-nixos"
     DRIVER_ELSEWHERE = "driver-elsewhere"
+    DRIVER_LACKS_LIBRARY = "driver-lacks-library"
+    """The driver is installed without the library that the finding is about."""
     NO_EXECUTABLE_STACK = "no-executable-stack"
 
 

@@ -21,6 +21,7 @@ from gpuprobe.elf.file import ElfFile
 from gpuprobe.formats import findings_v1
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
+from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.host import Cpu, Driver, Host
 from gpuprobe.model.importance import Importance
@@ -55,6 +56,7 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
     gaps += loading_gaps(resolution, of_host=False)
     missing = [p for p in found if isinstance(p, MissingLibrary) and is_external(p)]
     cuda = gather_cuda(resolution, complete=True)
+    gaps += cuda.not_checked
     first = _main_entry_point(resolution)
     # Whether a stray file would load depends on the host, and fails nothing.
     own = [p for p in found if p not in missing and not isinstance(p, UnusedFailures)]
@@ -90,6 +92,14 @@ def _stored_findings(
         other = replace(host, driver=driver)
         findings = gpu.search_findings(gather_cuda(_on(resolution, other)), other)
         yield from (Known(when, each) for each in findings)
+    if any(search.name != LIBCUDA for search in cuda.searches):
+        bare = replace(host, driver=findings_v1.BARE_DRIVER)
+        facts = gather_cuda(_on(resolution, bare))
+        lacked = (
+            each for each in facts.searches if each.reached is Reached.NOTHING and each.reason
+        )
+        findings = gpu.search_findings(CudaFacts(facts.needs, tuple(lacked)), bare)
+        yield from (Known(When.DRIVER_LACKS_LIBRARY, each) for each in findings)
 
 
 def _less_uninstalled(

@@ -112,7 +112,7 @@ def test_one_of_several_builds_of_a_library_is_a_note(build):
 
 
 @pytest.mark.parametrize("name", ["libcufft.so.12", "libnvjpeg.36e11081.so.13"])
-def test_nvidias_libraries_never_fail_on_architecture(build, name):
+def test_the_fat_binary_of_a_library_that_only_nvidia_builds_is_not_judged(build, name):
     vendored = build.library(f"site/pkg/{name}", cuda.section(*["sm_75"] * 3))
     cuda.package(build, "sm_90", needs=[vendored])
 

@@ -35,6 +35,16 @@ from gpuprobe.tables import table
         ("NVIDIA RTX 6000 Ada Generation", [89]),
         ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", [120]),
         ("Titan RTX", [75]),
+        ("B100;VR200", [100, 107]),
+        ("NVIDIA A10-24Q;GRID T4-16Q;GRID A100D-1-10C", [86, 75, 80]),
+        ("NVIDIA H20-3e", [90]),
+        ("NVIDIA B300 SXM6 AC", [103]),
+        ("NVIDIA RTX PRO 1000 Blackwell Generation Laptop GPU;RTX PRO 3000", [120, 120]),
+        ("NVIDIA RTX 6000D;NVIDIA GeForce RTX 4090D", [120, 89]),
+        ("NVIDIA GeForce RTX 2050", [86]),
+        ("NVIDIA GeForce RTX 3050 A Laptop GPU", [89]),
+        ("NVIDIA RTX 3500 Ada Generation Embedded GPU", [89]),
+        ("Tesla K40m", [35]),
     ],
 )
 def test_what_users_type(text, capabilities):

@@ -31,8 +31,8 @@ NCCL = "int ncclGetVersion(int *v) { if (!v) return 4; *v = %d; return 0; }"
         ("cuDNN", "libcudnn_graph.so.9", cuda.returning("cudnnGetVersion", 92400), "9.24.0"),
         ("cuDNN", "libcudnn_ops.so.9", "const int cudnn_ops_infer_version = 90100;", "9.1.0"),
         ("cuDNN", "libcudnn.so.9", cuda.returning("cudnnGetVersion", 9000), None),
-        ("cuBLAS", "libcublasLt.so.13", cuda.returning("cublasLtGetVersion", 130101), "13.1.1"),
-        ("cuBLAS", "libcublasLt.so.11", cuda.returning("cublasLtGetVersion", 11402), "11.4.2"),
+        ("TensorRT", "libnvinfer.so.10", cuda.returning("getInferLibVersion", 100501), "10.5.1"),
+        ("TensorRT", "libnvinfer.so.8", cuda.returning("getInferLibVersion", 8601), "8.6.1"),
     ],
 )
 def test_library_versions(build, compiler, component, name, source, version):

@@ -79,6 +79,18 @@ def test_a_saved_profile_is_this_machine_and_holds_no_secret(build, monkeypatch)
     assert "hunter2" not in saved
 
 
+def test_a_saved_profile_lists_the_libraries_that_its_driver_has(build, monkeypatch):
+    libcuda(build, "driver")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(nvml(build, "driver")))
+    build.library("driver/libnvidia-encode.so.1")
+    build.write("driver/libnvcuvid.so.1", "")
+
+    driver = read(json.dumps(host_profile(probe_host()))).driver
+
+    assert {"libcuda.so.1", "libnvidia-ml.so.1", "libnvidia-encode.so.1"} <= set(driver.libraries)
+    assert driver.lacks("libnvcuvid.so.1")
+
+
 @pytest.mark.parametrize(
     "data",
     [

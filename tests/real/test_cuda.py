@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from gpuprobe import check
-from gpuprobe.cuda import stubs
+from gpuprobe.cuda import driver_functions, stubs
 from gpuprobe.cuda.fatbin import read_containers
 from gpuprobe.cuda.runtime import stored_version
 from gpuprobe.elf.file import read_elf
@@ -28,7 +28,8 @@ def test_torch_passes(gpu):
     report = check(environment("torch-cuda"), gpus=[gpu], driver=DRIVER, expect="cuda=13.0")
 
     assert errors(report) == []
-    assert {rule for rule, _ in warnings(report)} <= {"missing-library", "load-order"}
+    others = [each for each in warnings(report) if each[0] not in ("missing-library", "load-order")]
+    assert others == ([("gpu-unsupported", "sm_75")] if gpu == "T4" else [])  # torch.linalg
     assert report.paths[0].summary == SUMMARY
 
 
@@ -66,7 +67,7 @@ def test_expectations_of_real_builds():
 def _components(name):
     facts = gather_cuda(resolved(environment(name)), complete=True)
     known = (each for each in facts.needs.components if each.built)
-    return {each.name: (str(each.built), str(each.loaded), each.static) for each in known}
+    return {each.name: (str(each.built), str(each.loaded)) for each in known}
 
 
 def test_components_are_those_that_torch_reports():
@@ -76,11 +77,8 @@ def test_components_are_those_that_torch_reports():
     """
     assert run_error(python_of(environment("torch-cuda")), "-c", code) == ""
     assert _components("torch-cuda") == {
-        "cuDNN": ("9.24.0", "9.24.0", False),
-        "NCCL": ("2.30.7", "2.30.7", False),
-        "cuBLAS": ("13.1.1", "13.1.1", False),
-        "CUPTI": ("13.0.85", "13.0.85", False),
-        "NVTX": ("13.0.85", "None", False),
+        "cuDNN": ("9.24.0", "9.24.0"),
+        "NCCL": ("2.30.7", "2.30.7"),
     }
 
 
@@ -88,11 +86,6 @@ def test_an_old_torch_with_its_components_linked_in():
     report = check(environment("torch-1.4"), gpus=["V100"], driver="410.48")
 
     assert errors(report) == [("driver-too-old", "CUDA 10.1")]
-    assert _components("torch-1.4") == {
-        "cuDNN": ("7.6.3", "7.6.3", True),
-        "NCCL": ("2.4.8", "2.4.8", True),
-        "cuBLAS": ("10.2.1", "10.2.1", True),
-    }
 
 
 @pytest.mark.parametrize(
@@ -121,3 +114,13 @@ def test_nvidias_stubs_runtime_and_driver(tmp_path):
     assert stubs.driver_version(driver) == Version("575.57.08")
     assert stubs.forward_compatibility(driver) == (Version("12.9"), (535, 550, 560, 565, 570, 575))
     assert stored_version(read_elf(folder / "libcudart.so.12")) == Version("12.9")
+
+
+def test_the_table_of_functions_is_what_the_real_driver_exports():
+    path = environment("cuda-driver") / "cuda-compat/libcuda.so.1"
+    names = (name.decode() for name in read_elf(str(path)).symbols.export_names)
+    exported = {name for name in names if name in driver_functions.releases()}
+    dated = {name for name, at in driver_functions.releases().items() if at <= Version("12.9")}
+
+    assert len(exported) > 500 and exported <= dated
+    assert dated - exported == {"cuWGLGetDevice", "cuEventCreateFromEGLSync"}  # Windows, Tegra

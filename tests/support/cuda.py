@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+import gpuprobe
+
 TOOLKIT = Path(sysconfig.get_path("purelib"), "nvidia/cu13")
 CUDART = TOOLKIT / "lib/libcudart.so.13"
 
@@ -115,6 +117,15 @@ def judged(report, *rules):
     """The rule, severity and subject of each finding; with `rules`, of those alone."""
     found = [(each.rule, each.severity, each.subject) for each in report.findings]
     return [each for each in found if not rules or each[0] in rules]
+
+
+def judged_both_ways(build, path, *rules, **options):
+    """As `judged`, once the build and its saved requirements are seen to agree."""
+    document = gpuprobe.requirements_document(gpuprobe.requires(path))
+    saved = build.write("requirements.json", json.dumps(document))
+    direct, replayed = (judged(gpuprobe.check(each, **options), *rules) for each in (path, saved))
+    assert replayed == direct
+    return direct
 
 
 def unchecked(report):

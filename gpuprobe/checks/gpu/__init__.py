@@ -7,6 +7,7 @@ from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.registry import Stage, run
 from gpuprobe.cuda.records import CudaFacts, Reached
 from gpuprobe.model.cuda import CudaNeeds
+from gpuprobe.model.driver_stack import LIBCUDA, NVML
 from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity
 from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
@@ -15,6 +16,12 @@ from gpuprobe.model.options import Options
 def judge_cuda(facts: CudaFacts, host: Host, options: Options) -> Iterator[Result]:
     yield from facts.not_checked
     yield from _searches(facts, host)
+    if host.driver and host.driver.libraries is None and not host.live:
+        assumed = {each.name for each in facts.searches if each.reached is Reached.DRIVER}
+        for name in sorted(assumed - {LIBCUDA, NVML}):
+            yield NotChecked(
+                f"whether the driver has {name}", "the profile does not list its parts"
+            )
     copies = [search for search in facts.searches if search.reached is Reached.COPY]
     if copies and host.driver:
         from gpuprobe.checks.gpu.driver_mismatch import driver_in_use

@@ -15,7 +15,7 @@ from gpuprobe.model.finding import NotChecked, Rule, Severity
 def judge_components(facts: CudaFacts) -> Iterator[Result]:
     outdated: dict[tuple[str, str], list[Component]] = {}
     for each in facts.needs.components:
-        if each.name not in (CUDNN, NCCL) or each.file is None or each.static:
+        if each.file is None:
             continue
         if each.built and each.loaded is None:
             yield NotChecked(f"{each.name}'s version", f"{os.path.basename(each.file)} shows none")

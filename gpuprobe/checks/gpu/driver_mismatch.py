@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
+from gpuprobe.cuda import drivers
 from gpuprobe.cuda.records import DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
 from gpuprobe.loader.records import Via
@@ -18,6 +19,7 @@ from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.driver_stack import LIBCUDA, NVML, SystemKind
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.host import Driver, Gpu, Host
+from gpuprobe.model.version import Version
 
 if TYPE_CHECKING:
     from gpuprobe.model.machine import Machine
@@ -56,6 +58,8 @@ def judge_copies(
         paired = _with_hosts_kernel(copy, driver)
         if copy.version and (driver.folder or "").startswith(_WSL):
             yield _bad_copy(copy, Severity.ERROR, f"is a Linux driver's, {_WSL_REASON}")
+        elif cuda := _level_alone(copy):
+            yield from _against_level(copy, cuda, driver)
         elif not (paired.version and paired.kernel_version):
             why = "one of their versions is not known"
             yield NotChecked(f"{copy.path} against the kernel module", why)
@@ -70,6 +74,8 @@ def driver_in_use(searches: Sequence[DriverSearch], driver: Driver) -> Driver:
     found = [each for each in searches if each.name.startswith("libcuda")]
     if not found or any(each.reached is not Reached.COPY for each in found):
         return driver
+    if all(levels := [_level_alone(each) for each in found]):
+        return replace(driver, cuda=min(filter(None, levels)))
     oldest = min(
         (_with_hosts_kernel(each, driver) for each in found), key=lambda each: each.version or ()
     )
@@ -77,6 +83,23 @@ def driver_in_use(searches: Sequence[DriverSearch], driver: Driver) -> Driver:
         return driver
     # `judge_copies` speaks for this pair of versions.
     return replace(oldest, kernel_version=None, compat=False)
+
+
+def _level_alone(search: DriverSearch) -> Version | None:
+    """The CUDA of a compat library that names no kernel modules, as Jetson's. NVIDIA's container
+    toolkit then compares CUDA levels: cmd/nvidia-cdi-hook/cudacompat/cuda-elf-header.go."""
+    note = search.compatibility
+    return note.cuda if note and not note.branches else None
+
+
+def _against_level(copy: DriverSearch, cuda: Version, driver: Driver) -> Iterator[Result]:
+    level = drivers.level(driver)
+    if level and cuda < level:
+        reason = f"is for CUDA {cuda}, but the driver is for {level}"
+        yield _bad_copy(copy, Severity.WARNING, f"{reason}: a compat library should be the newer")
+    else:
+        why = "it does not say which ones it accepts"
+        yield NotChecked(f"{copy.path} against the kernel module", why)
 
 
 def _with_hosts_kernel(search: DriverSearch, driver: Driver) -> Driver:

@@ -17,6 +17,10 @@ def judge_driver(
     needs: CudaNeeds, host: Host, require_gpu: bool, consumers: Sequence[str]
 ) -> Iterator[Result]:
     wanted, driver = _wanted(needs), host.driver
+    if driver and any(each.cause is Cause.FUNCTION for each in needs.drivers):
+        from gpuprobe.checks.gpu.driver_functions import judge_functions
+
+        yield from judge_functions(needs, driver)
     if not needs.uses_cuda or (driver is None and not host.driver_known):
         return
     if driver is None:
@@ -43,7 +47,7 @@ def judge_driver(
 
 def _wanted(needs: CudaNeeds) -> list[DriverNeed]:
     """PTX is left to `ptx-too-new`, since the GPU decides whether it is used."""
-    return [each for each in needs.drivers if each.cause is not Cause.PTX]
+    return [each for each in needs.drivers if each.cause in (Cause.RUNTIME, Cause.ZSTD)]
 
 
 def _why_unknown(need: DriverNeed) -> str:

@@ -44,7 +44,7 @@ def _placeholder(search: DriverSearch, driver: Driver | None) -> Diagnostic:
 
 def _unreachable(search: DriverSearch, driver: Driver) -> Diagnostic:
     if search.reason:
-        cause = f"the driver in {driver.folder} {search.reason}"
+        cause = f"the driver in {driver.folder or 'its folder'} {search.reason}"
     else:
         cause = f"its search does not reach the driver in {driver.folder or 'its folder'}"
     places = ", ".join(dict.fromkeys(place.folder for place in search.searched))

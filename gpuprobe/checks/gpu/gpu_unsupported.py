@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.gpu.driver_too_old import stated_gpus
+from gpuprobe.checks.gpu.nvidia_libraries import judge_libraries
 from gpuprobe.cuda import drivers, toolkits
 from gpuprobe.cuda.capabilities import Cover, capability, cover, runs_on
 from gpuprobe.fixes.actions import Manual
@@ -41,6 +42,11 @@ def judge_kernels(needs: CudaNeeds, host: Host) -> Iterator[Result]:
     yield from map(Topic.GPUS.not_checked, _unknowns(needs, host))
     for device, covered in coverage(needs, host):
         yield from _on_gpu(covered, device)
+        # A package with no code of its own for the GPU is replaced together with its libraries.
+        absent = (code for code, fit in covered if not (fit.running or fit.too_new))
+        failed = {code.package for code in absent if _severity(code, covered) is Severity.ERROR}
+        if libraries := [each for each in needs.libraries if each.package not in failed]:
+            yield from judge_libraries(libraries, device.number, device.label)
 
 
 def _unknowns(needs: CudaNeeds, host: Host) -> Iterator[str]:
@@ -98,7 +104,7 @@ def partly_covered(covered: Covered) -> Covered:
 
 def _severity(code: GpuCode, covered: Covered) -> Severity:
     if code.standing is Importance.SECONDARY:
-        return Severity.NOTE
+        return Severity.WARNING if code.feature else Severity.NOTE
     siblings = (other for other, fit in covered if fit.running and other.package == code.package)
     running = [other.file for other in siblings if other.standing is not Importance.SECONDARY]
     if code.standing is Importance.REQUIRED or not running:
@@ -121,6 +127,8 @@ def _no_code(failing: Covered, covered: Covered, device: Device) -> Diagnostic:
     symptom = '"no kernel image is available for execution on the device"'
     when = "at the first launch" if severity is Severity.ERROR else "if its kernels are used"
     message = f"{_name(code)} has no code for {device.label}: it is built for {has}{lacks}"
+    if code.feature:
+        message += f"; {code.feature} will fail"
     fixes = [Manual(f"rebuild {_how(code, device)}"), Manual("install such a build")]
     details = code_details(failing, code, device)
     evidence = (

@@ -174,6 +174,7 @@ DRIVER = abbreviated(
         compat=FLAG,
         compat_branches=Shape({}, _branches),
         nvml_mismatch=FLAG,
+        libraries=WORDS,
     ),
     lambda version: {"version": "none" if version is False else version},
 )

@@ -48,6 +48,7 @@ def _driver(driver: Driver, machine: Machine) -> dict[str, Any]:
         "compat": driver.compat,
         "compat_branches": list(driver.compat_branches),
         "nvml_mismatch": driver.nvml_mismatch,
+        **({"libraries": list(driver.libraries)} if driver.libraries else {}),
     }
 
 

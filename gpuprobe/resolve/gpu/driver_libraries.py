@@ -33,7 +33,7 @@ class DriverLibraryClassifier:
         if isinstance(result, Refused):
             return found._replace(reached=Reached.PLACEHOLDER, reason=result.reason)
         if isinstance(result.content, Assumed):
-            if self._is_absent(result):
+            if self._is_absent(name, result):
                 return DriverSearch(name, Reached.NOTHING, (), reason=f"has no {name}")
             return found
         if stubs.is_stub(result.content):
@@ -64,9 +64,11 @@ class DriverLibraryClassifier:
                 return found._replace(reached=Reached.STUB, path=path, via=via, built_in=True)
         return found._replace(reached=Reached.STUB)
 
-    def _is_absent(self, result: Found) -> bool:
-        """Whether this machine's driver lacks the name, as WSL's does libnvidia-ml.so."""
+    def _is_absent(self, name: str, result: Found) -> bool:
+        """Whether the host's driver lacks the name, as WSL's does libnvidia-ml.so."""
         driver = self._driver
+        if driver and driver.lacks(name):
+            return True
         if not (driver and driver.folder and self._resolution.host.live) or driver.compat:
             return False
         return self._fs.is_dir(driver.folder) and not self._fs.exists(result.path)

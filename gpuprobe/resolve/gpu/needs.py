@@ -9,29 +9,36 @@ from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed, Flavour, GpuCode, 
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version
 from gpuprobe.resolve.gpu.components import components_of
+from gpuprobe.resolve.gpu.driver_functions import function_needs
+from gpuprobe.resolve.gpu.nvidia_libraries import gather_libraries
 from gpuprobe.resolve.gpu.platforms import cpu_platforms, platform_of, runtime_version
 from gpuprobe.resolve.gpu.users import Depth, GpuFile, GpuFiles
 
 
 def gather_needs(files: GpuFiles, *, complete: bool) -> CudaNeeds:
+    needs = _own_needs(files, complete=complete)
+    if not needs.uses_cuda:
+        return needs
+    return needs._replace(libraries=tuple(gather_libraries(files, complete=complete)))
+
+
+def _own_needs(files: GpuFiles, *, complete: bool) -> CudaNeeds:
     """Reads only as much of the build's Python as a verdict or the summary depends on."""
     doubtful = every = {each.package for each in (*files.users, *files.vendors)}
     if not complete:
-        needs = _needs(files, lambda _: Depth.NONE, complete=False)
+        needs = _needs(files, lambda _: Depth.NONE)
         if not files.users:
             return needs
         doubtful = every if _is_all_in_doubt(needs, files) else _doubtful_packages(needs, files)
         if not doubtful:
             return needs
-    needs = _needs(files, lambda _: Depth.USE, complete=complete)
+    needs = _needs(files, lambda _: Depth.USE)
     if _is_uniform(needs):
         return needs
-    return _needs(
-        files, lambda f: Depth.IMPORTS if f.package in doubtful else Depth.USE, complete=complete
-    )
+    return _needs(files, lambda f: Depth.IMPORTS if f.package in doubtful else Depth.USE)
 
 
-def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth], *, complete: bool) -> CudaNeeds:
+def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth]) -> CudaNeeds:
     cpu = list(cpu_platforms(files))
     # Leftovers of NVIDIA's do not make a CPU framework a CUDA one.
     users = files.users or ([] if cpu else _vendor_files_in_use(files))
@@ -53,14 +60,32 @@ def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth], *, complete: bool
             code = _code(files, file, cuda, depth(file)) if file in files.users else None
             codes += [code] if code else []
             needs += _driver_needs(file, level, cuda, code)
+    needs += _function_needs(files, depth, needs)
     used = [file for file in files.users if levels[file.path] is not Importance.SECONDARY]
     return CudaNeeds(
         (*_sort_by_relevance(list(platforms.values())), *cpu),
         tuple(needs),
         tuple(codes),
-        tuple(each for file in used for each in components_of(files, file, complete=complete)),
+        tuple(each for file in used for each in components_of(files, file)),
         tuple((file.path, file.traits.unread) for file in files.users if file.traits.unread),
     )
+
+
+def _function_needs(
+    files: GpuFiles, depth: Callable[[GpuFile], Depth], known: list[DriverNeed]
+) -> list[DriverNeed]:
+    """Of the files in use, NVIDIA's too, where they ask for more than the file's runtime does."""
+    floors = {each.file: each.minimum for each in known if each.cause is Cause.RUNTIME}
+    linking = (f for f in files.vendors if "libcuda" in map(libraries.stem, f.traits.elf.needed))
+    found: list[DriverNeed] = []
+    for file in (*files.users, *linking):
+        if needs := list(function_needs(files, file, floors.get(file.path))):
+            # Most of NVIDIA's files in an environment are leftovers, so their use is always asked.
+            vague = depth(file) is Depth.NONE and file not in files.users
+            level = files.importance(file, Depth.USE if vague else depth(file))
+            if level is not Importance.SECONDARY:
+                found += (each._replace(standing=level) for each in needs)
+    return found
 
 
 def _sort_by_relevance(platforms: list[Platform]) -> list[Platform]:
@@ -103,14 +128,16 @@ def _code(files: GpuFiles, file: GpuFile, cuda: Version | None, depth: Depth) ->
     kernels = file.traits.kernels
     if kernels is None or not kernels.containers:
         return None
+    level = files.code_importance(file, depth)
     return GpuCode(
         file.path,
         file.package,
-        files.code_importance(file, depth),
+        level,
         kernels.containers,
         file.traits.toolkit or cuda,
         kernels.unlinked,
         files.is_inherited(file.package),
+        files.feature(file) if level is Importance.SECONDARY else None,
     )
 
 
@@ -169,8 +196,8 @@ def _doubtful_packages(needs: CudaNeeds, files: GpuFiles) -> set[str]:
 
 def _is_uniform(needs: CudaNeeds) -> bool:
     """True if the files in use pass or fail together on any host, so that tracing is needless."""
-    minimums = {
-        each.file: each.minimum for each in needs.drivers if each.standing is Importance.REQUIRED
-    }
+    if any(each.cause is Cause.FUNCTION and each.minimum for each in needs.drivers):
+        return False
+    minimums = {n.file: n.minimum for n in needs.drivers if n.standing is Importance.REQUIRED}
     targets = {(code.package, frozenset(code.counts())) for code in needs.main_code}
     return len(set(minimums.values())) < 2 and len(targets) == len({each[0] for each in targets})

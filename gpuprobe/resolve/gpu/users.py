@@ -99,6 +99,12 @@ class GpuFiles:
         """Only an entry point and its main library decide a verdict on GPUs."""
         return self.importance_among(list(self._entries_led_by(file)), depth)
 
+    def feature(self, file: GpuFile) -> str | None:
+        """What a library is for, where native code opens it by name."""
+        loads = self.resolution.files[file.traits.elf]
+        opened = (e for e, loaded in loads if loaded is e.load.root and not e.unused)
+        return next(filter(None, (entry.feature for entry in opened)), None)
+
     def importance_among(self, entries: list[EntryPoint], depth: Depth) -> Importance:
         if depth is Depth.NONE:
             return Importance.REQUIRED if entries else Importance.SECONDARY
