@@ -16,8 +16,14 @@ HEADER = """\
 # for per-thread streams, _ptsz and _ptds, go with the plain one.
 # Source: the PFN_ types in cuda*Typedefs.h of CUDA {}. Made by scripts/driver_functions.py.
 """
-# The header says 12.9, whose driver 575.57.08 does not export it.
-LATER_THAN_DATED = {"cuGreenCtxGetId": 13000}
+LATER_THAN_DATED = {
+    # The header says 12.9, whose driver 575.57.08 does not export it.
+    "cuGreenCtxGetId": 13000,
+    # It says 13.1. Driver 590.48.01 does not export them, and 595.45.04 does.
+    "cuLaunchHostFunc_v2": 13020,
+    "cuStreamBeginCaptureToCig": 13020,
+    "cuStreamEndCaptureToCig": 13020,
+}
 
 
 def release(number: int) -> str:

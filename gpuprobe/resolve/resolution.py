@@ -37,7 +37,11 @@ def resolve(build: Inventory, target: Target) -> Resolution:
     importances = Importances(processes)
     found = EntryFinder(processes, importances)
     interpreter, traces = found.find(target.options.imports), tuple(found.traces.values())
-    entries = with_variants(found.entries + opened_by_name(found.entries, processes, importances))
+    opened = opened_by_name(found.entries, processes, importances)
+    # A plugin that loads as its host opens it is in use, however it would fare by itself.
+    hosted = {each.path for each in opened if each.load.root and not each.load.failures}
+    alone = [each for each in found.entries if not (each.unused and each.path in hosted)]
+    entries = with_variants(alone + opened)
     unread = [t.caveats for t in traces] + [e.answer.caveats for e in entries if e.answer]
     return Resolution(
         build=build,

@@ -35,6 +35,7 @@ def linking(build, function, binding="now"):
         (GREEN, "535.104.05", "550.54.15"),
         ("cuCtxCreate_v4", "550", "555"),
         ("cuStreamGetCaptureInfo_v3_ptsz", "535", "545"),
+        ("cuLaunchHostFunc_v2", "590.48.01", "595.45.04"),
         ("cuLogicalEndpointCreate", "595.45.04", "610"),
     ],
 )

@@ -100,3 +100,14 @@ def test_the_table_has_only_the_keys_that_are_read():
 
     assert set(keys) == {"opener", "feature", "opens", "beside", "globally", "quoted", "when"}
     assert keys.count("opener") == keys.count("feature")
+
+
+def test_a_plugin_that_loads_as_its_host_opens_it_is_not_called_unused(build):
+    capi = "site/onnxruntime/capi"
+    build.library(f"{capi}/libonnxruntime_providers_shared.so", "int GetHost(void) { return 1; }")
+    calls = "int GetHost(void); int go(void) { return GetHost(); }"
+    build.library(f"{capi}/libonnxruntime_providers_cuda.so", calls, flags=["-Wl,-z,now"])
+    build.extension(f"{capi}/onnxruntime_pybind11_state")
+    build.write("site/onnxruntime/__init__.py", "from .capi import onnxruntime_pybind11_state")
+
+    assert gpuprobe.check(build.root / "site").findings == ()
