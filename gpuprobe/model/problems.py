@@ -19,3 +19,5 @@ class Use(NamedTuple):
     back_end: bool
     files: tuple[str, ...]
     """Every file that the cause affects, entry points included."""
+    after: str = ""
+    """Another package of its distribution, after whose import it loads."""

@@ -57,6 +57,12 @@ def records(distribution: Distribution, path: str, fs: FileSystem) -> bool:
     return b"\n" + os.fsencode(os.path.relpath(path, distribution.site)) + b"," in data
 
 
+def top_level_sources(distribution: Distribution, fs: FileSystem) -> list[str]:
+    """The regular packages and Python modules that its RECORD has directly in site-packages."""
+    text = fs.read_text(f"{distribution.metadata}/RECORD") or ""
+    return list(dict.fromkeys(re.findall(r"(?m)^(\w+)(?:/__init__)?\.py,", text)))
+
+
 def _record_row(line: bytes) -> tuple[str, str]:
     try:
         path, digest, *_ = (*next(csv.reader([os.fsdecode(line.strip())])), "")

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,8 @@ from gpuprobe.resolve.processes import Processes
 
 if TYPE_CHECKING:
     from gpuprobe.pyimport.trace import Trace
+    from gpuprobe.resolve.launchers import Launchers
+    from gpuprobe.resolve.own_distribution import OwnDistribution
 
 
 class EntryFinder:
@@ -132,7 +135,8 @@ class EntryFinder:
         load = self._processes.open(process, file.path)[0]
         if level is Importance.OPTIONAL and load.failures and self._is_plugin(load, process):
             level = Importance.UNUSED
-        return EntryPoint(*file, EntryKind.LIBRARY, load, process, Answer(level))
+        entry = EntryPoint(*file, EntryKind.LIBRARY, load, process, Answer(level))
+        return entry if is_clean(load) or entry.unused else self._launchers.hosted(entry)
 
     def _is_plugin(self, load: Load, before: Process) -> bool:
         """Symbols that a package's libraries lack among themselves, as MKL's layers do, are left
@@ -188,10 +192,12 @@ class EntryFinder:
         if self._system.described:
             entries = list(self._treat_assumed_as_missing(entries))
         by_root: dict[str, list[EntryPoint]] = {}
-        for entry in entries:
-            if not entry.answer and not is_clean(entry.load):
-                by_root.setdefault(self._importances.tracer.root_of(entry), []).append(entry)
         traced: dict[EntryPoint, EntryPoint] = {}
+        for entry in (each for each in entries if not each.answer and not is_clean(each.load)):
+            if imported := self._distribution.as_imported(entry):
+                traced[entry] = imported
+            else:
+                by_root.setdefault(self._importances.tracer.root_of(entry), []).append(entry)
         others: list[EntryPoint] = []
         for root, failing in by_root.items():
             tracer = self._importances.tracer
@@ -200,11 +206,24 @@ class EntryFinder:
                 traced.update(preloaded)
                 self.caveats.update(caveats)
             if rest := [entry for entry in failing if entry not in traced]:
-                traced.update((entry, tracer.as_imported(entry)) for entry in rest)
-                others += self._failures_of(root)
+                later = self._distribution.after_another
+                traced.update((entry, later(tracer.as_imported(entry))) for entry in rest)
+                others += map(later, self._failures_of(root))
         self._add(traced.get(entry, entry) for entry in entries)
         known = {(entry.path, entry.load.failures) for entry in self.entries}
         self._add(entry for entry in others if (entry.path, entry.load.failures) not in known)
+
+    @cached_property
+    def _distribution(self) -> OwnDistribution:
+        from gpuprobe.resolve.own_distribution import OwnDistribution
+
+        return OwnDistribution(self._processes, self._importances.tracer, self._trace, self.caveats)
+
+    @cached_property
+    def _launchers(self) -> Launchers:
+        from gpuprobe.resolve.launchers import Launchers
+
+        return Launchers(self._processes, self.entries)
 
     def _add_dependencies(self) -> None:
         """What the build's own modules load of packages that lie outside it."""
@@ -299,8 +318,9 @@ class EntryFinder:
 
     # Each question to the sources keeps its caveats, also where it finds no entry point.
 
-    def _trace(self, *modules: str) -> None:
+    def _trace(self, *modules: str) -> Trace:
         self.traces[modules] = self._importances.tracer.trace(modules)
+        return self.traces[modules]
 
     def _loaded_by(self, *modules: str) -> Iterator[EntryPoint]:
         self._trace(*modules)

@@ -39,6 +39,8 @@ class EntryPoint:
     """It was named on the command line."""
     out_of_order: bool = False
     """It loads alone, and fails after what its package loads first."""
+    after: str = ""
+    """It fails alone, and loads once this other package of its distribution is imported."""
     feature: str | None = None
     """What it is for, where native code opens it by name."""
     back_end: bool = False

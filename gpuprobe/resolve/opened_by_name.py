@@ -129,16 +129,26 @@ class _Opener:
 
     def _spelled(self, pattern: str) -> str | None:
         """The name as the opener's strings have it, or the pattern if they have only its stem."""
-        stem, source = os.fsencode(soname.stem(pattern)), self._elf.source
-        names = re.compile(re.escape(stem) + rb"(?:\.so(?:\.\d+)*)?")
+        names = re.compile(re.escape(os.fsencode(soname.stem(pattern))) + rb"(?:\.so(?:\.\d+)*)?")
         found = None
-        with contextlib.suppress(BadElfError):
-            section = self._elf.sections.get(".rodata")
-            start = section.offset if section else 0
-            end = min(start + section.size, source.size) if section else source.size
-            for at in range(start, end, _BLOCK):
-                for name in names.findall(source.read_up_to(at, min(_BLOCK + 256, end - at))):
-                    if fnmatch.fnmatchcase(name.decode(), pattern):
-                        return str(name.decode())
-                    found = pattern
+        for name in map(os.fsdecode, constants_matching(self._elf, names)):
+            if fnmatch.fnmatchcase(name, pattern):
+                return name
+            found = pattern
         return found
+
+
+def constants_matching(
+    elf: ElfFile, pattern: re.Pattern[bytes], whole: bool = False
+) -> Iterator[bytes]:
+    """Each match in the file's read-only data; with `whole`, from the start of its C string."""
+    source = elf.source
+    with contextlib.suppress(BadElfError):
+        section = elf.sections.get(".rodata")
+        start = section.offset if section else 0
+        end = min(start + section.size, source.size) if section else source.size
+        for at in range(start, end, _BLOCK):
+            block = source.read_up_to(at, min(_BLOCK + 256, end - at))
+            for match in pattern.finditer(block):
+                first = block.rfind(b"\0", 0, match.start()) + 1 if whole else match.start()
+                yield block[first : match.end()]

@@ -115,6 +115,7 @@ def use_of(resolution: Resolution, cases: Sequence[Case[F]]) -> Use:
         feature=entry.feature,
         back_end=any(case.entry.back_end and case.level > Importance.VARIANT for case in cases),
         files=tuple(dict.fromkeys(files)),
+        after=entry.after if all(case.entry.after for case in cases) else "",
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading.cases import Library
-from gpuprobe.fixes.actions import Action
+from gpuprobe.fixes.actions import Action, Manual
 from gpuprobe.model.build import Origin
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.phrases import some
@@ -40,6 +40,8 @@ def load_chain(use: Use, how: str = "") -> Evidence:
     chain = " → ".join(use.chain) + how
     if use.feature:
         chain += f"; opened by name, for {use.feature}"
+    elif use.after:
+        chain += f"; it works after import {use.after}"
     elif not use.required:
         chain += "; another variant loads" if use.spare else "; optional"
     others = [name_of(path) for path in use.files if name_of(path) not in map(name_of, use.chain)]
@@ -69,6 +71,11 @@ def diagnostic_of(
     file, lines = file or use.file, (*evidence, *(loaded or load_chain(use)))
     symptoms = symptoms or Symptoms(refused=(file, *use.files))
     details = shared | details
+    if use.after:
+        severity = max(severity, Severity.WARNING, key=lambda each: each.rank)
+        message += f"; it works after import {use.after}"
+        fixes = [Manual(f"import {use.after} first, which is of the same distribution")]
+        details["after"] = use.after
     return Diagnostic(
         rule, severity, file, subject, message, fixes, details, lines, problem, symptoms
     )
