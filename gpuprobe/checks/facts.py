@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.loading import diagnose
+from gpuprobe.checks.registry import Stage, run
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import CpuFacts
 from gpuprobe.model.finding import NotChecked
@@ -31,6 +32,8 @@ class Facts(NamedTuple):
 def gather(resolution: Resolution) -> Facts:
     wheel = resolution.build.layout is Layout.WHEEL
     problems, gaps = drop_uninstalled(resolution, diagnose(resolution), wheel)
+    for each in run(Stage.TOOLCHAIN, resolution) if resolution.host.gpus else ():
+        (gaps if isinstance(each, NotChecked) else problems).append(each)
     return Facts(
         count_files(resolution),
         problems,

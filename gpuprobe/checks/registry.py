@@ -20,6 +20,8 @@ class Stage(StrEnum):
     """Every resolution, healthy or not."""
     STORE = "detect_in_store"
     """Every resolution of a Nix store path."""
+    TAGS = "judge_tags"
+    """A wheel, or the packages of a free-threaded Python."""
     CPU = "judge_cpu"
     """The CPU features that a build needs, where the host may lack one."""
     DRIVER_SEARCHES = "judge_searches"
@@ -27,7 +29,7 @@ class Stage(StrEnum):
     DRIVER_COPIES = "judge_copies"
     """Those that end at a library of another driver than the host's."""
     EXPECTATION = "judge_expectation"
-    """What the build is, under `--expect` or `--expect-arch`."""
+    """What the build is, under `--expect`, `--expect-arch` or `--require-gpu`."""
     DRIVER = "judge_driver"
     """What the build needs of a driver, and the host."""
     KERNELS = "judge_kernels"
@@ -36,6 +38,8 @@ class Stage(StrEnum):
     """Toolkits that meet in a process or a closure."""
     COMPONENTS = "judge_components"
     """The copies of cuDNN and NCCL that load."""
+    TOOLCHAIN = "judge_toolchain"
+    """Every resolution on a host that has a GPU."""
     MACHINE = "judge_machine"
     """This machine, for `gpuprobe host`."""
     SMOKE = "judge_smoke"
@@ -73,6 +77,7 @@ RULES = (
     RuleSpec(Rule.BAD_ELF, "loading", (Stage.FAILURES, Stage.UNUSED, Stage.MACHINE)),
     RuleSpec(Rule.WRONG_ARCHITECTURE, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.PYTHON_ABI, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.WHEEL_TAG, "loading", (Stage.TAGS,)),
     RuleSpec(Rule.EXEC_STACK, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.LOAD_ORDER, "loading", (Stage.BUILD,)),
     RuleSpec(Rule.STATIC_TLS, "loading", (Stage.BUILD,)),
@@ -96,6 +101,7 @@ RULES = (
     RuleSpec(Rule.CUDA_MIX, "gpu", (Stage.MIXES,)),
     RuleSpec(Rule.CUDA_ROCM_MIX, "gpu", (Stage.MIXES,)),
     RuleSpec(Rule.COMPONENT_VERSION, "gpu", (Stage.COMPONENTS,)),
+    RuleSpec(Rule.MISSING_TOOLCHAIN, "gpu", (Stage.TOOLCHAIN,), Column.GPU),
     RuleSpec(Rule.NVCC_BROKEN, "host", (Stage.MACHINE,)),
     RuleSpec(Rule.HOST_COMPILER, "host", (Stage.MACHINE,)),
     RuleSpec(Rule.SMOKE_FAILED, "host", (Stage.SMOKE,), Column.GPU),

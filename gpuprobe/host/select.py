@@ -30,7 +30,7 @@ def _adjusted(host: Host, options: Options, overrides: dict[str, Any]) -> Host:
         fields["driver"] = replace(driver, folder=host.driver.folder, cached=host.driver.cached)
     if options.sysroot is not None:
         # The root has its own files. The driver is the machine's, mounted where it will be found.
-        fields.update(libc=None, libraries=None, environment={})
+        fields.update(libc=None, libraries=None, compilers=None, environment={})
         if host.live:
             fields["machine"] = None
         if driver := fields.get("driver", host.driver):

@@ -72,6 +72,10 @@ class Interpreter(NamedTuple):
     assumed: bool = False
     """The build names no interpreter and the user gave none: this is gpuprobe's own."""
 
+    @property
+    def free_threaded(self) -> bool:
+        return any("t-" in each for each in self.suffixes[:1])
+
 
 class NativeFile(NamedTuple):
     """An ELF file, or a file that is named like a library."""

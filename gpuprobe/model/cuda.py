@@ -225,11 +225,13 @@ class CudaNeeds(NamedTuple):
         return min(by_file.values(), key=lambda each: each.minimum or (), default=None)
 
     def summary(self) -> str:
-        """What the build is: "CUDA 13.0, sm_75 sm_80, driver 580 or newer". "" without a GPU."""
+        """What the build is: "CUDA 13.0, sm_75 sm_80, driver 580 or newer", or "CPU only (jax)"."""
+        cpu = ", ".join(each.package for each in self.platforms if each.flavour is Flavour.CPU)
+        cpu = cpu and f"CPU only ({cpu})"
         if self.platform is None:
-            return ""
+            return cpu
         parts = [str(self.platform), " ".join(self.platform.amd_targets)]
         if self.flavour is Flavour.CUDA:
             parts += [" ".join(code.architectures()) for code in self.main_code[:1]]
             parts += [f"driver {self.driver.minimum} or newer"] if self.driver else []
-        return ", ".join(filter(None, parts))
+        return "; ".join(filter(None, (", ".join(filter(None, parts)), cpu)))

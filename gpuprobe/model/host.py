@@ -82,6 +82,8 @@ class Host:
     """Whether `driver` being None means that there is none."""
     gpus: tuple[Gpu, ...] | None = None
     """NVIDIA's. With no driver, those on the PCI bus, whose capability is not known."""
+    compilers: tuple[tuple[str, Version | None], ...] | None = None
+    """Which of gcc, clang and nvcc a profile lists. This machine's are looked for on disk."""
     environment: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The variables that loading sees. A profile has at most LD_LIBRARY_PATH."""
 

@@ -37,7 +37,7 @@ def judge_needs(
     needs: CudaNeeds, host: Host, options: Options, consumers: Sequence[str] = ()
 ) -> Iterator[Result]:
     """All that can be said without the build's files. `consumers` load the driver."""
-    if options.expect is not None or options.expect_arch is not None:
+    if options.expect is not None or options.expect_arch is not None or options.require_gpu:
         yield from run(Stage.EXPECTATION, needs, options)
     for file, reason in needs.unread:
         yield NotChecked(f"the GPU code of {file.rpartition('/')[2]}", reason)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
+from gpuprobe.checks.gpu.cpu_builds import cpu_builds, is_auxiliary
 from gpuprobe.cuda.expectation import Expectation, parse_expectation
 from gpuprobe.cuda.libraries import knows_minor
 from gpuprobe.fixes.actions import Manual
@@ -22,8 +23,18 @@ _SWITCHES = {
 
 def judge_expectation(needs: CudaNeeds, options: Options) -> Iterator[Result]:
     expected = parse_expectation(options)
-    if expected is None:
-        return
+    results = list(_against(expected, needs)) if expected else []
+    yield from results
+    if options.require_gpu and not (expected and expected.flavour is Flavour.CPU):
+        told = [each for each in results if isinstance(each, Diagnostic)]
+        for found in cpu_builds(needs, options):
+            if not any(
+                t.file == found.file and t.severity.rank <= found.severity.rank for t in told
+            ):
+                yield found
+
+
+def _against(expected: Expectation, needs: CudaNeeds) -> Iterator[Result]:
     if expected.flavour is Flavour.CPU:
         if needs.platform:
             yield _other_flavour(expected, needs.platform, Severity.ERROR)
@@ -35,6 +46,9 @@ def judge_expectation(needs: CudaNeeds, options: Options) -> Iterator[Result]:
         return
     lead = fitting[0]
     for other in others:
+        if other.flavour is Flavour.CPU and is_auxiliary(other.package):
+            yield _other_flavour(expected, other, Severity.NOTE)
+            continue
         # What the build itself is counts for more than what it depends on.
         wrong = lead.inherited and not other.inherited
         yield _other_flavour(expected, other, Severity.ERROR if wrong else Severity.WARNING)

@@ -27,10 +27,13 @@ def diagnose(resolution: Resolution) -> list[Problem]:
     ]
     used, unused = _by_use(cases)
     diagnosis = Diagnosis(resolution, used)
+    python = resolution.build.interpreter
     reached = {
         Stage.FAILURES: bool(used),
         Stage.BUILD: True,
         Stage.STORE: resolution.build.layout is Layout.NIX,
+        Stage.TAGS: resolution.build.layout is Layout.WHEEL
+        or bool(python and python.free_threaded),
     }
     rules = (rule for stage in reached if reached[stage] for rule in functions(stage))
     problems: list[Problem] = [problem for rule in rules for problem in rule(diagnosis)]

@@ -149,6 +149,19 @@ def _libraries(value: Any, where: str) -> dict[str, tuple[str, ...]]:
     return {name: WORDS.read(each, f"the nodes of {name[:80]!r}") for name, each in value.items()}
 
 
+def _compilers(value: Any, where: str) -> tuple[tuple[str, Version | None], ...]:
+    if shapes.word(value).lower() == "none":
+        return ()
+    found = []
+    for each in value if isinstance(value, list) else [value]:
+        name, _, number = shapes.word(each).lower().partition(" ")
+        version = Version.parse(number.strip())
+        is_valid = name in ("gcc", "clang", "nvcc") and (version or not number)
+        expect(is_valid, where, 'gcc, clang or nvcc, with or without a version: "nvcc 12.8"', each)
+        found.append((name, version))
+    return tuple(found)
+
+
 def _branches(value: Any, where: str) -> tuple[int, ...]:
     return tuple(COUNT.read(each, where) for each in WORDS.read(value or [], where))
 
@@ -186,5 +199,6 @@ _GPU = partial_record(
     memory=shapes.count("a whole number, in bytes"),
     count=COUNT,
 )
+COMPILERS = Shape({}, _compilers)
 GPUS = Shape({}, _gpus)
 LIBRARIES = Shape({}, _libraries)

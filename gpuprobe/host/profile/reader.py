@@ -32,6 +32,7 @@ class ProfileReader:
             libc=_memoised(parts.LIBC),
             driver=_memoised(parts.DRIVER),
             gpus=_memoised(parts.GPUS),
+            compilers=parts.COMPILERS,
             about=ANY,
             libraries=_memoised(parts.LIBRARIES),
         )
@@ -51,6 +52,7 @@ class ProfileReader:
             driver=driver,
             driver_known="driver" in found,
             gpus=found.get("gpus"),
+            compilers=found.get("compilers"),
             environment=environment,
         )
 

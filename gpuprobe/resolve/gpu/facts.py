@@ -11,6 +11,7 @@ from gpuprobe.cuda.driver_names import is_driver_library
 from gpuprobe.cuda.traits import Traits
 from gpuprobe.model.options import Options
 from gpuprobe.resolve.gaps import further_gaps
+from gpuprobe.resolve.gpu.frameworks import cpu_frameworks, with_cpu_frameworks
 from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
@@ -28,7 +29,12 @@ def validate_options(options: Options) -> None:
 def concerns_gpus(resolution: Resolution) -> bool:
     options = resolution.options
     stated = options.expect is not None or options.expect_arch is not None
-    return stated or options.require_gpu or _has_gpu_files(resolution)
+    return (
+        stated
+        or options.require_gpu
+        or bool(cpu_frameworks(resolution))
+        or _has_gpu_files(resolution)
+    )
 
 
 def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
@@ -38,13 +44,13 @@ def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
     from gpuprobe.model.cuda import CudaNeeds
 
     if resolution.options.expect is None and not _has_gpu_files(resolution):
-        return CudaFacts(CudaNeeds())
+        return CudaFacts(with_cpu_frameworks(CudaNeeds(), resolution))
     from gpuprobe.resolve.gpu import components, cudnn, driver_searches, mixes
     from gpuprobe.resolve.gpu.needs import gather_needs
     from gpuprobe.resolve.gpu.users import GpuFiles
 
     files = GpuFiles(resolution)
-    needs = gather_needs(files, complete=complete)
+    needs = with_cpu_frameworks(gather_needs(files, complete=complete), resolution)
     searches, without_driver_path = driver_searches.DriverSearches(files).gather()
     outdated = (each.file for each in needs.components if each.file and each.outdated)
     return CudaFacts(

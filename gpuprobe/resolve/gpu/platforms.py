@@ -8,6 +8,7 @@ from gpuprobe.cuda import declared, libraries
 from gpuprobe.model.cuda import Flavour, Platform
 from gpuprobe.model.version import Version
 from gpuprobe.resolve.entry import EntryPoint
+from gpuprobe.resolve.gpu.frameworks import cpu_frameworks
 from gpuprobe.resolve.gpu.users import GpuFile, GpuFiles
 
 _VERSION_FILE_BYTES = 64 << 10
@@ -49,7 +50,7 @@ def cpu_platforms(files: GpuFiles) -> Iterator[Platform]:
             continue
         own = not files.is_inherited(package)
         states, path = package in declared.packages("stating_flavour"), _version_file(entry)
-        if states and _declared(files, entry) == (Flavour.CPU, None):
+        if states and package in cpu_frameworks(files.resolution):
             found[package] = Platform(Flavour.CPU, None, path, package, inherited=not own)
         elif own and inherited and any(each.elf in inherited for each in entry.load.link_map):
             found[package] = Platform(Flavour.CPU, None, entry.path, package)
