@@ -35,7 +35,16 @@ def describe(system: LocalSystem, toolkit: str | None, off_limits: OffLimits) ->
         toolkits=toolkits,
         kvm=os.access(f"{system.root}/dev/kvm", os.R_OK | os.W_OK),
     )
-    return machine._replace(compiler=find_compiler(tools.environment, machine.toolkit))
+    machine = machine._replace(compiler=find_compiler(tools.environment, machine.toolkit))
+    return _with_compilers(machine) if stack.gpus else machine
+
+
+def _with_compilers(machine: Machine) -> Machine:
+    """For its profile: the host compiler, and the nvcc that a build would use."""
+    compiler = machine.compiler
+    found = [(compiler.family, compiler.version)] if compiler and compiler.family else []
+    found += [("nvcc", each.version) for each in machine.toolkits if each.nvcc][:1]
+    return machine._replace(host=replace(machine.host, compilers=tuple(found)))
 
 
 def _with_cuda_level(stack: DriverStack) -> DriverStack:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gpuprobe import __version__
@@ -23,7 +23,7 @@ def profile_of(machine: Machine) -> dict[str, Any]:
         "libc": host.libc and {"name": host.libc.name, "version": _text(host.libc.version)},
         "driver": _driver(host.driver, machine) if host.driver else None,
         "gpus": None if host.gpus is None else [_gpu(gpu) for gpu in host.gpus],
-        **({"compilers": _compilers(machine)} if host.gpus else {}),
+        **({} if host.compilers is None else {"compilers": _compilers(host.compilers)}),
         "about": _about(machine),
         # Last, where a person can skip it and the reader can share it among equal profiles.
         "libraries": None if host.libraries is None else _libraries(host.libraries),
@@ -58,12 +58,8 @@ def _gpu(gpu: Gpu) -> dict[str, Any]:
     return {"name": gpu.name, "capability": capability, "memory": gpu.memory}
 
 
-def _compilers(machine: Machine) -> list[str]:
-    """The host compiler, and the nvcc that a build would use."""
-    compiler = machine.compiler
-    found = [(compiler.family, compiler.version)] if compiler and compiler.family else []
-    found += [("nvcc", each.version) for each in machine.toolkits if each.nvcc][:1]
-    return [f"{name} {version}" if version else name for name, version in found]
+def _compilers(compilers: Iterable[tuple[str, object]]) -> list[str]:
+    return [f"{name} {version}" if version else name for name, version in compilers]
 
 
 def _libraries(libraries: Mapping[str, tuple[str, ...]]) -> dict[str, list[str]]:
