@@ -113,4 +113,5 @@ def test_a_library_that_a_framework_opens_later_says_what_will_fail(build):
     assert judged_both_ways(build, site, gpus=["T4"], driver=DRIVER) == [
         (NO_CODE, "warning", "sm_75")
     ]
-    assert "torch.linalg" in check(site, gpus=["T4"], driver=DRIVER).findings[0].message
+    (finding,) = check(site, gpus=["T4"], driver=DRIVER).findings
+    assert "torch.linalg" in finding.message and "torch.linalg" in dict(finding.evidence)["fails"]

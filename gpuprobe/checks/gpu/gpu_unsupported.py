@@ -134,6 +134,7 @@ def _no_code(failing: Covered, covered: Covered, device: Device) -> Diagnostic:
     evidence = (
         ("needs", f"code for {device.label}"),
         ("but", f"it has {has}{lacks}"),
+        *([("fails", code.feature)] if code.feature else []),
         ("says", f"{symptom}, {when}"),
     )
     return Diagnostic(

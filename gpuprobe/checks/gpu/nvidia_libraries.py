@@ -39,6 +39,7 @@ def _unsupported(
         state, wanted = f"{name} added it in {limit.release}", f"of {limit.release} or newer"
     required = library.standing is Importance.REQUIRED
     user = f", which {library.package} uses," if library.package else ""
+    has = f"{library.package or 'the build'} uses {_release(library)}"
     return Diagnostic(
         Rule.GPU_UNSUPPORTED,
         Severity.ERROR if required else Severity.WARNING,
@@ -47,7 +48,7 @@ def _unsupported(
         f"{_release(library)}{user} does not run on {label}: {state}",
         [Manual(f"install a {name} {wanted}, and a build that is made for it")],
         _details(group, gpu),
-        (("needs", f"a {name} {wanted}, for {label}"), ("but", f"it gets {_release(library)}")),
+        (("needs", f"a {name} that runs on {label}"), ("but", f"{has}, and {state}")),
     )
 
 
