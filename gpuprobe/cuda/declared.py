@@ -35,6 +35,17 @@ def of_version_file(source: str) -> tuple[Flavour, Version | None] | None:
     return of_local_version(values.get("__version__", ""))
 
 
+def build_info_file(package: str) -> str | None:
+    """The file, from the site folder, in which a package states its `cuda_version`."""
+    name = table("cuda/libraries.toml")["build_info"].get(package)
+    return f"{package}/{name}" if name else None
+
+
+def of_build_info(source: str) -> Version | None:
+    match = re.search(rf"(?m)^cuda_version *= *['\"]{_RELEASE}", source)
+    return Version(match[1]) if match else None
+
+
 def of_local_version(version: str) -> tuple[Flavour, Version | None] | None:
     if match := re.search(r"\+cu([0-9]{1,2})([0-9])(?![0-9])", version):
         # `+cu12` names a major, `+cu92` and `+cu128` a release.

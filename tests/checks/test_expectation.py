@@ -65,6 +65,26 @@ def test_the_release_is_the_builds_and_not_that_of_a_later_runtime(build, told_b
     assert found(build, expect="cuda=12.9") == [("error", "cuda=12.9")]
 
 
+@pytest.mark.parametrize("allowed", ["~=12.0", ">=12.1", ">=12.0,<13"])
+def test_a_range_of_runtimes_tells_only_the_major(build, allowed):
+    module = cuda.package(build, cudart=cuda.runtime(build, "12.9"))
+    requires = [f"nvidia-cuda-runtime-cu12{allowed}"]
+    build.distribution("pkg", "1.0", [module], site="site", requires=requires)
+
+    report = check(build.root / "site", driver="none", expect="cuda=12.2")
+
+    assert report.errors == ()
+    assert "the files show only CUDA 12" in unchecked(report)
+
+
+def test_onnx_runtime_states_its_own_release(build):
+    cuda.package(build, name="onnxruntime", cudart=cuda.runtime(build, "12.9"))
+    build.write("site/onnxruntime/capi/build_and_package_info.py", "cuda_version = '12.2'\n")
+
+    assert found(build, expect="cuda=12.2") == []
+    assert found(build, expect="cuda=12.9") == [("error", "cuda=12.9")]
+
+
 def test_a_release_that_the_files_do_not_show_is_not_checked(build):
     cuda.package(build, cudart=build.library("cuda/libcudart.so.12"))
 

@@ -59,16 +59,24 @@ def cpu_platforms(files: GpuFiles) -> Iterator[Platform]:
 
 def _cuda_version(files: GpuFiles, file: GpuFile) -> Version | None:
     """The runtime that loads may be of a later release than the build's, but not of another
-    major: words that disagree with it are out of date."""
+    major: words that disagree with it are out of date. A build that names just a major takes any
+    runtime of it, so that the one that loads does not tell its release."""
     running = runtime_version(files, file)
     claims = filter(None, _cuda_claims(files, file))
-    agreeing = (each for each in claims if not running or each.major == running.major)
-    return next((each for each in agreeing if libraries.knows_minor(each)), running)
+    major = None
+    for claim in (each for each in claims if not running or each.major == running.major):
+        if libraries.knows_minor(claim):
+            return claim
+        major = claim
+    return major or running
 
 
 def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
     """The best evidence first; each is read only if those before say nothing."""
     yield _claimed(_declared(files, file.entry), Flavour.CUDA)
+    if (name := declared.build_info_file(file.package)) and file.entry.site:
+        source = files.fs.read_text(f"{file.entry.site}/{name}", _VERSION_FILE_BYTES)
+        yield declared.of_build_info(source or "")
     yield None if file.traits.nvidia else file.traits.toolkit
     yield file.traits.runtime_version
     elf = file.traits.elf
