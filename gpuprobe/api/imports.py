@@ -26,6 +26,7 @@ from gpuprobe.policy.ignore import Ignores
 from gpuprobe.resolve.builds import chosen_interpreter
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.crash import crash_site
+from gpuprobe.resolve.validation import is_module_name
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -75,7 +76,7 @@ def run_imports_check(
 def _module_names(names: Iterable[str]) -> tuple[str, ...]:
     modules = tuple(dict.fromkeys(names))
     for name in modules:
-        if not all(part.isidentifier() for part in name.split(".")):
+        if not is_module_name(name):
             raise InputError(f"{name!r} is not a module name, such as torch or torch.nn")
     return modules
 

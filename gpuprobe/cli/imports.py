@@ -1,16 +1,12 @@
 """`gpuprobe imports`."""
 
 import argparse
-import signal
-from typing import NoReturn
 
 from gpuprobe.api.imports import DEFAULT_TIMEOUT, run_imports_check
 from gpuprobe.cli.flags import add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit_report
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.cli.pyproject import is_setting
-
-_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,25 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.modules and is_setting(arguments, "--import"):
         arguments.imports = None  # What is typed wins.
-    before = {number: signal.getsignal(number) for number in _ENDING_SIGNALS}
-    for number, handler in before.items():
-        if handler is signal.SIG_DFL:
-            signal.signal(number, _unwind)
-    try:
-        with progress_line(after=0) as progress:
-            report = run_imports_check(
-                arguments.modules,
-                options_from(arguments),
-                arguments.timeout,
-                arguments.driver_stubs,
-                progress,
-            )
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    with progress_line(after=0) as progress:
+        report = run_imports_check(
+            arguments.modules,
+            options_from(arguments),
+            arguments.timeout,
+            arguments.driver_stubs,
+            progress,
+        )
     return emit_report(report, arguments)
-
-
-def _unwind(number: int, frame: object) -> NoReturn:
-    """The child has a session of its own, so it ends only if we get to end it."""
-    raise SystemExit(128 + number)

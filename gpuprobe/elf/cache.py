@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 from collections.abc import Hashable
 
-from gpuprobe.elf.errors import BadElfError
+from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.source import Source
 from gpuprobe.fs.base import FileSystem
@@ -33,6 +33,9 @@ class ElfCache:
         except OSError as error:
             if error.errno == errno.ELOOP:
                 self.looping.add(path)
+            if error.errno == errno.EACCES and self.fs.is_link(path):
+                reason = f"is a link into a folder that may not be read: {self.fs.real(path)}"
+                return BadElfError(Defect.UNREADABLE, reason, path)
             return None
         identity = status.identity
         if identity not in self._by_identity:

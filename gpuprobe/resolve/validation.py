@@ -16,5 +16,11 @@ def validate(options: Options) -> None:
     if options.sysroot is not None and not LOCAL.is_dir(options.sysroot):
         raise InputError(f"--sysroot {options.sysroot}: not a folder")
     for name in options.imports:
-        if not all(part.isidentifier() for part in name.split(".")):
+        if not is_module_name(name):
             raise InputError(f"--import {name!r}: not a module name")
+
+
+def is_module_name(name: str) -> bool:
+    """importlib takes more than identifiers: setuptools-stubs, 2to3. A path or a flag is a slip."""
+    parts = (f"_{part}".replace("-", "_").replace("+", "_") for part in name.split("."))
+    return all(part != "_" and part.isidentifier() for part in parts) and name[0] != "-"

@@ -314,7 +314,7 @@ def test_with_no_module_only_the_static_check_runs(build, tmp_path):
 @pytest.mark.parametrize(
     ("words", "says"),
     [
-        *((["json", name], "not a module name") for name in ("", "a b", "a.", ".a", "a-b", "os;1")),
+        *((["json", name], "not a module name") for name in ("", "a b", "a.", ".a", "a/b", "os;1")),
         (["json", "--python", "/no/such/python"], "no such interpreter"),
         (["json", "--python", ""], "no such interpreter"),
         (["json", "--python", "/etc"], "not a program"),
