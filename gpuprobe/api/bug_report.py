@@ -8,6 +8,7 @@ import sysconfig
 from dataclasses import replace
 from typing import Any
 
+from gpuprobe.api.active import active_environment
 from gpuprobe.api.check import Path, Progress, run_check
 from gpuprobe.api.host import probe_host
 from gpuprobe.api.requires import run_requires
@@ -35,7 +36,7 @@ def gather_bug_report(
     given: str | None, options: Options, progress: Progress | None = None
 ) -> BugReport:
     """A path that cannot be checked has its `error` set: the host may be just what is wrong."""
-    path = _active_environment() if given is None else given
+    path = _default_path() if given is None else given
     report, requirements = run_check([path], options, progress=progress), Requirements()
     (checked,) = report.paths
     if checked.error is None:
@@ -51,9 +52,9 @@ def gather_bug_report(
     return anonymous(BugReport(probe_host(builds=[path]), requirements, report, variables))
 
 
-def _active_environment() -> str:
-    """The one that the shell has activated, which need not hold gpuprobe; else gpuprobe's own."""
-    if activated := os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX"):
+def _default_path() -> str:
+    """The active environment, which need not hold gpuprobe; else gpuprobe's own."""
+    if activated := active_environment():
         return activated
     is_environment = sys.prefix != sys.base_prefix or LOCAL.is_dir(f"{sys.prefix}/conda-meta")
     return sys.prefix if is_environment else sysconfig.get_path("platlib")

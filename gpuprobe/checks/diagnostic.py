@@ -52,6 +52,8 @@ class Diagnostic(NamedTuple):
     """For a warning of doubt: the modules whose real import would settle it."""
     replaces: Sequence[Diagnostic] = ()
     """Those that it is reported in place of. What accepts them all accepts this one."""
+    undoubted: Diagnostic | None = None
+    """For a warning of doubt: what is left to say once a real import has settled it."""
 
     def finding(self) -> Finding:
         fix = "".join(

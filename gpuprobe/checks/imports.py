@@ -9,6 +9,7 @@ from dataclasses import replace
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.loading.import_failed import account_of, judge_import
 from gpuprobe.checks.loading.import_symptoms import explains, missing_libraries
+from gpuprobe.checks.settling import settle, without_doubt
 from gpuprobe.cuda.driver_names import is_driver_library
 from gpuprobe.import_run.records import Fault, ImportAttempt, Signalled
 from gpuprobe.model import replaced
@@ -33,6 +34,7 @@ def judge_imports(
 
     An ignored finding explains nothing: to ignore a prediction must not hide a real failure.
     """
+    static = settle(static, diagnostics, attempts)
     findings, gaps, imports = list(static.findings), list(static.not_checked), []
     confirmations: dict[int, list[object]] = defaultdict(list)
     for attempt in attempts:
@@ -46,7 +48,8 @@ def judge_imports(
             gaps.append(NotChecked(f"the real import of {attempt.module}", why))
         elif causes := _causes(findings, diagnostics, attempt, ignored):
             for index in causes:
-                findings[index] = _confirmed(findings[index], attempt, site, confirmations[index])
+                finding = without_doubt(findings[index], diagnostics)
+                findings[index] = _confirmed(finding, attempt, site, confirmations[index])
         elif attempt.failure:
             worked = ", ".join(each.module or "" for each in attempts if not each.failure)
             finding = judge_import(attempt, attempt.module or worked, site).finding()

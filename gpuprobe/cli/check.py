@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, cast
@@ -11,6 +12,8 @@ from gpuprobe.cli.flags import add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit_report
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.cli.pyproject import is_setting
+from gpuprobe.cli.streams import tell
+from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.report import Report
 
@@ -19,17 +22,18 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [FLAG...] PATH..."
+    parser.usage = "%(prog)s [FLAG...] [PATH...]"
     parser.epilog = (
         "exit status: 0 no error (under --strict, no warning either), 1 errors, "
         "2 it could not check"
     )
     parser.add_argument(
         "paths",
-        nargs="+",
+        nargs="*",
         metavar="PATH",
         help="a Nix result, a venv, a conda environment, a prefix, site-packages, a folder, a "
-        "wheel, one file, or what `requires --format json` saved; each has its own verdict",
+        "wheel, one file, or what `requires --format json` saved; each has its own verdict; "
+        "default: the active environment",
     )
     parser.add_argument(
         "--skip-unsupported",
@@ -47,6 +51,7 @@ def without_flags(paths: list[str]) -> argparse.Namespace:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    arguments.paths = arguments.paths or [default_path(arguments)]
     if is_setting(arguments, "--import") and all(map(is_saved, arguments.paths)):
         arguments.imports = None  # `requires` took that setting when it saved them.
     options = options_from(arguments)
@@ -57,6 +62,21 @@ def run(arguments: argparse.Namespace) -> int:
     if getattr(arguments, "skip_unsupported", False) and not whole:
         report = _skip_unsupported(report)
     return emit_report(report, arguments)
+
+
+def default_path(arguments: argparse.Namespace) -> str:
+    """The active environment, unless a flag speaks of another."""
+    from gpuprobe.api.active import active_environment
+
+    active, python = active_environment(), arguments.python or ""
+    if active is None:
+        raise InputError("give a PATH to check: no venv or conda environment is active")
+    if arguments.sysroot is not None:
+        raise InputError("give a PATH to check in the --sysroot, or / for all of it")
+    if "/" in python and not os.path.abspath(python).startswith(os.path.join(active, "")):
+        raise InputError(f"give a PATH to check: {python} is not of the active environment")
+    tell(f"gpuprobe: checking the active environment, {active}")
+    return active
 
 
 def _skip_unsupported(report: Report) -> Report:

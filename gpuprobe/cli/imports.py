@@ -1,12 +1,16 @@
 """`gpuprobe imports`."""
 
 import argparse
+import sys
+from dataclasses import replace
 
-from gpuprobe.api.imports import DEFAULT_TIMEOUT, run_imports_check
+from gpuprobe.api.active import active_environment
+from gpuprobe.api.imports import DEFAULT_TIMEOUT, active_python, run_imports_check
 from gpuprobe.cli.flags import add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit_report
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.cli.pyproject import is_setting
+from gpuprobe.cli.streams import tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--driver-stubs", metavar="DIR", help="import against the toolkit's stub libcuda.so in DIR"
     )
+    parser.add_argument(
+        "--undecided",
+        action="store_true",
+        help="import only the modules that the static check could not decide, and settle those "
+        "warnings; with no MODULE, of all that is installed",
+    )
     add_check_flags(parser)
     add_output_flags(parser)
 
@@ -40,12 +50,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.modules and is_setting(arguments, "--import"):
         arguments.imports = None  # What is typed wins.
+    modules, timeout, undecided = arguments.modules, arguments.timeout, arguments.undecided
+    options = options_from(arguments)
+    if options.python is None and options.sysroot is None and (active := active_environment()):
+        if python := active_python(active, modules, options, timeout, undecided):
+            options = replace(options, python=python)
+            tell(f"gpuprobe: using the active environment's Python, {python}")
+        else:
+            tell(f"gpuprobe: using its own Python, {sys.executable}; --python names another")
     with progress_line(after=0) as progress:
         report = run_imports_check(
-            arguments.modules,
-            options_from(arguments),
-            arguments.timeout,
-            arguments.driver_stubs,
-            progress,
+            modules, options, timeout, arguments.driver_stubs, progress, undecided
         )
+    if undecided and not report.imports and not any(each.error for each in report.paths):
+        tell("gpuprobe: nothing is undecided, so nothing was imported")
     return emit_report(report, arguments)

@@ -62,16 +62,19 @@ def describe(channel: Channel, modules: list[str]) -> None:
     standard = os.path.realpath(os.path.dirname(os.__file__))
     own = (standard, os.path.join(standard, "lib-dynload"))
     installed = [each for each in path if os.path.realpath(each) not in own]
+    absent = []
     for top in {module.partition(".")[0]: None for module in modules}:
         try:
             spec = importlib.util.find_spec(top)
         except Exception:
             continue  # the import itself will show it
-        if spec and spec.has_location and spec.origin:
+        if spec is None:
+            absent.append(top)
+        elif spec.has_location and spec.origin:
             folder = os.path.dirname(spec.origin)
             path.append(os.path.dirname(folder) if spec.submodule_search_locations else folder)
     library_path = os.environ.get("LD_LIBRARY_PATH", "")
-    channel.send("description", sys.executable, path, installed, library_path)
+    channel.send("description", sys.executable, path, installed, library_path, absent)
 
 
 def import_all(channel: Channel, modules: list[str]) -> None:
@@ -82,9 +85,9 @@ def import_all(channel: Channel, modules: list[str]) -> None:
         try:
             __import__(module)
         except BaseException as error:
-            channel.send("end", step, clock() - start, _peak_memory(), _failure(error))
+            channel.send("end", step, clock() - start, _peak_memory(), _mapped(), _failure(error))
         else:
-            channel.send("end", step, clock() - start, _peak_memory(), None)
+            channel.send("end", step, clock() - start, _peak_memory(), _mapped(), None)
     channel.begin(len(modules))
 
 
@@ -135,6 +138,15 @@ def _peak_memory() -> int:
             return next(int(line.split()[1]) << 10 for line in status if line[:6] == b"VmHWM:")
     except Exception:
         return 0
+
+
+def _mapped() -> list[str]:
+    try:
+        with open("/proc/self/maps", "rb") as maps:
+            rows = [line.rstrip(b"\n").split(None, 5) for line in maps]
+        return sorted({os.fsdecode(row[5]) for row in rows if len(row) > 5 and b"x" in row[1]})
+    except Exception:
+        return []
 
 
 def trap_faults(channel: Channel) -> object:

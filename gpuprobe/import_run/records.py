@@ -22,6 +22,8 @@ class PythonPaths(NamedTuple):
     """The part of `sys.path` that is not the standard library."""
     library_path: str
     """LD_LIBRARY_PATH as it sees it, which a wrapper may have changed."""
+    absent: tuple[str, ...]
+    """The top-level packages, of the modules asked about, that it does not have."""
 
 
 class Thrown(NamedTuple):
@@ -92,6 +94,8 @@ class ImportAttempt(NamedTuple):
     peak_memory: int | None
     output: str
     """The end of what it printed, on stdout and stderr together."""
+    mapped: tuple[str, ...] = ()
+    """The real paths of the files whose code was in the process afterwards, if it lived."""
 
     @property
     def not_found(self) -> bool:

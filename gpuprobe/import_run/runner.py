@@ -61,11 +61,11 @@ def _attempts(
     if run.step == STARTUP:
         raise not_started(target, run)
     peak = 0
-    for step, seconds, own_peak, failure in run.sent("end"):
+    for step, seconds, own_peak, mapped, failure in run.sent("end"):
         peak = max(peak, own_peak, run.peak_memory.get(step, 0))
         if step < run.step:
             yield ImportAttempt(
-                modules[step], _reported(failure), seconds, peak, run.output.of(step)
+                modules[step], _reported(failure), seconds, peak, run.output.of(step), tuple(mapped)
             )
     module = modules[run.step] if run.step < len(modules) else None
     peak = max(peak, run.peak_memory.get(run.step, 0))

@@ -41,10 +41,9 @@ def describe(target: ChildPython, modules: Sequence[str], timeout: float) -> Pyt
         absent = error.errno == errno.ENOENT
         why = "its loader, or the program on its #! line, is gone" if absent else error.strerror
         raise InputError(f"--python {target.python} does not start: {why}") from None
-    for executable, path, installed, library_path in run.sent("description"):
-        return PythonPaths(
-            executable or target.python, _folders(path), _folders(installed), library_path
-        )
+    for executable, path, installed, library_path, absent in run.sent("description"):
+        folders = _folders(path), _folders(installed)
+        return PythonPaths(executable or target.python, *folders, library_path, tuple(absent))
     raise not_started(target, run)
 
 
