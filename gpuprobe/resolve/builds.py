@@ -63,7 +63,13 @@ def open_build(
             return
         local = not caches.sysroot
         build = read_inventory(
-            path, caches.store, location=location, python=python, python_path=others, local=local
+            path,
+            caches.store,
+            location=location,
+            python=python,
+            python_path=others,
+            local=local,
+            whole=not options.imports,
         )
         if alone and build.interpreter and build.interpreter.assumed:
             build = _without_interpreter(build, build.interpreter)
