@@ -81,7 +81,7 @@ class Target:
         origins = Origins(LOCAL, read_inventory(str(self._prefix), ElfCache(LOCAL)).sites)
         origins.gone((f"{self._prefix}/",)), origins.origin(str(self._library))
         for distribution in origins.distributions:
-            declared.of_requirements(metadata.requirements(distribution))
+            declared.of_requirements(metadata.requirements(distribution, LOCAL))
         text = LOCAL.read_text(path)
         declared.of_version_file(text), components.nccl_header_version(text)
 

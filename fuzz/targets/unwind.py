@@ -2,7 +2,7 @@
 
 from fuzz import mutations
 from fuzz.overlay import Overlay
-from gpuprobe.cpu.unwind import Functions
+from gpuprobe.cpu.unwind import UnwindTable
 from gpuprobe.elf.file import read_elf
 
 _SOURCE = """
@@ -29,7 +29,7 @@ class Target:
         elf = read_elf(self._overlay.write(data))
         caught = False
         with elf.source:
-            functions = Functions(elf)
+            functions = UnwindTable(elf)
             for address in map(functions.start, range(min(len(functions), 16))):
                 functions.around(address + 1)
                 extent = functions.extent(address + 1)

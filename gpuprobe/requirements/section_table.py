@@ -20,6 +20,8 @@ class _Stream:
 
     def __init__(self, source: Source) -> None:
         self._source, self._at, self._reads = source, 0, 0
+        self.failure: BadElfError | GpuprobeError | None = None
+        """Why a read failed, which pyelftools would wrap in an error of its own."""
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> None:
         self._at = offset + (0, self._at, self._source.size)[whence]
@@ -29,9 +31,13 @@ class _Stream:
 
     def read(self, size: int) -> bytes:
         self._reads += 1
-        if self._reads > _MOST_READS:
-            raise damaged("its sections are too many or too long")
-        data = self._source.read_up_to(self._at, size)
+        try:
+            if self._reads > _MOST_READS:
+                raise damaged("its sections are too many or too long")
+            data = self._source.read_up_to(self._at, size)
+        except (BadElfError, GpuprobeError) as error:
+            self.failure = error
+            raise
         self._at += len(data)
         return data
 
@@ -39,12 +45,11 @@ class _Stream:
 def sections_by_name(source: Source) -> dict[str, list[tuple[str | int, int, int]]]:
     """The type, offset and size of every section. Several may share a name."""
     found: dict[str, list[tuple[str | int, int, int]]] = {}
+    stream = _Stream(source)
     try:
-        for each in ELFFile(cast(IO[bytes], _Stream(source))).iter_sections():
+        for each in ELFFile(cast(IO[bytes], stream)).iter_sections():
             row = each["sh_type"], each["sh_offset"], each["sh_size"]
             found.setdefault(each.name, []).append(row)
-    except (BadElfError, GpuprobeError):
-        raise
     except Exception:  # Damage gives pyelftools' own errors, and also assertions and recursion.
-        raise damaged("its section headers cannot be read") from None
+        raise stream.failure or damaged("its section headers cannot be read") from None
     return found
