@@ -10,7 +10,6 @@ from gpuprobe.elf.cache import ElfCache
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.inventory.build import read_inventory
 from gpuprobe.model.errors import GpuprobeError
-from gpuprobe.packages import metadata
 from gpuprobe.packages.origins import Origins
 from tests.support import cuda
 
@@ -81,7 +80,7 @@ class Target:
         origins = Origins(LOCAL, read_inventory(str(self._prefix), ElfCache(LOCAL)).sites)
         origins.gone((f"{self._prefix}/",)), origins.origin(str(self._library))
         for distribution in origins.distributions:
-            declared.of_requirements(metadata.requirements(distribution, LOCAL))
+            declared.of_requirements(origins.declared(distribution))
         text = LOCAL.read_text(path)
         declared.of_version_file(text), components.nccl_header_version(text)
 
