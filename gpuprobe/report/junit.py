@@ -20,6 +20,7 @@ def render(report: Report) -> str:
     for element in (root, *root):
         for attribute, tag in _COUNTS.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    del root.attrib["skipped"]  # junit-10.xsd, which Jenkins validates by, has none on the root.
     indent(root)
     # ASCII, with character references, is right in whatever encoding the output has.
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "us-ascii").decode()}\n'

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from typing import Any
 from urllib.parse import quote
 
@@ -20,6 +21,9 @@ from gpuprobe.report.summary import gap_text
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
+_NO_FILE = "host"
+_STORE_PATH = re.compile(r"^.*/[0-9a-z]{32}-([^/]+?)(?:-[0-9][^/]*?(-[a-z]+)?)?(?=/|$)")
+_WHEEL_VERSION = re.compile(r"-[0-9][^-/]*(?:-[0-9][^-/]*)?(?=(?:-[^-/]+){3}\.whl(?![^/]))")
 
 
 def render(report: Report) -> str:
@@ -60,19 +64,27 @@ def _descriptor(rule: Explanation) -> dict[str, Any]:
 
 def _result(cause: FindingGroup, report: Report, rules: list[Rule]) -> dict[str, Any]:
     finding = cause.first
-    result = {
+    file, fingerprint = finding.file or finding.path, _fingerprint(cause)
+    # GitHub rejects the whole file for one result with no location. There is no region, since a
+    # binary has no lines, and upload-sarif would hash all of it to find the first.
+    place = {"artifactLocation": {"uri": _uri(file) if file else _NO_FILE}}
+    return {
         "ruleId": finding.rule,
         "ruleIndex": rules.index(finding.rule),
         "level": finding.severity,
         "message": _message(cause.sentences(report)),
-        "partialFingerprints": {"gpuprobeCause/v1": _fingerprint(cause)},
-        "properties": {"subject": finding.subject, "path": finding.path, "hosts": cause.hosts},
+        "partialFingerprints": {
+            "gpuprobeCause/v1": fingerprint,
+            "primaryLocationLineHash": fingerprint,
+        },
+        "locations": [{"physicalLocation": place}],
+        "properties": {
+            "subject": finding.subject,
+            "path": finding.path,
+            "file": file,
+            "hosts": cause.hosts,
+        },
     }
-    # GitHub drops a result that has no location.
-    if file := finding.file or finding.path:
-        place = {"artifactLocation": {"uri": _uri(file)}, "region": {"startLine": 1}}
-        result["locations"] = [{"physicalLocation": place}]
-    return result
 
 
 def _fingerprint(cause: FindingGroup) -> str:
@@ -84,6 +96,8 @@ def _fingerprint(cause: FindingGroup) -> str:
 
 
 def _uri(path: str) -> str:
+    """Without what each build changes: to GitHub, a result at a new path is a new alert."""
+    path = _WHEEL_VERSION.sub("", _STORE_PATH.sub(r"nix/store/\1\2", path))
     path = in_workspace(path) or path
     return ("file://" if path.startswith("/") else "") + quote(os.fsencode(path))
 

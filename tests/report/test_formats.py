@@ -4,6 +4,7 @@ import json
 import os
 import re
 from importlib import resources
+from xml.etree import ElementTree
 
 import jsonschema
 import pytest
@@ -101,6 +102,47 @@ def test_sarif_names_files_from_the_checkout_and_knows_them_after_a_move(tmp_pat
 
     assert (inside[0], outside[0]) == ("out/lib%20a.so", "file:///opt/lib%20a.so")
     assert inside[1] == outside[1]
+
+
+def _results(*findings):
+    return json.loads(render(report(*findings), "sarif"))["runs"][0]["results"]
+
+
+def test_sarif_gives_github_a_location_without_lines_and_a_hash_for_each_cause():
+    results = _results(finding(file="", path=""), finding(subject="a"), finding(subject="b"))
+    places = [each["locations"][0]["physicalLocation"] for each in results]
+
+    assert all(place["artifactLocation"]["uri"] and "region" not in place for place in places)
+    assert len({each["partialFingerprints"]["primaryLocationLineHash"] for each in results}) == 3
+
+
+@pytest.mark.parametrize(
+    ("file", "uri"),
+    [
+        (
+            f"/nix/store/{'a' * 32}-python3.13-torch-2.9.1-lib/a.so",
+            "nix/store/python3.13-torch-lib/a.so",
+        ),
+        (f"/nix/store/{'a' * 32}-tool/bin/tool", "nix/store/tool/bin/tool"),
+        (
+            "dist/pkg-1.2.dev3+g1-cp313-abi3-linux_x86_64.whl/a.so",
+            "dist/pkg-cp313-abi3-linux_x86_64.whl/a.so",
+        ),
+        ("dist/pkg-1.2-7-py3-none-any.whl", "dist/pkg-py3-none-any.whl"),
+        ("build-1.2/a.so", "build-1.2/a.so"),
+    ],
+)
+def test_sarif_names_a_file_alike_in_every_build(file, uri):
+    (result,) = _results(finding(file=file))
+
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == uri
+    assert result["properties"]["file"] == file
+
+
+def test_junits_root_has_only_what_jenkins_allows():
+    root = ElementTree.fromstring(render(FLEET, "junit"))
+
+    assert set(root.attrib) == {"name", "time", "tests", "failures", "errors"}
 
 
 def test_junit():
