@@ -52,6 +52,36 @@ _gpuprobeRun() (
     exec @gpuprobe@ "$1" --python @pythonCheckInterpreter@ "${@:2}"
 )
 
+declare -gA _gpuprobeSaid=()
+
+# As _gpuprobeRun, without the notes and "not checked" lines that an earlier run has printed.
+_gpuprobeRunOnce() {
+    local output status=0 line note='' key=''
+    output=$(_gpuprobeRun "$@") || status=$?
+    while IFS= read -r line; do
+        if [[ -z $note && $line == note\[* ]]; then
+            # Each run names the file from the path that it was given.
+            note=$line key="${line%% *} ${line##*[ /]}"
+        elif [[ -n $note && -n $line ]]; then
+            note+=$'\n'$line key+=$line
+        elif [[ -n $note ]]; then
+            _gpuprobeSayOnce "$key" "$note"$'\n'
+            note=''
+        elif [[ $line == "not checked: "* ]]; then
+            _gpuprobeSayOnce "$line" "$line"
+        else
+            printf '%s\n' "$line"
+        fi
+    done <<<"$output"
+    [[ -z $note ]] || printf '%s\n' "$note"
+    return "$status"
+}
+
+_gpuprobeSayOnce() {
+    [[ -n ${_gpuprobeSaid["$1"]-} ]] || printf '%s\n' "$2"
+    _gpuprobeSaid["$1"]=1
+}
+
 # The e_machine field of an ELF file; nothing for any other file.
 _gpuprobeMachine() {
     local bytes=()
@@ -117,7 +147,7 @@ _gpuprobeMainOutput() {
 # check, such as binaries for Windows or macOS, is data.
 _gpuprobeCheckOutput() {
     echo "Checking $1"
-    _gpuprobeRun check --skip-unsupported "${@:2}" -- "$1"
+    _gpuprobeRunOnce check --skip-unsupported "${@:2}" -- "$1"
 }
 
 gpuprobeStaticPhase() {
@@ -185,9 +215,14 @@ gpuprobeCheckPhase() {
     if ((${#modules[@]})) && _gpuprobeIsCross; then
         echo "not checked: the real import of ${modules[*]} (this is a cross build)"
     elif ((${#modules[@]})); then
-        _gpuprobeRun imports "${flags[@]}" -- "${modules[@]}" || return
+        _gpuprobeRunOnce imports "${flags[@]}" -- "${modules[@]}" || return
         _gpuprobeExportPath # the stock phase leaves it set, and later phases may rely on that
     fi
+}
+
+# In the stock phase's place where the check comes later, since the tests may rely on that path.
+gpuprobePathPhase() {
+    [[ -z ${pythonImportsCheck[*]-} ]] || _gpuprobeExportPath
 }
 
 # autoPatchelf and the CUDA hooks write RUNPATHs from postFixupHooks, which some join late.
@@ -200,23 +235,34 @@ _gpuprobeMoveLast() {
 }
 
 _gpuprobeRegister() {
-    local before=() after=() phase placed=
+    local before=() after=() late=() phase placed='' own=gpuprobeCheckPhase
+
+    # A package's own postPhases may still change its files: torch's add to a RUNPATH.
+    _gpuprobeWords late postPhases
+    if ((${#late[@]})); then
+        own=gpuprobePathPhase
+        if [[ " ${late[*]} " != *" gpuprobeCheckPhase "* ]]; then
+            _gpuprobeSetList postPhases "${late[@]}" gpuprobeCheckPhase
+        fi
+    fi
 
     # For a stock hook that is sourced later; the loop takes the place of one sourced earlier.
     # shellcheck disable=SC2034
     dontUsePythonImportsCheck=1
     _gpuprobeWords before preDistPhases
-    for phase in "${before[@]}" gpuprobeCheckPhase; do
-        if [[ $phase != pythonImportsCheckPhase && $phase != gpuprobeCheckPhase ]]; then
+    for phase in "${before[@]}" "$own"; do
+        if [[ $phase != pythonImportsCheckPhase && $phase != "$own" ]]; then
             after+=("$phase")
         elif [[ -z $placed ]]; then
-            after+=(gpuprobeCheckPhase)
+            after+=("$own")
             placed=1
         fi
     done
     _gpuprobeSetList preDistPhases "${after[@]}"
 
-    if [[ -n ${dontFixup-} ]]; then
+    if ((${#late[@]})); then
+        return
+    elif [[ -n ${dontFixup-} ]]; then
         _gpuprobeWords before preFixupPhases
         _gpuprobeSetList preFixupPhases "${before[@]}" gpuprobeStaticPhase
     else

@@ -34,6 +34,12 @@ python3Packages.buildPythonApplication {
       ];
   };
 
+  # nixpkgs' Python finds no library by its name, and without this one C++ names stay mangled.
+  postPatch = ''
+    substituteInPlace gpuprobe/elf/demangle.py \
+      --replace-fail '"libstdc++.so.6"' '"${lib.getLib stdenv.cc.cc}/lib/libstdc++.so.6"'
+  '';
+
   build-system = [ python3Packages.hatchling ];
 
   dependencies =

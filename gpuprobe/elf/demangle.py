@@ -7,12 +7,16 @@ import functools
 import gc
 import os
 import re
+from types import ModuleType
+from typing import Any
 
 _LONGEST = 4096
 _LARGEST_EXPANSION = 1 << 20
 # Each back-reference repeats an earlier part of the name, which may hold back-references.
 _BACK_REFERENCE = re.compile(r"[ST][0-9A-Z]{0,4}_")
 _MOST_BOMBS = 10
+_LIBSTDCXX = "libstdc++.so.6"
+"""nix/package.nix puts a store path here."""
 
 
 class Demangler:
@@ -48,9 +52,17 @@ def _in_process(name: str) -> str:
     except ImportError:  # a Python without ctypes
         return name
     try:
-        return str(cxxfilt.demangle(name))
-    except (cxxfilt.Error, UnicodeError):
+        return str(_demangler(cxxfilt).demangle(name))
+    except (cxxfilt.Error, OSError, UnicodeError):
         return name
+
+
+@functools.cache
+def _demangler(cxxfilt: ModuleType) -> Any:
+    """cxxfilt's own search takes ldconfig or a compiler, and nixpkgs' Python may have neither."""
+    if isinstance(cxxfilt.default_demangler, cxxfilt.Demangler):
+        return cxxfilt.default_demangler
+    return cxxfilt.Demangler("libc.so.6", _LIBSTDCXX)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -76,3 +76,10 @@ def test_earlier_names_that_blew_up_change_no_answer():
     code = f"print([demangle(each) != each for each in {[*bombs, _doubling(8)]}])"
 
     assert _in_child(code) == str([False] * 12 + [True])
+
+
+def test_a_python_that_finds_no_library_by_name_still_demangles():
+    """As nixpkgs' does, with no compiler on PATH."""
+    code = "import ctypes.util; ctypes.util.find_library = lambda name: None"
+
+    assert _in_child(f"{code}; print(demangle('_Z1fv'))") == "f()"

@@ -324,3 +324,33 @@ def test_flags_are_not_evaluated(nix, package, tmp_path, structured):
     assert f"<check><--python><{sys.executable}>{common}{last}<-->" in log
     assert f"<imports><--python><{sys.executable}>{common}<--timeout><5>{last}<--><pkg>" in log
     assert not (tmp_path / "mark").exists()
+
+
+@structured
+def test_it_waits_for_the_packages_own_last_phases(nix, package, build, structured):
+    leaf = build.library("deps/libleaf.so")
+    module = with_extension(build, needs=[leaf]).name
+    late = f'{require("patchelf")} --add-rpath {leaf.parent} "$out/{SITE}/pkg/{module}"'
+    hooks = [nix.script(STOCK), nix.hook(), nix.hook()]
+    options = {"postPhases": ["latePhase"], "hooks": hooks, "__structuredAttrs": structured}
+
+    built = package(latePhase=late, **options)
+    assert built.ok, built.log
+    assert built.phases[2:] == ["gpuprobePathPhase", "latePhase", "gpuprobeCheckPhase"]
+    assert "error[missing-library]" in package(latePhase="true", **options).log
+
+
+def test_each_note_is_printed_once(package, build):
+    if gpuprobe.probe_host().host.driver:
+        pytest.skip("needs a machine without NVIDIA's driver")
+    driver = build.library(
+        "toolkit/libcuda.so", "int cuInit() { return 34; }", soname="libcuda.so.1"
+    )
+    source = "int cuInit(); int start(void) { return cuInit(); }"
+    with_extension(build, source, needs=[driver], runpath="/run/opengl-driver/lib")
+
+    built = package()
+
+    assert built.ok, built.log
+    assert built.log.count("note[driver-missing]") == 1, built.log
+    assert built.log.count("not checked: GPU architectures") == 1

@@ -195,3 +195,14 @@ def test_a_with_packages_tree_is_checked_through_its_links(nix, build, packages,
     really = import_error(tree.out / SITE, "vision", python=tree.out / "bin/python3")
     assert bool(really) != whole
     assert errors(gpuprobe.check(tree.result)) == [("missing-library", "libcore.so")] * (not whole)
+
+
+def test_no_fix_for_a_store_path_names_a_copy_outside_the_store(build, store, monkeypatch):
+    outside = build.library("toolkit/lib/libwork.so", WORKS)
+    build.program("tool-1.0/bin/tool", CALLS, needs=[outside])
+    monkeypatch.setenv("CUDA_HOME", str(build.root / "toolkit"))
+    assert str(outside.parent) in gpuprobe.check(build.root / "tool-1.0").errors[0].fix
+
+    (error,) = gpuprobe.check(store("tool-1.0").result).errors
+
+    assert error.fix == "add the package that has libwork.so to buildInputs and rebuild"

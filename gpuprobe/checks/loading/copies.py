@@ -19,6 +19,7 @@ from gpuprobe.loader.binding import DamagedProviderError
 from gpuprobe.loader.records import Loaded, Via
 from gpuprobe.loader.search import Search
 from gpuprobe.model.build import Layout
+from gpuprobe.model.nix_store import store_path
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.resolution import Resolution
 
@@ -46,7 +47,7 @@ class Copies:
         pattern = name.replace("[", "[[]")
         for path in self._seen.get(stem(name), ()):
             elf = self._system.open(path) if fnmatchcase(os.path.basename(path), pattern) else None
-            if isinstance(elf, ElfFile) and (like is None or elf.architecture == like.architecture):
+            if isinstance(elf, ElfFile) and _can_serve(elf, like):
                 found.setdefault(elf, path)
         return [Library(path, self._resolution.origin(path)) for path in found.values()]
 
@@ -83,7 +84,7 @@ class Copies:
         copies = [(path, via) for path, _, via in later if via is not Via.PROFILE]
         for path, via in (*copies, *((each.path, None) for each in self.named(name, like))):
             elf = self._system.open(path)
-            if isinstance(elf, ElfFile) and elf.architecture == (like or elf).architecture:
+            if isinstance(elf, ElfFile) and _can_serve(elf, like):
                 with suppress(BadElfError, DamagedProviderError):
                     if works(elf):
                         return Library(path, self._resolution.origin(path), via)
@@ -113,6 +114,14 @@ class Copies:
             named = filter(None, map(self._resolution.host.environment.get, _PREFIX_VARIABLES))
             prefixes = (*named, *local, "/opt/cuda", "/opt/rocm", "/usr/local")
             yield from (f"{p}/{lib}" for p in prefixes for lib in ("lib64", "lib"))
+
+
+def _can_serve(copy: ElfFile, user: ElfFile | None) -> bool:
+    """A Nix build sees only the store, so no fix for a file in it may name a copy outside."""
+    if user is None:
+        return True
+    reachable = store_path(copy.real_path) or not store_path(user.real_path)
+    return copy.architecture == user.architecture and bool(reachable)
 
 
 def _by_stem(paths: Iterable[str]) -> dict[str, list[str]]:
