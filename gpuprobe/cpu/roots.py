@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from enum import StrEnum
+from itertools import islice
 from typing import NamedTuple
 
 from gpuprobe.cpu.code import SPAN, Code, addresses_loaded
@@ -13,7 +14,11 @@ from gpuprobe.elf.symbols import Symbol
 
 _MOST_CONSTRUCTORS = 1 << 18
 """libcublasLt.so has 6,500."""
-_PY_MOD_EXEC = 2
+_PY_MOD_EXEC = (2, 85)
+"""Before Python 3.15, and from it. These numbers are from its `slots_generated.h`."""
+_NESTED_SLOTS = (92, 94)
+"""`Py_slot_subslots` and `Py_mod_slots`."""
+_MOST_SLOTS, _MOST_SLOT_TABLES, _HIGHEST_SLOT = 32, 16, 255
 _SLOTS_AT = (72, 88)
 """The offset of `m_slots` in a PyModuleDef, with the GIL and without."""
 _MAIN = rb"(?s)(?:\x48\x8d\x3d(....)|\x48\xc7\xc7(....))(?:\xff\x15|\x67?\xe8)"
@@ -74,28 +79,43 @@ def _main(code: Code) -> Iterator[Root]:
 def _module_roots(code: Code) -> Iterator[Root]:
     folder, name = os.path.split(code.elf.path)
     module = name.partition(".")[0]
-    symbol = b"PyInit_" + os.fsencode(os.path.basename(folder) if module == "__init__" else module)
-    for each in code.elf.symbols.find((symbol,)).get(symbol, ()):
-        start = code.base + each.address
-        yield Root(start, RootKind.MODULE_INIT)
-        if b"PyModuleDef_Init\0" in code.elf.strings:
-            for address in addresses_loaded(code.read(start, min(each.size or 64, 1024)), start):
-                yield from _exec_slots(code, address - code.base)
+    stem = os.fsencode(os.path.basename(folder) if module == "__init__" else module)
+    export, init = b"PyModExport_" + stem, b"PyInit_" + stem
+    found = code.elf.symbols.find((export, init))
+    for hook in (export, init):
+        for each in found.get(hook, ()):
+            start = code.base + each.address
+            yield Root(start, RootKind.MODULE_INIT)
+            named = addresses_loaded(code.read(start, min(each.size or 64, 1024)), start)
+            # One hook returns the slots themselves, and the other a PyModuleDef.
+            if hook == export:
+                yield from _exec_slots(code, named)
+            elif b"PyModuleDef_Init\0" in code.elf.strings:
+                for address in named:
+                    yield from _exec_slots(code, list(_slots_of(code, address - code.base)))
 
 
-def _exec_slots(code: Code, definition: int) -> Iterator[Root]:
-    """Those of the PyModuleDef at this address, if there is one."""
+def _slots_of(code: Code, definition: int) -> Iterator[int]:
+    """The `m_slots` of the PyModuleDef at this address, if there is one."""
     for offset in _SLOTS_AT:
         name, slots = _pointer(code, definition + offset - 32), _pointer(code, definition + offset)
-        if not (name and slots):
-            continue
+        if name and slots:
+            yield slots
+
+
+def _exec_slots(code: Code, tables: list[int]) -> Iterator[Root]:
+    """Those in arrays of PyModuleDef_Slot or PySlot, which both start with a 16-bit number."""
+    for slots in islice(tables, _MOST_SLOT_TABLES):
         try:
-            table = code.elf.read_up_to(slots - code.base, 16 * 32)
+            table = code.elf.read_up_to(slots - code.base, 16 * _MOST_SLOTS)
         except BadElfError:
             continue
         for at in range(0, len(table), 16):
-            kind = int.from_bytes(table[at : at + 4], "little")
-            if not 0 < kind < 32:
+            kind = int.from_bytes(table[at : at + 2], "little")
+            if not 0 < kind <= _HIGHEST_SLOT:
                 break
-            if kind == _PY_MOD_EXEC and (address := _pointer(code, slots - code.base + at + 8)):
+            address = _pointer(code, slots - code.base + at + 8)
+            if address and kind in _PY_MOD_EXEC:
                 yield Root(address, RootKind.MODULE_EXEC)
+            elif address and kind in _NESTED_SLOTS:
+                tables.append(address)

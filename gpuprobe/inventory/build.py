@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.errors import BadElfError, Defect
@@ -22,7 +22,7 @@ from gpuprobe.inventory.interpreter import (
 )
 from gpuprobe.inventory.layout import enclosing_prefix, enclosing_site, layout_of, top_modules
 from gpuprobe.inventory.walk import Walk
-from gpuprobe.inventory.wrappers import read_wrapper, script_facts
+from gpuprobe.inventory.wrappers import read_wrapper, script_facts, settings_by_program
 from gpuprobe.model.build import Interpreter, Inventory, Layout, NativeFile
 from gpuprobe.model.errors import InputError, UnsupportedInputError
 from gpuprobe.model.nix_store import store_path
@@ -69,6 +69,11 @@ def read_inventory(
     named = [program for program, _ in scripts if program]
     interpreter = python or _own_interpreter(prefixes, named, version, store, local)
 
+    python_file = interpreter.path if interpreter else None
+    settings = settings_by_program(fs, [top] if layout is Layout.FILE else programs, python_file)
+    if interpreter and interpreter.settings:
+        settings.setdefault(interpreter.path, interpreter.settings)
+
     sites = [*own_sites, *python_path]
     sites += [site for _, listed in scripts for site in listed]
     sites += [site for each in inputs for site in sites_in(fs, each)]
@@ -87,7 +92,7 @@ def read_inventory(
         modules=tuple(_modules(fs, layout, top, own_sites, walk.python_folders)),
         editable=tuple(_editable(fs, added, top) if layout in _WITH_SITES else ()),
         interpreter=interpreter,
-        wrapped=_wrapped(fs, [top] if layout is Layout.FILE else programs),
+        settings=settings,
         oddities=tuple(walk.oddities),
         walked=walked,
     )
@@ -253,8 +258,3 @@ def _editable(fs: FileSystem, folders: list[str], top: str) -> Iterator[str]:
                 package = name.isidentifier() and fs.is_file(f"{folder}/{name}/__init__.py")
                 if package and name not in ("test", "tests", "examples", "benchmarks"):
                     yield name
-
-
-def _wrapped(fs: FileSystem, programs: list[str]) -> Mapping[str, Mapping[str, str]]:
-    wrappers = filter(None, (read_wrapper(fs, program) for program in programs))
-    return {each.program: each.variables for each in wrappers if each.variables}

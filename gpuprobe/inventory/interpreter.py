@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.fs.base import FileSystem
-from gpuprobe.inventory.wrappers import read_wrapper
+from gpuprobe.inventory.wrappers import wrapper_chain
 from gpuprobe.model.build import Interpreter
 from gpuprobe.model.suffixes import NEWEST_PYTHON, STABLE_ABI, stable_suffixes
+from gpuprobe.model.variables import Setting, edited
 
 _VERSION = re.compile(r"python(3)\.(\d{1,3})([dmt]*)")
-_MOST_WRAPPERS = 8
 _LARGEST_PYTHON = 64 << 20
 
 
@@ -46,7 +46,9 @@ def sites_in(fs: FileSystem, prefix: str) -> list[str]:
 
 def read_interpreter(path: str, store: ElfCache) -> Interpreter:
     fs, prefix = store.fs, os.path.dirname(os.path.dirname(path))
-    program, extra = _unwrap(fs, path)
+    program, settings = _unwrap(fs, path)
+    lists = (edited({}, settings).get(name, "") for name in ("PYTHONPATH", "NIX_PYTHONPATH"))
+    extra = filter(None, ":".join(lists).split(":"))
     real = fs.real(program)
     elf = store.open(real)
     needed = " ".join(elf.needed) if isinstance(elf, ElfFile) else ""
@@ -69,7 +71,9 @@ def read_interpreter(path: str, store: ElfCache) -> Interpreter:
     if suffixes and version and version > NEWEST_PYTHON and isinstance(elf, ElfFile):
         files = [real, *(f"{base}/lib/{name}" for name in elf.needed if "libpython" in name)]
         suffixes = (suffixes[0], *(_spelled_suffixes(fs, files) or suffixes[1:-1]), ".so")
-    return Interpreter(program, version, suffixes, tuple(dict.fromkeys(sites)), stdlib)
+    return Interpreter(
+        program, version, suffixes, tuple(dict.fromkeys(sites)), stdlib, settings=settings
+    )
 
 
 def path_entries(fs: FileSystem, site: str) -> Iterator[str]:
@@ -83,16 +87,14 @@ def path_entries(fs: FileSystem, site: str) -> Iterator[str]:
                     yield folder
 
 
-def _unwrap(fs: FileSystem, path: str) -> tuple[str, list[str]]:
-    sites: list[str] = []
-    for _ in range(_MOST_WRAPPERS):
-        wrapper = read_wrapper(fs, path)
-        if wrapper is None or "python" not in os.path.basename(wrapper.program):
+def _unwrap(fs: FileSystem, path: str) -> tuple[str, tuple[Setting, ...]]:
+    settings: list[Setting] = []
+    for wrapper in wrapper_chain(fs, path):
+        if "python" not in os.path.basename(wrapper.program):
             break
         path = wrapper.program
-        for name in ("PYTHONPATH", "NIX_PYTHONPATH"):
-            sites += filter(None, wrapper.variables.get(name, "").split(":"))
-    return path, sites
+        settings += wrapper.settings
+    return path, tuple(settings)
 
 
 def _venv_settings(fs: FileSystem, path: str) -> dict[str, str]:

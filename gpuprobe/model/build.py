@@ -7,6 +7,8 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import NamedTuple
 
+from gpuprobe.model.variables import Setting, edited
+
 
 class Layout(StrEnum):
     """The kind of thing that a path is."""
@@ -71,6 +73,8 @@ class Interpreter(NamedTuple):
     stdlib: str | None = None
     assumed: bool = False
     """The build names no interpreter and the user gave none: this is gpuprobe's own."""
+    settings: tuple[Setting, ...] = ()
+    """What its wrappers do to its variables."""
 
     @property
     def free_threaded(self) -> bool:
@@ -125,11 +129,16 @@ class Inventory(NamedTuple):
     editable: tuple[str, ...] = ()
     """Top-level modules that its `.pth` files bring in from elsewhere: `pip install -e`."""
     interpreter: Interpreter | None = None
-    wrapped: Mapping[str, Mapping[str, str]] = MappingProxyType({})
-    """For a program behind a wrapper, the variables that the wrapper sets."""
+    settings: Mapping[str, tuple[Setting, ...]] = MappingProxyType({})
+    """For a program behind a wrapper, what the wrapper does to its variables."""
     oddities: tuple[UnreadablePath, ...] = ()
     walked: bool = True
     """False for an environment of which only some imports are checked."""
+
+    @property
+    def wrapped(self) -> dict[str, dict[str, str]]:
+        """The variables that each wrapped program gets from its wrappers alone."""
+        return {program: edited({}, each) for program, each in self.settings.items()}
 
     def site_of(self, path: str) -> str | None:
         """The deepest folder on Python's path that holds `path`."""

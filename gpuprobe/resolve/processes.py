@@ -28,6 +28,7 @@ from gpuprobe.loader.system import System
 from gpuprobe.model.build import Distribution, Inventory, NativeFile
 from gpuprobe.model.host import Host
 from gpuprobe.model.suffixes import stable_suffixes
+from gpuprobe.model.variables import Setting, edited
 from gpuprobe.pyimport.finder import is_tagged, module_name
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.target import Target
@@ -145,7 +146,12 @@ class Processes:
         if key not in opened:
             opened[key] = process.open(path, lazy=lazy, globally=globally)
         load, after = opened[key]
-        if imported and load.root and not load.fails and (lacking := _lacks_init(path, load)):
+        if (
+            imported
+            and load.root
+            and not load.fails
+            and (lacking := _lacks_init(path, load, self.version))
+        ):
             load = load._replace(failures=(*load.failures, lacking))
         return load, after
 
@@ -159,11 +165,11 @@ class Processes:
         return failed(failure) if (failure := self._foreign(path, content)) else content
 
     def _started(self, path: str, elf: ElfFile) -> tuple[Load, Process]:
-        variables = self.build.wrapped.get(path, {})
+        settings = self.build.settings.get(path, ())
         started = self.caches.steps
-        key = (self.system, path, tuple(variables.items()))
+        key = (self.system, path, settings)
         if key not in started:
-            process = self._empty(elf.architecture, elf.interpreter, variables)
+            process = self._empty(elf.architecture, elf.interpreter, settings)
             linked = elf.dynamic and not process.search.runtime.musl
             started[key] = process.start(path, elf) if linked else (_unlinked(path, elf), process)
         return started[key]
@@ -174,7 +180,7 @@ class Processes:
         started = self.caches.steps
         key = (self.system, architecture, loader, python)
         if key not in started:
-            empty = self._empty(architecture, loader, {})
+            empty = self._empty(architecture, loader, ())
             if python:
                 started[key] = (failed(), empty.start_plain(_PYTHON_LINKS, assumed.PYTHON))
             else:
@@ -182,12 +188,10 @@ class Processes:
         return started[key][1]
 
     def _empty(
-        self, architecture: Architecture, loader: str | None, variables: Mapping[str, str]
+        self, architecture: Architecture, loader: str | None, settings: tuple[Setting, ...]
     ) -> Process:
-        environment = dict(self._host.environment)
-        for name, value in variables.items():
-            environment[name] = ":".join(filter(None, (value, environment.get(name))))
-        key = (architecture, loader, tuple(variables.items()))
+        environment = edited(self._host.environment, settings)
+        key = (architecture, loader, settings)
         if key not in self._runtimes:
             self._runtimes[key] = find_runtime(self.system, architecture, loader, environment)
         return Process(self.system, self._runtimes[key], environment, self.caches.binder)
@@ -235,10 +239,11 @@ def failed(*failures: Failure) -> Load:
     return Load(None, (), (), {}, failures)
 
 
-def _lacks_init(path: str, load: Load) -> Refused | None:
+def _lacks_init(path: str, load: Load, version: tuple[int, int] | None) -> Refused | None:
     """Python asks `dlsym` for the function that is named after the module."""
     name = module_name(path, "").rpartition(".")[2]
-    wanted = [f"PyInit_{name}".encode(), f"PyModExport_{name}".encode()] if name.isascii() else []
+    hooks = ("PyInit_",) if version and version < (3, 15) else ("PyInit_", "PyModExport_")
+    wanted = [f"{hook}{name}".encode() for hook in hooks] if name.isascii() else []
     with suppress(BadElfError):
         if wanted and not any(each.elf and each.elf.symbols.find(wanted) for each in load.link_map):
             reason = f"does not export PyInit_{name}, so Python cannot import it"
