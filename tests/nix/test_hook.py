@@ -321,7 +321,7 @@ def test_flags_are_not_evaluated(nix, package, tmp_path, structured):
     ).log
 
     common, last = f"<--ignore><*><{flags[2]}>", "<a b>" if structured else "<a><b>"
-    assert f"<check><--python><{sys.executable}>{common}{last}<-->" in log
+    assert f"<check><--python><{sys.executable}><--skip-unsupported>{common}{last}<-->" in log
     assert f"<imports><--python><{sys.executable}>{common}<--timeout><5>{last}<--><pkg>" in log
     assert not (tmp_path / "mark").exists()
 
