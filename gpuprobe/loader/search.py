@@ -22,6 +22,8 @@ _HWCAPS = re.compile(r"/glibc-hwcaps/([^/]+)/[^/]+$")
 _GLIBC_HWCAPS_SINCE, _LEGACY_HWCAPS_UNTIL = Version("2.33"), Version("2.37")
 _HASWELL = frozenset({"avx2", "bmi1", "bmi2", "fma", "movbe", "popcnt"})
 _AVX512_1 = frozenset({"avx512cd", "avx512bw", "avx512dq", "avx512vl"})
+_INTEL = re.compile(r"intel|well|lake|rapids|forest|ridge|mont|core-avx2", re.IGNORECASE)
+"""A brand string, or what `--cpu` calls one of Intel's with AVX2."""
 
 _Stop = tuple[Place, str | None]
 """A place as the host names it, with its folder if that can be read here."""
@@ -264,6 +266,6 @@ class Search:
     @cached_property
     def _intel_features(self) -> frozenset[str]:
         cpu = self.system.host.cpu
-        if cpu and "intel" in cpu.name.lower() and self._architecture == "x86_64":
+        if cpu and _INTEL.search(cpu.name) and self._architecture == "x86_64":
             return cpu.features
         return frozenset()

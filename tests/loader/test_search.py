@@ -1,14 +1,17 @@
 """Where the loader looks for a library, and in what order."""
 
 import os
+import platform
 import re
 import subprocess
 from itertools import pairwise
 
+import archspec.cpu
 import pytest
 
 from gpuprobe import check
 from gpuprobe.elf.file import read_elf
+from gpuprobe.model.version import Version
 from tests.support.findings import errors
 from tests.support.loading import (
     DEFINES,
@@ -24,6 +27,7 @@ from tests.support.oracles import dlopen_error, run_error
 from tests.support.programs import require
 
 NO_LEAF = ("missing-library", "libleaf.so")
+LEGACY_HWCAPS = Version(platform.libc_ver()[1]) < Version("2.37")
 
 
 @pytest.fixture
@@ -210,6 +214,28 @@ def test_hwcaps_follow_the_hosts_cpu(build, leaf):
         command = [require("qemu-x86_64"), "-cpu", cpu, program]
         real = lambda _, command=command: run_error(*command)  # noqa: E731
         assert_wins(build, program, winner, loser, real=real, cpu=cpu.lower())
+
+
+@pytest.mark.parametrize(("emulated", "cpu"), [("Haswell", "haswell"), ("EPYC", "zen")])
+def test_the_haswell_folder_is_intels_alone(build, leaf, emulated, cpu):
+    program = build.program("app", USES + "int main() {}", needs=[leaf], rpath="$ORIGIN/own")
+    build.library("own/haswell/libleaf.so", DEFINES)
+    searched = LEGACY_HWCAPS and cpu == "haswell"
+
+    assert bool(run_error(require("qemu-x86_64"), "-cpu", emulated, program)) != searched
+    assert errors(check(program, cpu=cpu)) == ([] if searched else [NO_LEAF])
+
+
+def test_the_avx512_1_folder_is_intels_alone(build, leaf):
+    """QEMU has no AVX-512, so this rests on glibc's cpu-features.c and archspec's vendors."""
+    program = build.program("app", USES + "int main() {}", needs=[leaf], rpath="$ORIGIN/own")
+    build.library("own/avx512_1/libleaf.so", DEFINES)
+
+    for name, target in archspec.cpu.TARGETS.items():
+        if "avx2" in target.features:
+            earned = target.vendor == "GenuineIntel" and "avx512vl" in target.features
+            searched = LEGACY_HWCAPS and earned
+            assert errors(check(program, cpu=name)) == ([] if searched else [NO_LEAF]), name
 
 
 def test_a_needed_name_with_a_slash_is_a_path(build, leaf):
