@@ -206,3 +206,12 @@ def test_no_fix_for_a_store_path_names_a_copy_outside_the_store(build, store, mo
     (error,) = gpuprobe.check(store("tool-1.0").result).errors
 
     assert error.fix == "add the package that has libwork.so to buildInputs and rebuild"
+
+
+def test_no_fix_patches_a_file_in_the_store(build, store):
+    build.library("stack-1.0/lib/libstack.so", flags=["-Wl,-z,execstack"])
+    host = build.write("host.json", '{"libc": "2.41"}')
+
+    (finding,) = gpuprobe.check(store("stack-1.0").result, hosts=host).findings
+
+    assert "in its postFixup, run patchelf --clear-execstack on it" in finding.fix

@@ -8,8 +8,8 @@ from typing import Any
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading.cases import Library
-from gpuprobe.fixes.actions import Action, Manual
-from gpuprobe.model.build import Origin
+from gpuprobe.fixes.actions import Action, Manual, Patchelf, RunCommand
+from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
@@ -71,6 +71,8 @@ def diagnostic_of(
     file, lines = file or use.file, (*evidence, *(loaded or load_chain(use)))
     symptoms = symptoms or Symptoms(refused=(file, *use.files))
     details = shared | details
+    if use.origin.installer is Installer.NIX:
+        fixes = [_in_derivation(each) if isinstance(each, Patchelf) else each for each in fixes]
     if use.after:
         severity = max(severity, Severity.WARNING, key=lambda each: each.rank)
         message += f"; it works after import {use.after}"
@@ -79,6 +81,12 @@ def diagnostic_of(
     return Diagnostic(
         rule, severity, file, subject, message, fixes, details, lines, problem, symptoms
     )
+
+
+def _in_derivation(patch: Patchelf) -> Action:
+    """To patch a file where it lies would corrupt the store."""
+    command = patch.arguments()[:-1]
+    return RunCommand(command, before="in its postFixup, run ", after=f" on it{patch.after}")
 
 
 def origin_details(origin: Origin) -> dict[str, str]:
