@@ -27,7 +27,7 @@ def tagged_modules(resolution: Resolution) -> Iterator[TaggedModules]:
         if entry.kind is EntryKind.EXTENSION and is_tagged(name):
             stem = name.partition(".")[0]
             endings = {each[len(stem) :] for each in names_in(folder) if each.startswith(stem)}
-            if endings.isdisjoint((".abi3.so", ".so", ".py")):
+            if endings.isdisjoint((".so", ".py")):
                 tags = sorted(e for e in endings if e[:1] == "." and is_tagged(stem + e))
                 groups.setdefault((entry.package, tuple(tags)), []).append(entry)
     for (_, suffixes), entries in groups.items():

@@ -190,8 +190,9 @@ GUARDED = "try:\n    import pkg._C\nexcept ImportError:\n    pass\n"
         ("import pkg._C", [OWN_TAG], []),
         ("import pkg._C", [OLD_TAG, OWN_TAG], []),
         ("import pkg._C", [OLD_TAG, ".abi3.so"], []),
+        ("import pkg._C", [".abi3t.so"], ["error"] * (sys.version_info < (3, 15))),
     ],
-    ids=["required", "optional", "own", "both", "abi3"],
+    ids=["required", "optional", "own", "both", "abi3", "abi3t"],
 )
 def test_modules_saved_with_no_interpreter_are_held_against_one(
     build, tmp_path, source, suffixes, severities
@@ -207,6 +208,22 @@ def test_modules_saved_with_no_interpreter_are_held_against_one(
         of_build, of_saved = both(site, saved, **options)
         assert of_saved == of_build
         assert [severity for _, rule, _, severity in of_saved if rule == "python-abi"] == severities
+
+
+@pytest.mark.parametrize(("abi", "flag", "fits"), [("3", "", 1), ("3", "t", 0), ("3t", "t", 1)])
+def test_a_saved_stable_abi_is_held_against_python_3_15(build, tmp_path, abi, flag, fits):
+    api = "void PyModuleDef_Init(void) {} int main(void) {}"
+    python = build.program(f"env/bin/python3.15{flag}", api, flags=["-rdynamic"])
+    own = f".cpython-315{flag}-{OWN_TAG.split('-', 2)[2]}"
+    build.extension(f"env/lib/python3.15{flag}/lib-dynload/math", suffix=own)
+    build.write("site/pkg/__init__.py", "import pkg._C")
+    build.extension("site/pkg/_C", suffix=f".abi{abi}.so")
+    site = build.root / "site"
+
+    of_build, of_saved = both(site, save(tmp_path / "needs.json", site), python=python)
+
+    assert of_saved == of_build
+    assert [rule for _, rule, _, _ in of_saved] == ([] if fits else ["python-abi"])
 
 
 def test_a_saved_wheel_is_held_against_an_interpreter_too(build, tmp_path):
