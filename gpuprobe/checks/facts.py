@@ -36,7 +36,7 @@ def gather(resolution: Resolution) -> Facts:
         (gaps if isinstance(each, NotChecked) else problems).append(each)
     return Facts(
         count_files(resolution),
-        problems,
+        by_cause(resolution, problems),
         [*gaps, *loading_gaps(resolution)],
         gather_cpu(resolution),
         gather_cuda(resolution) if concerns_gpus(resolution) else None,
@@ -52,6 +52,15 @@ def drop_uninstalled(
     from gpuprobe.checks.loading.uninstalled import suppress_uninstalled
 
     return suppress_uninstalled(resolution, problems)
+
+
+def by_cause(resolution: Resolution, problems: list[Problem]) -> list[Problem]:
+    """Those that have one cause become one."""
+    if not problems:
+        return problems
+    from gpuprobe.checks.loading.causes import one_for_each_cause
+
+    return one_for_each_cause(resolution, problems)
 
 
 def count_files(resolution: Resolution) -> int:

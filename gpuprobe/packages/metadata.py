@@ -18,6 +18,7 @@ class Recorded(NamedTuple):
 
     path: str
     digest: str
+    size: str
 
 
 def normal_name(name: str) -> str:
@@ -46,9 +47,9 @@ def recorded_libraries(distribution: Distribution, fs: FileSystem) -> Iterator[R
     while (at := data.find(b".so", end)) >= 0:
         start = data.rfind(b"\n", 0, at) + 1
         end = data.find(b"\n", at) % (len(data) + 1)
-        path, digest = _record_row(data[start:end])
+        path, digest, size = _record_row(data[start:end])
         if is_library_name(os.path.basename(path)) and "\0" not in path:
-            yield Recorded(os.path.normpath(os.path.join(distribution.site, path)), digest)
+            yield Recorded(os.path.normpath(os.path.join(distribution.site, path)), digest, size)
 
 
 def records(distribution: Distribution, path: str, fs: FileSystem) -> bool:
@@ -63,9 +64,9 @@ def top_level_sources(distribution: Distribution, fs: FileSystem) -> list[str]:
     return list(dict.fromkeys(re.findall(r"(?m)^(\w+)(?:/__init__)?\.py,", text)))
 
 
-def _record_row(line: bytes) -> tuple[str, str]:
+def _record_row(line: bytes) -> tuple[str, str, str]:
     try:
-        path, digest, *_ = (*next(csv.reader([os.fsdecode(line.strip())])), "")
+        path, digest, size, *_ = (*next(csv.reader([os.fsdecode(line.strip())])), "", "")
     except csv.Error:
-        return "", ""
-    return path, digest
+        return "", "", ""
+    return path, digest, size

@@ -56,7 +56,7 @@ class Origins:
         for distribution in distributions:
             if distribution not in self._records:
                 self._records[distribution] = [*metadata.recorded_libraries(distribution, self._fs)]
-            for path, digest in self._records[distribution]:
+            for path, digest, _ in self._records[distribution]:
                 claims.setdefault(path, []).append((distribution, digest))
         return claims
 

@@ -16,6 +16,7 @@ from gpuprobe.checks.facts import Facts
 from gpuprobe.checks.loading import missing_library, missing_version
 from gpuprobe.checks.loading.bad_elf import BadFile
 from gpuprobe.checks.loading.cases import Case, Library, Problem
+from gpuprobe.checks.loading.causes import missing_together
 from gpuprobe.checks.loading.python_abi import ForeignPython
 from gpuprobe.checks.loading.suppliers import supplier_of
 from gpuprobe.checks.loading.wrong_architecture import ForeignFile
@@ -98,7 +99,7 @@ class _Matcher:
         if first and is_musl(host, self._linker):
             self._gaps.append(MUSL)
         elif needs.libraries:
-            problems += self._library_problems()
+            problems += missing_together([*self._library_problems()])
         self._gaps += needs.not_checked
         problems += self._foreign_modules()
         problems += stored

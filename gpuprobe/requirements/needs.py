@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from gpuprobe.checks import gpu
 from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.checks.facts import count_files, drop_uninstalled
+from gpuprobe.checks.facts import by_cause, count_files, drop_uninstalled
 from gpuprobe.checks.loading import diagnose
 from gpuprobe.checks.loading.cases import Case, Problem, use_of
 from gpuprobe.checks.loading.copies import Copies
@@ -80,7 +80,8 @@ def _stored_findings(
 ) -> Iterator[Known]:
     """What format 1 has no other place for: the build's defects, and its ways to the driver."""
     host, require_gpu = resolution.host, resolution.options.require_gpu
-    yield from (Known(When.ALWAYS, each.diagnostic(require_gpu).finding()) for each in problems)
+    causes = by_cause(resolution, problems)
+    yield from (Known(When.ALWAYS, each.diagnostic(require_gpu).finding()) for each in causes)
     if any(elf.executable_stack is not False for elf in resolution.files):
         for each in diagnose(_on(resolution, replace(host, libc=findings_v1.NEWEST_GLIBC))):
             if isinstance(each, ExecutableStack) and each not in problems:

@@ -79,6 +79,20 @@ def test_cuda_torch_without_one_library(library, tmp_path):
     assert errors(check(folder)) == [("missing-library", library)]
 
 
+@pytest.mark.parametrize("names", [["libc10.so"], ["libc10.so", "libgomp-7c85b1e2.so.1"]])
+def test_a_library_of_torch_1_4_in_torch_2_13(names, tmp_path):
+    folder = _linked_copy(environment("torch-cpu"), tmp_path / "venv")
+    old, new = (site_packages(each) / "torch/lib" for each in (environment("torch-1.4"), folder))
+    for name in names:
+        (new / name).unlink(missing_ok=True)
+        shutil.copy(old / name, new)
+
+    assert "ImportError" in import_error(None, "torch", python=python_of(folder))
+    (finding,) = check(folder).errors
+    assert finding.file == str(new / "libc10.so")
+    assert "is not the one that the RECORD of torch 2.13.0+cpu lists" in finding.message
+
+
 def _linked_copy(source, target):
     """A copy to break: its files are hard links, where the two folders share a file system."""
 

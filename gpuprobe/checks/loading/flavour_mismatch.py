@@ -27,6 +27,8 @@ class FlavourMismatch(NamedTuple):
     """A package beside the wrong build of its framework: CUDA torchvision, CPU torch."""
 
     use: Use
+    package: str
+    """Its name where no distribution owns it."""
     framework: Origin
     built_for: str
     installed: str
@@ -37,7 +39,7 @@ class FlavourMismatch(NamedTuple):
         from gpuprobe.checks.loading.wording import diagnostic_of, load_chain, origin_details
 
         use, framework = self.use, self.framework
-        name = use.origin.name or use.chain[0].removeprefix("import ").partition("/")[0]
+        name = use.origin.name or self.package
         user, base = str(use.origin) or name, framework.name
         state = f"{framework} is a {self.installed} build"
         built = f"{user} was built for a {self.built_for} {base}"
@@ -103,7 +105,8 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[FlavourMismatch]:
                 names = tuple(dict.fromkeys(case.failure.name for case in group))
                 entries = {case.entry for case in group}
                 diagnosis.cases = [case for case in diagnosis.cases if case.entry not in entries]
-                yield FlavourMismatch(use_of(resolution, group), origin, wanted, installed, names)
+                use, package = use_of(resolution, group), _package(resolution, first.entry)
+                yield FlavourMismatch(use, package, origin, wanted, installed, names)
 
 
 def detect(diagnosis: Diagnosis) -> Iterator[FlavourMismatch]:
@@ -123,7 +126,11 @@ def detect(diagnosis: Diagnosis) -> Iterator[FlavourMismatch]:
                     origin, installed = _installed(resolution, framework, path)
                     if installed != "CPU":
                         use = use_of(resolution, [Case(entry, None, root, Importance.OPTIONAL)])
-                        yield FlavourMismatch(use, origin, "CPU", installed, ())
+                        yield FlavourMismatch(use, entry.package, origin, "CPU", installed, ())
+
+
+def _package(resolution: Resolution, entry: EntryPoint) -> str:
+    return entry.package or resolution.short(entry.path).partition("/")[0]
 
 
 def _flavours(framework: str) -> dict[str, str]:

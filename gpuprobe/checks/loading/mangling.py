@@ -9,7 +9,14 @@ from os.path import commonprefix
 
 from gpuprobe.elf.demangle import Demangler
 
-_START = re.compile(rb"_Z(?:T[VIST]|GV)?(N?)K?")
+# From the Itanium C++ ABI, 5.1: a <special-name> (a table, a guard, a thread-local's wrapper or a
+# thunk with its <call-offset>s), a <local-name>, and the qualifiers that open a <nested-name>.
+_OFFSET = rb"(?:hn?\d+_|vn?\d+_n?\d+_)"
+_START = re.compile(
+    rb"(?P<kind>_Z(?:T[VISTCHW]|G[VR]|T%b|Tc%b{2})?Z?)(?P<nested>Nr?V?K?[RO]?)?"
+    % (_OFFSET, _OFFSET)
+)
+_NESTED = [b"N" + const + ref for const in (b"", b"K", b"V", b"VK") for ref in (b"", b"R", b"O")]
 _LENGTH = re.compile(rb"[1-9][0-9]{0,3}")
 _C_FAMILY = re.compile(
     rb"_*(?:[a-z][a-z0-9]+_?|[A-Z][A-Za-z0-9]*?[a-z0-9]_?(?=[A-Z_])|[A-Za-z0-9]+_)"
@@ -36,11 +43,11 @@ def has(exports: Sequence[bytes], name: bytes) -> bool:
 
 def near_misses(name: bytes, exports: Sequence[bytes], demangle: Demangler) -> list[bytes]:
     """Exports of the same qualified name, the likeliest first. `exports` is sorted."""
-    start, parts = _qualified(name)
+    kind, nested, parts = _qualified(name)
     if not parts:
         return []
     head = b"".join(parts)
-    starts = {start, start.replace(b"NK", b"N"), start.replace(b"NK", b"N").replace(b"N", b"NK")}
+    starts = {kind + each for each in (nested, *_NESTED)} if nested else {kind}
     found = [other for each in sorted(starts) for other in _starting(each + head, exports)]
     wanted = _function_name(demangle(name))
     found = [each for each in found if each != name and _function_name(demangle(each)) == wanted]
@@ -50,11 +57,12 @@ def near_misses(name: bytes, exports: Sequence[bytes], demangle: Demangler) -> l
 
 def kinship(name: bytes, exports: Sequence[bytes]) -> int:
     """How much of its name the closest export shares; 0 unless that is its prefix or namespace."""
-    start, parts = _qualified(name)
+    kind, nested, parts = _qualified(name)
     if parts:
-        if not start.endswith((b"N", b"NK")):
+        if not nested:
             return 0
-        spellings = {each + name[len(start) :]: len(each + parts[0]) for each in (b"_ZN", b"_ZNK")}
+        rest = name[len(kind + nested) :]
+        spellings = {b"_Z" + each + rest: len(b"_Z" + each + parts[0]) for each in _NESTED}
     elif not name.startswith(b"_Z") and (family := _C_FAMILY.match(name)):
         spellings = {name: len(family[0])}
     else:
@@ -71,18 +79,18 @@ def shared(first: bytes, second: bytes) -> int:
     return len(commonprefix([first, second]))  # noqa: RUF071 (these are no paths)
 
 
-def _qualified(name: bytes) -> tuple[bytes, list[bytes]]:
-    """The start of a mangled name, and its length-prefixed parts as far as they are plain."""
+def _qualified(name: bytes) -> tuple[bytes, bytes, list[bytes]]:
+    """A mangled name's kind, its qualifiers, and its <source-name>s as far as they are plain."""
     start = _START.match(name)
     if not start:
-        return b"", []
+        return b"", b"", []
     parts: list[bytes] = []
     at = start.end()
-    while (length := _LENGTH.match(name, at)) and (start[1] or not parts):
+    while (length := _LENGTH.match(name, at)) and (start["nested"] or not parts):
         end = length.end() + int(length[0])
         parts.append(name[at:end])
         at = end
-    return start[0], parts
+    return start["kind"], start["nested"] or b"", parts
 
 
 def _starting(prefix: bytes, exports: Sequence[bytes]) -> Iterator[bytes]:

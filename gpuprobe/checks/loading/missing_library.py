@@ -13,6 +13,7 @@ from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading import remedies
 from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, Problem, grouped, use_of
 from gpuprobe.checks.loading.copies import Copies
+from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.checks.loading.suppliers import Supplier, supplier_of, unmet_requirement
 from gpuprobe.checks.loading.wording import diagnostic_of, name_of, severity_of
 from gpuprobe.checks.loading.wrong_architecture import ForeignFile
@@ -63,6 +64,8 @@ class MissingLibrary(NamedTuple):
     """The files of a family of which none loads."""
     link: Symlink | None = None
     """What would give that name to a file in a searched folder that has it as its SONAME."""
+    framework: Library | None = None
+    """A library of the installed framework, of which only other releases have these."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         use, name = self.use, name_of(self.names[0])
@@ -114,6 +117,9 @@ class MissingLibrary(NamedTuple):
         if self.link:
             library = f"{os.path.dirname(self.link.link)}/{self.link.target}"
             return f"{library} is that library, and has no link of that name", [self.link]
+        if self.framework:
+            state = f"{self.framework.origin} has none: {use.origin} is built for another release"
+            return state, remedies.match(use, self.framework, self.requirement)
         if self.requirement:
             state = (
                 f"only {name_of(others[0])} is installed, though {self.requirement} is required"
@@ -124,11 +130,30 @@ class MissingLibrary(NamedTuple):
         if self.copies:
             return f"{self.copies[0]} is on no search path", _reach(use, self.copies[0])
         install = _install(use.origin.installer, self.supplier, name)
+        if suite := suite_of(self.names):
+            wanted = [each for each in self.names if stem(each) == stem(name)]
+            install = _install_suite(use.origin.installer, suite, wanted)
+            if not others:
+                return f"no search path has that release of {suite.name}", install
         if others:
             user, version = remedies.package_name(use), shlex.quote(name_of(others[0]))
             rebuilt = remedies.otherwise(f"use a build of {user} made for {version}")
             return f"only another version is installed: {some(others, 2)}", [*install, rebuilt]
         return "no search path has it", install
+
+
+class Suite(NamedTuple):
+    """A project whose libraries are installed together."""
+
+    package: str
+    name: str
+
+
+def suite_of(names: Iterable[str]) -> Suite | None:
+    """The one that has all of these libraries. A name with a hash in it is no suite's."""
+    stems = {each.partition(".so")[0] for each in names}
+    suites = package_rows("suite")
+    return next((Suite(key, row[0]) for key, row in suites if stems.issubset(row[1:])), None)
 
 
 def diagnose(diagnosis: Diagnosis) -> Iterator[Problem]:
@@ -213,6 +238,9 @@ def _problem(diagnosis: Diagnosis, cases: list[Case[Missing]], variants: list[st
     for_gpu = any(map(is_back_end, names)) or (bool(variants) and is_for_cuda(first.entry))
     others = copies.other_versions(name, first.entry, first.requester)
     pins = (diagnosis.broken_requirement(first.file, other) for other in others if not off_path)
+    framework = None if off_path else _other_release(diagnosis, first)
+    if framework:
+        pins = (diagnosis.broken_requirement(first.file, each) for each in [framework.path])
     if not use.spare:
         diagnosis.reported_missing.update(map(name_of, names))
     return MissingLibrary(
@@ -228,7 +256,19 @@ def _problem(diagnosis: Diagnosis, cases: list[Case[Missing]], variants: list[st
         supplier,
         tuple(variants),
         _lost_link(resolution, copies, failure),
+        framework,
     )
+
+
+def _other_release(diagnosis: Diagnosis, case: Case[Missing]) -> Library | None:
+    """Releases of a framework differ in their libraries: torch 1 had libtorch_cuda_cu.so."""
+    user = diagnosis.resolution.origin(case.file)
+    for framework, core in package_rows("core"):
+        flavours = (row[1:] for each, row in package_rows("flavour") if each == framework)
+        if user.name and case.failure.name in chain(core, *flavours):
+            found = (each for name in core for each in diagnosis.copies.named(name, None))
+            return next((each for each in found if each.origin.name not in ("", user.name)), None)
+    return None
 
 
 def _lost_link(resolution: Resolution, copies: Copies, failure: Missing) -> Symlink | None:
@@ -295,6 +335,17 @@ def _install(installer: Installer, supplier: Supplier | None, name: str) -> list
     if supplier:
         return [Manual(f"install the CUDA release that has {name}, and {on_path}")]
     return [SystemPackage(name), Manual(on_path)]
+
+
+def _install_suite(installer: Installer, suite: Suite, choices: list[str]) -> list[Action]:
+    """`choices` are releases of one of its libraries, of which any will do."""
+    release = f"in a release that has {' or '.join(map(shlex.quote, choices))}"
+    if installer is Installer.NIX:
+        return [Manual(f"add {suite.package} to buildInputs, {release}, and rebuild")]
+    if installer is Installer.CONDA:
+        return [Install(installer, (suite.package,), before=f"install {suite.name} {release}: ")]
+    shared = f"install {suite.name}'s shared libraries, {release}"
+    return [Manual(shared), Manual("put their folder on LD_LIBRARY_PATH")]
 
 
 def _reach(use: Use, copy: Library) -> list[Action]:

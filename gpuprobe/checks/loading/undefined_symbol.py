@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
+from itertools import chain
 from typing import Any, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
@@ -28,7 +29,7 @@ from gpuprobe.fixes.actions import Action, Manual, Patchelf
 from gpuprobe.loader.assumed import is_python_api
 from gpuprobe.loader.binding import DamagedProviderError
 from gpuprobe.loader.records import Failure, Loaded, Reference, Undefined
-from gpuprobe.model.build import Layout
+from gpuprobe.model.build import Layout, Origin
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.phrases import some
@@ -81,6 +82,8 @@ class UndefinedSymbols(NamedTuple):
     """It is a library in an environment's lib/, where nothing is known to load it."""
     variants: bool = False
     """Each file is an optional one of several, made for as many releases of the library."""
+    parts: tuple[UndefinedSymbols, ...] = ()
+    """The same failures by library, where this has those of a whole pair of packages."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         use, library = self.use, self.library
@@ -123,7 +126,7 @@ class UndefinedSymbols(NamedTuple):
                 for a, b in self.near_misses
             ],
             working_copy=library_details(self.working),
-        )
+        )._replace(replaces=[each.diagnostic(require_gpu) for each in self.parts])
 
     def _severity(self) -> Severity:
         """An ABI break is an error even in an optional module."""
@@ -206,10 +209,45 @@ def diagnose(diagnosis: Diagnosis) -> Iterator[UndefinedSymbols]:
             return family_of(case.entry), blame.lazy
         return (blame.culprit.elf if blame.culprit else blame.elsewhere or case.file), blame.lazy
 
-    groups = grouped(blamed, cause)
+    by_library = [(g, finder.problem(*g)) for g in _with_lazy(grouped(blamed, cause))]
+    shadowed = {id(case) for group, p in by_library if p.working for case in chain(*group)}
+    pairs = _pairs(diagnosis, [case for case in blamed if id(case) not in shadowed])
+    regrouped = grouped(blamed, lambda c: (pairs.get(id(c)) or cause(c)[0], c.failure.lazy))
+    members = [(set(map(id, chain(*group))), problem) for group, problem in by_library]
+    for group in _with_lazy(regrouped):
+        own = set(map(id, chain(*group)))
+        if same := next((problem for ids, problem in members if ids == own), None):
+            yield same
+        else:
+            parts = tuple(problem for ids, problem in members if ids & own)
+            yield finder.problem(*group)._replace(parts=parts)
+
+
+def _with_lazy(
+    groups: dict[tuple[object, bool], list[Case[Blame]]],
+) -> Iterator[tuple[list[Case[Blame]], list[Case[Blame]]]]:
+    """Each group, with the lazily bound symbols of the same cause where it has others."""
     for (key, lazy), group in groups.items():
         if not lazy or (key, False) not in groups:
-            yield finder.problem(group, [] if lazy else groups.get((key, True), []))
+            yield group, [] if lazy else groups.get((key, True), [])
+
+
+def _pairs(diagnosis: Diagnosis, cases: list[Case[Blame]]) -> dict[int, tuple[Origin, Origin]]:
+    """By the id of each case, the two packages that were not built for each other. A file that
+    does not fit a package is taken to have had its unexplained symbols from that one too."""
+    origin = diagnosis.resolution.origin
+    pairs, of_file = {}, {}
+    for case in (each for each in cases if each.level > Importance.VARIANT):
+        if culprit := case.failure.culprit:
+            user, provider = origin(case.file), origin(culprit.path)
+            if user.name and provider.name and user != provider:
+                pairs[id(case)] = of_file[case.file] = user, provider
+    for case in cases:
+        blame, pair = case.failure, of_file.get(case.file)
+        moved = blame.cause is SymbolCause.NOT_LINKED and origin(blame.elsewhere or "")
+        if pair and (blame.cause is SymbolCause.UNKNOWN or moved == pair[1]):
+            pairs[id(case)] = pair
+    return pairs
 
 
 def describe_unused(path: str, failure: Failure) -> Iterator[tuple[str, str]]:
@@ -292,12 +330,21 @@ class _CauseFinder:
             b.reference for b in blames if b.cause in (SymbolCause.UNKNOWN, SymbolCause.ABSENT)
         )
         settled |= self._elsewhere(case, [each for each in vague if each not in settled])
+        if unknown and (rejected := self._rejected(case, direct)):
+            settled = {
+                each: Blame(each, SymbolCause.ABSENT, rejected) for each in unknown
+            } | settled
         traced = []
         for at, reference in enumerate(every):
             blame = settled.get(blames[at // step].reference, blames[at // step])
             near, lazy = None if at % step else blame.near, at >= len(failure.immediate)
             traced.append(blame._replace(reference=reference, near=near, lazy=lazy))
         return traced
+
+    def _rejected(self, case: Case[Undefined], direct: list[Loaded]) -> Loaded | None:
+        """A library that the file links to, of a version that is not the one required."""
+        broken = self._diagnosis.broken_requirement
+        return next((each for each in direct if each.elf and broken(case.file, each.path)), None)
 
     def _blame(
         self, case: Case[Undefined], reference: Reference, libraries: list[Loaded], closely: bool

@@ -11,22 +11,26 @@ from gpuprobe.checks.loading.wording import diagnostic_of, name_of, severity_of
 from gpuprobe.fixes.actions import Manual
 from gpuprobe.loader.records import Failure, WrongArchitecture
 from gpuprobe.model.finding import Rule
+from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
 
 
 class ForeignFile(NamedTuple):
-    """Files of one package that are built for one other architecture."""
+    """Files that are built for one other architecture."""
 
     use: Use
     paths: tuple[str, ...]
     found: str
     wanted: str
+    packages: tuple[str, ...] = ()
+    """Those that have such files, where several do."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         use, path = self.use, self.paths[0]
         state = f"is built for {self.found}, but {self.wanted} is needed here"
+        what = some(self.packages) if self.packages else use.origin.name or "it"
         fix = Manual(
-            f"install or build {use.origin.name or 'it'} for {self.wanted}; to check it "
+            f"install or build {what} for {self.wanted}; to check it "
             "for another machine, give --sysroot or --host"
         )
         return diagnostic_of(
