@@ -78,6 +78,52 @@ def test_an_extension_for_another_torch(build, extra):
     assert "link" not in finding.fix
 
 
+@pytest.mark.parametrize("owned", [True, False])
+def test_two_packages_for_a_cuda_torch(build, owned):
+    causes.torch(build)
+    needs = [build.library("../gone/libtorch_cuda.so"), build.root / "torch/lib/libc10.so"]
+    modules = [build.extension(f"{name}/_ops", needs=needs) for name in ("top", "side")]
+    for name in ("top", "side"):
+        build.write(f"{name}/__init__.py", "import torch\nfrom . import _ops")
+    if owned:
+        build.distribution("both", "1.0", modules)
+    found = check(build.root).errors
+
+    assert "libtorch_cuda.so" in import_error(build.root, "top")
+    assert {each.rule for each in found} == {"flavour-mismatch"}
+    names = sorted(each.message.split()[0] for each in found)
+    assert names == (["both"] if owned else ["side", "top"])
+
+
+def test_libraries_that_only_another_torch_has(build):
+    causes.torch(build)
+    build.library("torch/lib/libtorch_cuda.so")
+    needs = [build.library(f"../gone/libtorch_cuda_{each}.so") for each in ("cu", "cpp")]
+    build.extension("top/_ops", needs=needs)
+    build.write("top/__init__.py", "import torch\nfrom . import _ops")
+    causes.install(build, "top", "0.13.1", ["torch==1.13.1"])
+    finding = the_error(build, "libtorch_cuda_cu.so")
+
+    assert "torch 2.3.0 has none: top 0.13.1 is built for another release" in finding.message
+    assert finding.fix.endswith("pip install torch==1.13.1")
+
+
+def test_a_runtime_that_only_another_torch_brings(build):
+    causes.another_torch(build)
+    runtime = build.library("torch/lib/libcudart.so.913")
+    cuda = build.library("torch/lib/libtorch_cuda.so", needs=[runtime], runpath="$ORIGIN")
+    needs = [build.root / "torch/lib/libc10.so", cuda, build.library("../gone/libcudart.so.912")]
+    build.extension("top/_gpu", needs=needs, runpath="$ORIGIN/../torch/lib")
+    build.write("top/__init__.py", "import torch\nfrom . import _gpu, _ops")
+    causes.install(build, "torch", "2.3.0")
+    causes.install(build, "top", "2.1.2", ["torch==2.1.2"])
+    finding = the_error(build, "libcudart.so.912")
+
+    assert "torch 2.3.0 comes with libcudart.so.913: top 2.1.2 is built" in finding.message
+    assert finding.fix.endswith("pip install torch==2.1.2")
+    assert len(finding.details["replaces"]) == 2
+
+
 @pytest.mark.parametrize(
     ("needed", "defined"),
     [("&", "&"), ("&&", "&&"), ("const &", "const &"), ("volatile", "volatile"), ("&", "const")],
@@ -113,6 +159,7 @@ def test_the_variant_whose_libraries_are_there_is_the_culprit(build):
     needs = [build.library("top/libavcodec.so.906", "int av_old;")]
     source = "extern int av_new; int *kept = &av_new;"
     variant = build.library("top/libcore6.so", source, needs=needs, runpath="$ORIGIN")
+    causes.install(build, "top", "1.0")
     finding = the_error(build, "no variant loads")
 
     assert (finding.file, finding.subject) == (str(variant), "av_new")
@@ -156,6 +203,15 @@ def test_a_changed_file_is_not_blamed_for_what_the_system_lacks(build):
     build.library("top/libbase.so", "int answer, base_size;", needs=[gone])
 
     assert "changed" not in the_error(build, "libgone.so.1").details
+
+
+def test_a_patched_file_is_not_blamed_for_a_symbol_that_its_wheel_never_had(build):
+    causes.intact(build)
+    module = build.extension("top/_C", "extern int stray; int *kept = &stray;", suffix=".so")
+    causes.install(build, "top", "1.0")
+    module.write_bytes(module.read_bytes() + b"patched")
+
+    assert "changed" not in the_error(build, "stray").details
 
 
 def test_a_wheel_that_was_made_broken_has_no_changed_file(build):

@@ -36,8 +36,7 @@ def _module(build, path, source="", **options):
     return build.extension(path, source, suffix=".so", **options)
 
 
-def another_torch(build, extra=""):
-    """Three functions of two libraries have other parameters."""
+def torch(build):
     c10 = build.library("torch/lib/libc10.so", "namespace c10 { void pick(char) {} }", cxx=True)
     source = _LIBRARY % "long" + "int torch::Library::def(long) & { return 0; }"
     source += "namespace at { void zeros(long) {} }"
@@ -45,11 +44,17 @@ def another_torch(build, extra=""):
     _module(build, "torch/_C", needs=[c10, cpu], runpath="$ORIGIN/lib")
     build.write("torch/__init__.py", "from . import _C")
     install(build, "torch", "2.3.0")
+    return [c10, cpu]
+
+
+def another_torch(build, extra=""):
+    """Three functions of two libraries have other parameters."""
+    needs = torch(build)
     source = (
         _LIBRARY % "int" + "namespace c10 { void pick(int); } namespace at { void zeros(int); }"
     )
     source += "void use(torch::Library &l) { c10::pick(0); at::zeros(0); l.def(0); }"
-    _module(build, "top/_ops", source + extra, needs=[c10, cpu], cxx=True)
+    _module(build, "top/_ops", source + extra, needs=needs, cxx=True)
     build.write("top/__init__.py", "import torch\nfrom . import _ops")
     install(build, "top", "2.1.2", ["torch==2.1.2"])
 

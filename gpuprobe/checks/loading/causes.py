@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from gpuprobe.checks.loading.cases import Problem
 from gpuprobe.checks.loading.changed_file import changed_files
+from gpuprobe.checks.loading.flavour_mismatch import FlavourMismatch
 from gpuprobe.checks.loading.merged import Merged, joint_use
 from gpuprobe.checks.loading.missing_library import MissingLibrary, suite_of
 from gpuprobe.checks.loading.missing_version import MissingVersions
@@ -28,6 +29,8 @@ P = TypeVar("P")
 def one_for_each_cause(resolution: Resolution, problems: list[Problem]) -> list[Problem]:
     problems = _with(changed_files(resolution, problems), problems)
     problems = _with(_nearest_variants(resolution, problems), problems)
+    problems = _with(_other_flavours(problems), problems)
+    problems = _with(_other_releases(problems), problems)
     problems = _with(_foreign_builds(problems), problems)
     return missing_together(problems)
 
@@ -83,6 +86,31 @@ def _nearest_variants(resolution: Resolution, problems: list[Problem]) -> Iterat
                 broken.remove(lead)
                 missing = [each for each in missing if each not in others]
                 yield Merged(lead, (lead, *others))
+
+
+def _other_flavours(problems: list[Problem]) -> Iterator[Merged]:
+    """One distribution may have several packages, as torchaudio has torio."""
+    owned = (p for p in problems if isinstance(p, FlavourMismatch) and p.use.origin.name)
+    for group in _groups(owned, lambda p: (p.use.origin, p.framework, p.built_for)):
+        if len(group) > 1:
+            names = tuple(dict.fromkeys(name for each in group for name in each.missing))
+            lead = group[0]._replace(use=joint_use([each.use for each in group]), missing=names)
+            yield Merged(lead, tuple(group))
+
+
+def _other_releases(problems: list[Problem]) -> Iterator[Merged]:
+    """Built for another release of its framework, one file misses a library, and one a symbol."""
+
+    def pair(problem: MissingLibrary | UndefinedSymbols) -> Hashable:
+        library = problem.framework if isinstance(problem, MissingLibrary) else problem.library
+        return library and not problem.use.spare and (problem.use.origin, library.origin)
+
+    misfits = (each for each in problems if isinstance(each, MissingLibrary | UndefinedSymbols))
+    for group in _groups(misfits, pair):
+        if len({type(each) for each in group}) > 1:
+            group.sort(key=lambda each: not each.use.required)
+            lead = group[0]._replace(use=joint_use([each.use for each in group]))
+            yield Merged(lead, tuple(group))
 
 
 def _foreign_builds(problems: list[Problem]) -> Iterator[Merged]:

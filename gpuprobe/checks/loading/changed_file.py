@@ -88,9 +88,10 @@ def _changed_for(resolution: Resolution, problem: _Misfit) -> list[str]:
         return []
     suspects = [os.path.normpath(file)]
     if not isinstance(problem, MissingLibrary):
+        needed = [each for each in _needed_by(resolution, problem) if each not in suspects]
         # Where no library is known to lack it, the symbol may never have been the wheel's own.
-        suspects = [os.path.normpath(problem.library.path), *suspects] if problem.library else []
-        suspects += _needed_by(resolution, problem)
+        own = [os.path.normpath(problem.library.path), *suspects] if problem.library else []
+        suspects = [*own, *needed]
     changed = changed_libraries(distribution, resolution.fs, suspects)
     # What two distributions install is a `file-conflict`.
     alone = (each for each in suspects if len(resolution.origins.claims.get(each, ())) == 1)

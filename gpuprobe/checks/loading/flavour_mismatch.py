@@ -85,7 +85,7 @@ class FlavourMismatch(NamedTuple):
 
 
 def diagnose(diagnosis: Diagnosis) -> Iterator[FlavourMismatch]:
-    """One for each distribution. It accounts for every failure of the entry points concerned."""
+    """One for each package. It accounts for every failure of the entry points concerned."""
     resolution = diagnosis.resolution
     for framework, core in package_rows("core"):
         flavour_of = _flavours(framework)

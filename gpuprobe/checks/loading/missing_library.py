@@ -118,7 +118,8 @@ class MissingLibrary(NamedTuple):
             library = f"{os.path.dirname(self.link.link)}/{self.link.target}"
             return f"{library} is that library, and has no link of that name", [self.link]
         if self.framework:
-            state = f"{self.framework.origin} has none: {use.origin} is built for another release"
+            has = f"comes with {name_of(others[0])}" if others else "has none"
+            state = f"{self.framework.origin} {has}: {use.origin} is built for another release"
             return state, remedies.match(use, self.framework, self.requirement)
         if self.requirement:
             state = (
@@ -238,7 +239,7 @@ def _problem(diagnosis: Diagnosis, cases: list[Case[Missing]], variants: list[st
     for_gpu = any(map(is_back_end, names)) or (bool(variants) and is_for_cuda(first.entry))
     others = copies.other_versions(name, first.entry, first.requester)
     pins = (diagnosis.broken_requirement(first.file, other) for other in others if not off_path)
-    framework = None if off_path else _other_release(diagnosis, first)
+    framework = None if off_path else _other_release(diagnosis, first, others)
     if framework:
         pins = (diagnosis.broken_requirement(first.file, each) for each in [framework.path])
     if not use.spare:
@@ -260,14 +261,22 @@ def _problem(diagnosis: Diagnosis, cases: list[Case[Missing]], variants: list[st
     )
 
 
-def _other_release(diagnosis: Diagnosis, case: Case[Missing]) -> Library | None:
-    """Releases of a framework differ in their libraries: torch 1 had libtorch_cuda_cu.so."""
+def _other_release(
+    diagnosis: Diagnosis, case: Case[Missing], other_versions: Iterable[str]
+) -> Library | None:
+    """Releases of a framework differ in their libraries, as torch 1 had libtorch_cuda_cu.so, and
+    in the versions of those that they bring along, such as libcudart."""
     user = diagnosis.resolution.origin(case.file)
+    loaded = {each.name: each.path for each in case.entry.load.link_map}
+    superseded = any(name_of(each) in loaded for each in other_versions)
     for framework, core in package_rows("core"):
         flavours = (row[1:] for each, row in package_rows("flavour") if each == framework)
         if user.name and case.failure.name in chain(core, *flavours):
             found = (each for name in core for each in diagnosis.copies.named(name, None))
             return next((each for each in found if each.origin.name not in ("", user.name)), None)
+        for path in (loaded[name] for name in core if superseded and name in loaded):
+            if diagnosis.broken_requirement(case.file, path):
+                return Library(path, diagnosis.resolution.origin(path))
     return None
 
 
@@ -313,6 +322,9 @@ def _account_of_path(use: Use, path: str) -> tuple[str, list[Action]]:
         fixes = ("install what it pointed to", "create the environment again")
         return "it is a link to nothing", [*map(Manual, fixes)]
     if use.program and name_of(path).startswith("ld"):
+        if use.origin.installer is Installer.NIX:
+            hook = Manual("add autoPatchelfHook to nativeBuildInputs and rebuild")
+            return "that loader is not on this host", [hook]
         words = "point the program at the host's: "
         patch = Patchelf(use.file, ("--set-interpreter", "LOADER"), before=words)
         return "that loader is not on this host", [Manual("install it"), patch]
