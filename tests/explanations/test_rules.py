@@ -34,3 +34,9 @@ def test_each_quoted_message_leads_to_its_own_row(message):
         assert sighting.means.endswith(message.means.rpartition("}")[2])
         assert sighting.file or "{file}" not in message.means
         assert sighting.subject or not ("{subject}" in message.means or "{name}" in message.means)
+
+
+def test_no_two_rows_share_a_cue():
+    cues = [cue for message in messages() for cue in message.cues]
+
+    assert len(cues) == len(set(cues))
