@@ -23,12 +23,16 @@ _NUMBER = re.compile(
     r"(?=and|else|for|i[fns]|not|or)"
 )
 _GAP = "\f\t\f"
+_LAZY = re.compile(r"(?m)^([ \t]*)lazy[ \t]+(?=import\s|from\s[\w. ]+\simport\b)")
 
 
 def parse(text: str) -> list[ast.stmt] | None:
     """None where it is not Python. Read its strings with `original_text`."""
     text = _ESCAPE.sub(lambda found: found[1][:-1] + _MASK + (found[2] or ""), text)
     text = _NUMBER.sub(rf"\g<0>{_GAP}", text)
+    if "lazy " in text:
+        # Python 3.15's `lazy import` runs when its name is first used, which may be never.
+        text = _LAZY.sub(r"\1if __first_use__: ", text)
     try:
         try:
             return ast.parse(text).body

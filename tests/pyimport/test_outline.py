@@ -27,6 +27,8 @@ def restored(outline):
         for each in ast.walk(whole):
             if isinstance(each, ast.Constant) and isinstance(each.value, str):
                 each.value = original_text(each.value)
+            elif isinstance(each, ast.Constant) and isinstance(each.value, bytes):
+                each.value = original_text(each.value.decode("latin-1")).encode("latin-1")
         yield ast.dump(whole)
 
 
@@ -37,6 +39,6 @@ def test_tricky_sources(text):
 
 @pytest.mark.parametrize("name", ["argparse", "doctest", "ctypes/__init__", "tokenize", "typing"])
 def test_the_standard_library(name):
-    text = (STDLIB / f"{name}.py").read_text()
+    text = (STDLIB / f"{name}.py").read_text().replace("\nlazy ", "\n")
 
     assert list(restored(Outline(text))) == list(map(ast.dump, ast.parse(text).body))

@@ -11,7 +11,7 @@ from gpuprobe.fs.local import LOCAL
 from gpuprobe.inventory import interpreter
 from tests.support.emulator import outcome
 from tests.support.environments import environment, python_of
-from tests.support.findings import errors
+from tests.support.findings import errors, warnings
 from tests.support.loading import USES
 from tests.support.oracles import run_error
 
@@ -84,3 +84,16 @@ def test_the_exec_slot_is_walked(build, python, form):
     assert outcome("Opteron_G3", python, "-S", "-c", "import mod", PYTHONPATH=site) == "SIGILL"
     (finding,) = check(site, python=str(python), cpu="Opteron_G3").errors
     assert "Py_mod_exec" in finding.message
+
+
+@pytest.mark.parametrize("statement", ["import mod", "from mod import (\n    name,\n)"])
+def test_a_lazy_import_does_not_fail_its_importer(build, python, statement):
+    needs = [build.library("away/libleaf.so")]
+    site = build.library("site/mod.abi3t.so", "void PyModExport_mod() {}", needs=needs).parent
+    build.write("site/pkg/__init__.py", f"lazy {statement}\n")
+
+    report = check(site, python=str(python), imports=["pkg"])
+
+    assert not run_error("env", f"PYTHONPATH={site}", python, "-c", "import pkg")
+    assert (errors(report), warnings(report)) == ([], [("missing-library", "libleaf.so")])
+    assert not report.not_checked
