@@ -215,3 +215,11 @@ def test_no_fix_patches_a_file_in_the_store(build, store):
     (finding,) = gpuprobe.check(store("stack-1.0").result, hosts=host).findings
 
     assert "in its postFixup, run patchelf --clear-execstack on it" in finding.fix
+
+
+def test_a_program_in_the_store_is_not_sent_to_the_hosts_loader(build, store):
+    build.program("tool-1.0/bin/tool", flags=[f"-Wl,-dynamic-linker,/absent/{LOADER}"])
+
+    (error,) = gpuprobe.check(store("tool-1.0").result).errors
+
+    assert error.fix == "add autoPatchelfHook to nativeBuildInputs and rebuild"
