@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import venv
+from importlib.machinery import EXTENSION_SUFFIXES
 
 import pytest
 
@@ -12,7 +13,6 @@ import gpuprobe
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.inventory.build import read_inventory
-from tests.support.builder import SUFFIX
 from tests.support.findings import errors, notes
 
 SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
@@ -38,7 +38,7 @@ def test_a_venv(build):
     assert found.layout == "venv"
     assert [file.package for file in found.files if file.site] == ["pkg"]
     assert found.interpreter.version == sys.version_info[:2]
-    assert found.interpreter.suffixes == (SUFFIX, ".abi3.so", ".so")
+    assert found.interpreter.suffixes == tuple(EXTENSION_SUFFIXES)
     assert not found.interpreter.assumed
 
 

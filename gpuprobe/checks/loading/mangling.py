@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
 from gpuprobe.elf.demangle import Demangler
 
@@ -76,7 +75,8 @@ def kinship(name: bytes, exports: Sequence[bytes]) -> int:
 
 
 def shared(first: bytes, second: bytes) -> int:
-    return len(commonprefix([first, second]))  # noqa: RUF071 (these are no paths)
+    length = min(len(first), len(second))
+    return next((at for at in range(length) if first[at] != second[at]), length)
 
 
 def _qualified(name: bytes) -> tuple[bytes, bytes, list[bytes]]:
