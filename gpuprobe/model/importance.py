@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import NamedTuple
 
 
@@ -50,6 +50,40 @@ class Caveat(NamedTuple):
     reason: str
 
 
+class Unseen(Enum):
+    """What code that was not understood may have done."""
+
+    OPEN = auto()
+    """Opened a library, or changed what the loader finds."""
+    IMPORT = auto()
+    """Imported a module whose name is not known."""
+    NAMED_IMPORT = auto()
+    CODE = auto()
+    """Anything: there is no source to read."""
+    NATIVE = auto()
+    """Whatever native code does as it is loaded."""
+    CATCH = auto()
+    RAISE = auto()
+    """Raised a caught failure again."""
+    SKIP = auto()
+    """Not reached the load at all."""
+
+
+class Doubt(NamedTuple):
+    """A place where the tracer lost the thread."""
+
+    kind: Unseen
+    path: str
+    line: int
+    """0 where the file has no source."""
+    what: str
+    """Completes "the code there ...": "opens a library whose name is computed"."""
+    packages: tuple[str, ...] = ()
+    """The top-level packages whose files it may be about."""
+    names: tuple[str, ...] = ()
+    """Where they are known: patterns of the files that it opens, or the modules that it imports."""
+
+
 class Answer(NamedTuple):
     """How much an entry point matters, with the grounds and the limits of saying so."""
 
@@ -58,6 +92,10 @@ class Answer(NamedTuple):
     """What leads to the file: ("import torchvision", "import torch")."""
     lazy: bool = False
     caveats: tuple[Caveat, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    """For a file that fails. In a `Resolution`, only those that leave its verdict open."""
+    undecided: tuple[str, ...] = ()
+    """The modules whose real import would settle the doubts."""
 
     def at_most(self, level: Importance) -> Answer:
         return self._replace(level=min(self.level, level))

@@ -6,6 +6,7 @@ import ast
 from functools import reduce
 from typing import NamedTuple
 
+from gpuprobe.model.importance import Unseen
 from gpuprobe.pyimport import native
 from gpuprobe.pyimport.budget import with_stack_room
 from gpuprobe.pyimport.context import Context, Reach
@@ -13,6 +14,7 @@ from gpuprobe.pyimport.raising import Thrown
 from gpuprobe.pyimport.values import (
     UNKNOWN,
     Class,
+    External,
     Frame,
     Function,
     Instance,
@@ -23,9 +25,12 @@ from gpuprobe.pyimport.values import (
     either,
     is_external,
     made_from,
+    may_load,
 )
 
 _MOST_IDLE_CALLS = 64
+_CLASS_HOOKS = ("__init_subclass__", "(type)")
+_UNSEEN_LOADER = "calls something that gpuprobe has lost track of, and that can open a library"
 
 
 class Call(NamedTuple):
@@ -46,6 +51,12 @@ class Call(NamedTuple):
         """Keyword arguments count as if they followed the others."""
         return given[index] if index < len(given := self.given) else default
 
+    def parameter(self, index: int, keyword: str, default: Value = UNKNOWN) -> Value:
+        """By position or by its keyword."""
+        if index < len(self.arguments):
+            return self.arguments[index]
+        return self.named.get(keyword, self.named.get("", default))
+
 
 def define_function(at: Context, node: ast.FunctionDef) -> None:
     function = Function(node, at.frame)
@@ -54,12 +65,16 @@ def define_function(at: Context, node: ast.FunctionDef) -> None:
     for each in node.decorator_list if at.frame.module.loads else ():
         if type(each) is ast.Name and type(decorator := at.value(each)) is Function:
             at.perhaps(follow, Call(decorator, [function], {}))
+        elif may_load(function) and type(at.value(getattr(each, "func", each))) is not External:
+            at.pass_over(node)
 
 
 def define_class(at: Context, node: ast.ClassDef) -> None:
     kind = Class(node, at.frame)
     if (outline := at.frame.module.outline) and outline.runs_code(node):
         _members(at, kind)
+    if outline and outline.loads and any(outline.mentions(node, word) for word in _CLASS_HOOKS):
+        at.pass_over(node)
     at.bind(node.name, kind)
 
 
@@ -74,6 +89,29 @@ def member(at: Context, owner: Class | Instance, name: str) -> Value:
         # Code that is not followed may have set the attribute on the instance.
         found = UNKNOWN if found is None else _bound(at, owner, found)
     return made_from((found,)) if owner.changed and type(found) is not Function else found
+
+
+def inherited(at: Context, name: str) -> Value:
+    """`super().name`, in a method."""
+    frame = at.frame
+    owner = next((each for each in frame.names.values() if type(each) is Instance), None)
+    pending = [owner.kind] if type(owner) is Instance and frame.parent else []
+    for kind in pending:
+        bases = _bases(at, kind)
+        if frame.parent and kind.members is frame.parent.names and type(owner) is Instance:
+            for base in bases:
+                if type(base) is External:
+                    return External(f"{base.name}.{name}")
+                if type(base) is Class and name in _members(at, base):
+                    return _bound(at, owner, _members(at, base)[name])
+            break
+        pending += [each for each in bases if type(each) is Class and each not in pending]
+    return UNKNOWN
+
+
+def _bases(at: Context, kind: Class) -> list[Value]:
+    bases = getattr(at.definition(kind.frame.module, kind.node), "bases", ())
+    return [at.inside(kind.frame).value(each) for each in bases]
 
 
 def methods(at: Context, kind: Class) -> list[Value]:
@@ -109,6 +147,8 @@ def follow(at: Context, call: Call) -> Value:
     callee = call.callee
     if isinstance(callee, Class):
         return _construct(at, callee, call)
+    if type(callee) is Instance and callee.kind.frame.module.loads:
+        callee = found if type(found := member(at, callee, "__call__")) is Function else callee
     if not isinstance(callee, Function):
         return lose_track(at, call)
     if not callee.certain or _is_wrapped(at, callee):
@@ -122,13 +162,25 @@ def lose_track(at: Context, call: Call) -> Value:
         if type(each) is Items:
             each.exact = False
     at.may_raise()
-    return made_from((call.callee, *call.given))
+    return let_go(at, [call.callee, *call.given])
+
+
+def let_go(at: Context, values: list[Value]) -> Unknown:
+    """Code that is not followed has these, and may call them."""
+    for each in values:
+        if type(each) is Function:
+            at.pass_over(each.node, each.frame)
+    result = made_from(values)
+    if result is not UNKNOWN and may_load(result):
+        at.lapse(Unseen.OPEN, _UNSEEN_LOADER)
+    return result
 
 
 def _is_wrapped(at: Context, function: Function) -> bool:
     """By a decorator of a package's, which may skip the call or swallow its failure."""
     nodes = (e.func if isinstance(e, ast.Call) else e for e in function.node.decorator_list)
-    return any(type(at.inside(function.frame).value(each)) in (Function, Class) for each in nodes)
+    values = (at.inside(function.frame).value(each) for each in nodes)
+    return any(type(each) is not External for each in values)
 
 
 def _is_affordable(at: Context, callee: Function | Class) -> bool:
@@ -147,12 +199,15 @@ def _construct(at: Context, kind: Class, call: Call) -> Value:
     if not (_is_affordable(at, kind) and wanted):
         return lose_track(at, call)
     instance = Instance(kind)
+    for name in ("__new__", "__post_init__") if module.loads else ():
+        if type(hook := _members(at, kind).get(name)) is Function:
+            at.pass_over(hook.node, hook.frame)
     if type(start := member(at, instance, "__init__")) is Function:
         follow(at, call._replace(callee=start))
-    elif module.loads:
-        bases = getattr(at.definition(module, kind.node), "bases", ())
-        if any(is_external(at.inside(kind.frame).value(each), "ctypes.CDLL") for each in bases):
-            native.open_library(at, call.argument(0), call.argument(1, 0))
+    elif module.loads and any(is_external(each, "ctypes.CDLL") for each in _bases(at, kind)):
+        native.open_library(at, call.parameter(0, "name"), call.parameter(1, "mode", 0))
+    elif module.loads:  # A dataclass, perhaps.
+        let_go(at, call.given)
     return instance
 
 
@@ -183,7 +238,7 @@ def _run_function(at: Context, function: Function, call: Call) -> Value:
     state.idle_calls[function.node] = state.idle_calls[function.node] + 1 if idle else 0
     result = reduce(either, frame.results) if frame.results else UNKNOWN
     if type(result) is Unknown:
-        return Unknown(made_from((result, *call.arguments)).words, result.truth)
+        return Unknown(made_from((result, *call.arguments)).words, result.truth, result.caught)
     return result
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
 
-from gpuprobe.model.importance import Caveat
+from gpuprobe.model.importance import Caveat, Unseen
 from gpuprobe.pyimport.outline import Definition
 from gpuprobe.pyimport.raising import Guard, Kind, Thrown
 from gpuprobe.pyimport.state import State
-from gpuprobe.pyimport.trace import Attempt
+from gpuprobe.pyimport.trace import Attempt, Lapse, Place
 from gpuprobe.pyimport.values import (
     UNKNOWN,
     External,
@@ -61,6 +61,10 @@ class Execution:
     caught_outside: frozenset[Kind] = frozenset()
     swallowed: list[Attempt] = field(default_factory=list)
     """The failed loads that its own handlers have caught."""
+    unfound: list[str] = field(default_factory=list)
+    """The libraries that it has asked `find_library` for in vain."""
+    place: Place | None = None
+    """Of the statement that imports it."""
 
 
 @dataclass(slots=True)
@@ -108,7 +112,9 @@ class Context(NamedTuple):
 
     def run(self, body: Sequence[ast.stmt]) -> Flow | None:
         self.state.budget.spend(len(body))
+        frame = self.frame
         for statement in body:
+            frame.statement = statement
             runner = self.runners.get(type(statement))
             if runner and (flow := runner(self, statement)):
                 return flow
@@ -149,6 +155,9 @@ class Context(NamedTuple):
 
     def absorb(self, error: Thrown) -> Literal[Flow.RAISE]:
         """Go on past an exception that may not have been raised."""
+        if self.handling and not self.guard_of(error.kind):
+            what = "raises the failure again under a condition that gpuprobe cannot decide"
+            self.doubt_handler(self.handling.attempts, Unseen.RAISE, what)
         if guard := self.guard_of(error.kind):
             guard.doubts[error.kind] = error
         elif error.kind in self.caught and self.may_swallow and Kind.IMPORT not in self.caught:
@@ -171,6 +180,37 @@ class Context(NamedTuple):
         """Something that is not followed may fail here."""
         if self.guards and (guard := self.guard_of(kind)):
             guard.doubts.setdefault(kind, None)
+
+    @property
+    def place(self) -> Place:
+        """An extension module has no statements, so its place is where it is imported."""
+        frame = self.frame
+        inherited = None if frame.module.outline else self.execution.place
+        return inherited or (frame.module, frame.statement)
+
+    def lapse(
+        self, kind: Unseen, what: str, words: tuple[str, ...] = (), place: Place | None = None
+    ) -> None:
+        """The thread is lost here."""
+        lapse = Lapse(kind, place or self.place, self.execution.module, what, words)
+        if (key := (kind, lapse.place, words)) not in self.state.passed_over:
+            self.state.passed_over.add(key)
+            self.state.trace.lapses.append(lapse)
+
+    def pass_over(self, node: ast.AST, frame: Frame | None = None) -> None:
+        """This code may run, and is not followed. Most such code turns out to be harmless."""
+        if node not in self.state.passed_over:
+            self.state.passed_over.add(node)
+            what, code = "runs code that gpuprobe did not follow", (node, frame or self.frame)
+            lapse = Lapse(Unseen.CODE, self.place, self.execution.module, what, (), code)
+            self.state.trace.lapses.append(lapse)
+
+    def doubt_handler(
+        self, attempts: Sequence[Attempt], kind: Unseen, what: str, node: ast.stmt | None = None
+    ) -> None:
+        place = (self.frame.module, node) if node else self.place
+        for attempt in attempts:
+            attempt.handlers += (Lapse(kind, place, self.execution.module, what),)
 
     @property
     def locals(self) -> Names:
@@ -213,3 +253,4 @@ class Context(NamedTuple):
     def note_unparsed(self, module: Module, node: Definition | None = None) -> None:
         if module.outline and (doubt := module.outline.doubts.get(node)):
             self.state.trace.noted.add(Caveat(module.path, f"the source {doubt}"))
+            self.lapse(Unseen.CODE, doubt, place=(module, node))

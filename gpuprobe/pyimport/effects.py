@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpuprobe.loader.process import Process
-from gpuprobe.loader.records import Load
+from gpuprobe.loader.records import Load, Missing, Undefined
 from gpuprobe.loader.verdict import is_refused, lacks_only_driver
 from gpuprobe.model.importance import Caveat
 from gpuprobe.pyimport.finder import Finder
@@ -16,6 +17,7 @@ from gpuprobe.pyimport.sources import Sources
 
 # <bits/dlfcn.h>
 RTLD_LAZY, RTLD_NOW, RTLD_GLOBAL = 0x1, 0x2, 0x100
+_MOST_MESSAGES = 256
 
 
 class Opened(NamedTuple):
@@ -28,6 +30,8 @@ class Opened(NamedTuple):
     refused: bool = False
     lacks_driver: bool = False
     needed: Sequence[str] = ()
+    messages: tuple[str, ...] = ()
+    """Where it is known, the loader's message is one of these."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,8 @@ class Effects:
 
     finder: Finder
     sources: Sources
-    opener: Callable[[Process, str, bool, bool, bool], tuple[Load, Process]]
-    """Loads a path into a process: as a module or not, lazily or not, globally or not."""
+    opener: Callable[[Process, str, bool | str, bool, bool], tuple[Load, Process]]
+    """Loads a path into a process: as a module (of a given name) or not, lazily or not, globally or not."""
     own: tuple[str, ...]
     """The build's folders, each ending in a slash."""
     standard_modules: Sequence[str]
@@ -45,13 +49,17 @@ class Effects:
     damaged: Mapping[str, Collection[str]]
     """For each package that has lost an extension module, the names of all its compiled ones."""
 
-    def dlopen(self, process: Process, path: str, imported: bool, mode: int) -> Opened:
+    def dlopen(self, process: Process, path: str, imported: bool | str, mode: int) -> Opened:
         lazy, globally = bool(mode & RTLD_LAZY), bool(mode & RTLD_GLOBAL)
         load, after = self.opener(process, path, imported, lazy, globally)
         path = load.root.path if load.root and "/" not in path else path
         needed = load.root.elf.needed if load.root and load.root.elf else ()
         lacks_driver = any(map(lacks_only_driver, load.failures))
-        return Opened(path, load, after, is_refused(load), lacks_driver, needed)
+        return Opened(path, load, after, is_refused(load), lacks_driver, needed, _messages(load))
+
+    def system_library(self, process: Process, pattern: str) -> str | None:
+        """The first name that fits, of those that the loader can find."""
+        return process.complete(pattern, process.program) if process.program else None
 
     def lacks_library(self, process: Process, stem: str) -> bool:
         """Whether the host surely has no library of that stem, such as "ssl"."""
@@ -73,3 +81,19 @@ class Effects:
         outline = self.sources.outline(path)
         caveats.update(self.sources.read_caveats(path))
         return outline
+
+
+def _messages(load: Load) -> tuple[str, ...]:
+    """In glibc's words (elf/dl-load.c, elf/dl-lookup.c), and none where they are not known."""
+    messages = []
+    for failure in load.failures:
+        if isinstance(failure, Missing) and not failure.passed_over:
+            words = "cannot open shared object file: No such file or directory"
+            messages.append(f"{failure.name}: {words}")
+        elif isinstance(failure, Undefined) and len(failure.immediate) <= _MOST_MESSAGES:
+            for name, node in failure.immediate:
+                symbol = os.fsdecode(name) + (f", version {node}" if node else "")
+                messages.append(f"{failure.requester.path}: undefined symbol: {symbol}")
+        else:
+            return ()
+    return tuple(messages)

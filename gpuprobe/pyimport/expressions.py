@@ -45,6 +45,9 @@ def attribute(at: Context, owner: Value, name: str) -> Value:
         return imports.attribute(at, owner, name)
     if isinstance(owner, (Class, Instance)):
         return calls.member(at, owner, name)
+    if type(owner) is Unknown and owner.caught and name in ("args", "msg"):
+        text = operators.message(owner.caught)
+        return text if name == "msg" else (text,)
     if isinstance(owner, tuple) and name in ("major", "minor") and len(owner) > 1:
         return owner[name == "minor"]
     return standard.path_attribute(owner, name) if type(owner) is str else made_from((owner,))
@@ -68,8 +71,8 @@ def assign(at: Context, target: ast.expr, value: Value) -> None:
             whole.exact = False
         elif type(key) is str and is_external(whole, "os.environ"):
             at.state.environment[key] = value if at.sure else UNKNOWN
-        elif type(key) is str and is_external(whole, "sys.modules") and at.sure:
-            at.state.replaced.add(key)
+        elif type(key) is str and is_external(whole, "sys.modules"):
+            standard.replace_module(at, key)
         elif type(key) is str and type(whole) is dict:
             whole[key] = value if at.sure else made_from((whole.get(key), value))
 
@@ -87,7 +90,10 @@ def _call(at: Context, node: ast.Call) -> Value:
     owner: Value = None
     if type(node.func) is ast.Attribute:
         owner, name = at.value(node.func.value), node.func.attr
-        callee = UNKNOWN if type(owner) in (str, Items, dict) else attribute(at, owner, name)
+        if owner is standard.SUPER:
+            callee = calls.inherited(at, name)
+        else:
+            callee = UNKNOWN if type(owner) in (str, Items, dict) else attribute(at, owner, name)
     else:
         callee = at.value(node.func)
         name = models.last_name(callee)
@@ -96,7 +102,9 @@ def _call(at: Context, node: ast.Call) -> Value:
     if isinstance(owner, str) and name in standard.PATH_METHODS:
         return standard.path_method(at.state, owner, name, arguments)
     if isinstance(owner, str):
-        return operators.text_method(owner, name, [*arguments, *named.values()])
+        return operators.text_method(owner, name, arguments, named)
+    if type(owner) is Unknown and owner.caught:
+        return operators.message_method(owner.caught, name, arguments)
     if isinstance(owner, (Items, dict)):
         return operators.collection_method(owner, name, [*arguments, *named.values()], at.sure)
     return models.apply(at, Call(callee, arguments, named, name))
@@ -197,6 +205,8 @@ def _comprehension(
     items = operators.items_of(at.value(loop.iter))
     # Elsewhere only what a function asks of its few arguments is worth the time.
     wanted = frame.module.loads or (frame.parent and items.exact and len(items.values) < _FEW_ITEMS)
+    if len(node.generators) > 1 or not wanted or len(items.values) > most:
+        at.pass_over(node)
     if len(node.generators) > 1 or not wanted:
         return made_from((items,))
     at, result = at.inside(Frame(frame.module, frame, {})), Items((), items.exact)
@@ -215,6 +225,7 @@ def _comprehension(
 
 def _lambda(at: Context, node: ast.Lambda) -> Value:
     if not at.frame.module.loads:
+        at.pass_over(node)
         return UNKNOWN
     return Function(function_of("<lambda>", node.args, [ast.Return(node.body)]), at.frame)
 

@@ -21,7 +21,7 @@ class ModuleFile(NamedTuple):
     """The file that an import name leads to."""
 
     path: str
-    """A source, an extension module, or "" for a namespace package."""
+    """A source, bytecode, an extension module, or "" for a namespace package."""
     folders: tuple[str, ...] = ()
     """Where a package's modules are."""
 
@@ -45,6 +45,15 @@ def module_name(path: str, site: str) -> str:
     folder, _, name = path[len(site) + 1 :].rpartition("/")
     parts = [*folder.split("/"), name.partition(".")[0]]
     return ".".join(part for part in parts if part not in ("", "__init__"))
+
+
+def absolute(name: str, package: str) -> str:
+    bare = name.lstrip(".")
+    level = len(name) - len(bare)
+    if not level:
+        return name
+    base = package.rsplit(".", level - 1)[0]
+    return f"{base}.{bare}" if bare else base
 
 
 class Finder:
@@ -101,7 +110,8 @@ class Finder:
         return True
 
     def _importable(self, stem: str, names: Collection[str]) -> str | None:
-        return next((stem + end for end in (*self.suffixes, ".py") if stem + end in names), None)
+        ends = (*self.suffixes, ".py", ".pyc")
+        return next((stem + end for end in ends if stem + end in names), None)
 
     def _listing(self, folder: str, caveats: set[Caveat] | None) -> dict[str, list[str]]:
         if folder not in self._listings:

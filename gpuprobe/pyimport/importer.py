@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from gpuprobe.loader.process import Process
 from gpuprobe.pyimport import calls, expressions, imports, native, statements
+from gpuprobe.pyimport import startup as site
 from gpuprobe.pyimport.budget import ExhaustedError
 from gpuprobe.pyimport.context import Context, Execution, Reach
 from gpuprobe.pyimport.effects import Effects
+from gpuprobe.pyimport.lapses import Lapses
 from gpuprobe.pyimport.state import Dependency, Startup, State
 from gpuprobe.pyimport.trace import EXHAUSTED, Trace
 from gpuprobe.pyimport.values import UNKNOWN, Class, Frame, Function, Items, Module
@@ -30,6 +33,13 @@ class Importer:
         environment = startup.environment
         self._state = State(effects, startup, dependencies, outside, trace, path, {**environment})
         self._forked = False
+        with self._evaluating(trace.root) as at:
+            site.run(at)
+
+    @cached_property
+    def lapses(self) -> Lapses:
+        """For when it has followed all that it will."""
+        return Lapses(self._state)
 
     @property
     def trace(self) -> Trace:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import replace
 
+from gpuprobe.model.importance import Caveat, Unseen
 from gpuprobe.pyimport import calls, native
 from gpuprobe.pyimport.budget import with_stack_room
 from gpuprobe.pyimport.context import Context, Execution, Reach
@@ -24,15 +25,6 @@ _LINKED = {"gzip": "zlib", "readline": "readline", "zlib": "zlib"} | {
     name: f"_{name}" for name in ("bz2", "ctypes", "curses", "lzma", "sqlite3", "ssl", "tkinter")
 }
 _DEEPEST_IMPORT, _MOST_NAME_PARTS, _MOST_RETRIES = 120, 32, 3
-
-
-def absolute(name: str, package: str) -> str:
-    bare = name.lstrip(".")
-    level = len(name) - len(bare)
-    if not level:
-        return name
-    base = package.rsplit(".", level - 1)[0]
-    return f"{base}.{bare}" if bare else base
 
 
 def import_name(at: Context, name: str, needed: bool = True) -> Value:
@@ -56,10 +48,30 @@ def import_name(at: Context, name: str, needed: bool = True) -> Value:
             # Other packages' parts may be made up as they run; a module's siblings are files.
             sibling = dotted == f"{at.execution.module.package}.{part}"
             if needed and (depth == 1 or sibling) and Kind.ABSENT in at.caught:
-                raise Thrown(Kind.ABSENT)
+                raise Thrown(Kind.ABSENT, messages=(f"No module named {dotted!r}",))
+            if needed and (depth == 1 or sibling) and dotted not in state.replaced:
+                _note_unfound(at, dotted)
             return External(name)
         _link(at, module)
     return module
+
+
+def _note_unfound(at: Context, name: str) -> None:
+    """Either the import fails, or something that was not understood supplies the module."""
+    state, fs = at.state, at.state.effects.finder.fs
+    plain = all(type(each) is str and not fs.is_file(each) for each in state.path.values)
+    if at.sure and (not plain or (state.hook and state.hook[0].top == at.frame.module.top)):
+        at.lapse(Unseen.CODE, f"imports {name}, which gpuprobe cannot find")
+
+
+def import_file(at: Context, name: str, file: ModuleFile) -> None:
+    """Run a source that a loader was given."""
+    known = at.state.modules.get(name)
+    if not (known and known.path == file.path) and at.execution.nesting < _DEEPEST_IMPORT:
+        try:
+            _execute(at, name, at.execution.module.root, file)
+        finally:
+            at.state.modules.update({name: known} if known else {})
 
 
 def import_from_package(at: Context, package: Module, name: str) -> None:
@@ -93,7 +105,22 @@ def attribute(at: Context, module: Module, name: str) -> Value:
     # A package with `__getattr__` imports its parts on first use, as NumPy does.
     if "__getattr__" in names and at.sure and not at.depth:
         import_name(at, dotted, needed=False)
+    if dotted not in at.state.modules and not name.startswith("__"):
+        if (hook := names.get("__getattr__")) or module.name in at.state.replaced:
+            _ask_hook(at, module, name, hook)
     return at.state.modules.get(dotted, UNKNOWN)
+
+
+def _ask_hook(at: Context, module: Module, name: str, hook: Value) -> None:
+    """A name that is not known to be bound may be one that `__getattr__` imports on demand."""
+    outline, key = module.outline, (module, name)
+    if outline and key not in at.state.passed_over:
+        at.state.passed_over.add(key)
+        if type(hook) is Function and (name in outline.strings or not outline.binds_unseen):
+            at.perhaps(calls.follow, calls.Call(hook, [name], {}))
+        elif type(hook) is not Function:
+            what = f"asks {module.name} for a name that it makes on demand"
+            at.lapse(Unseen.IMPORT, what, (module.name,))
 
 
 def _try_standard(at: Context, name: str) -> None:
@@ -149,17 +176,28 @@ def _import_dependency(at: Context, name: str, root: str, file: ModuleFile) -> M
     if known := state.dependencies.get(key):
         state.modules.update(known.modules)
         state.heap.borrow(known.variables)
-        trace.attempts += [replace(each, chain=chain + each.chain) for each in known.attempts]
+        trace.attempts += [
+            replace(each, chain=chain + each.chain, earlier=len(trace.lapses) + each.earlier)
+            for each in known.attempts
+        ]
+        trace.lapses += known.lapses
         trace.noted |= known.caveats
         trace.process, state.flags = known.process, known.flags
         return known.modules[name]
     before, size, start = set(state.modules), state.heap.size, len(trace.attempts)
+    earlier = len(trace.lapses)
     module = _execute(at, name, root, file)
     modules = {each: state.modules[each] for each in state.modules.keys() - before}
     if name in modules and not any(state.owns(each.path) for each in modules.values()):
-        attempts = tuple(replace(a, chain=a.chain[len(chain) :]) for a in trace.attempts[start:])
+        attempts = tuple(
+            replace(each, chain=each.chain[len(chain) :], earlier=each.earlier - earlier)
+            for each in trace.attempts[start:]
+        )
+        lapses = tuple(trace.lapses[earlier:])
         variables, caveats = state.heap.snapshot(size), state.outside_caveats
-        known = Dependency(modules, variables, attempts, caveats, trace.process, state.flags)
+        known = Dependency(
+            modules, variables, attempts, caveats, trace.process, state.flags, lapses
+        )
         state.dependencies[key] = known
     return module
 
@@ -176,6 +214,9 @@ def _execute(at: Context, name: str, root: str, file: ModuleFile) -> Module:
         __package__=module.package, __path__=Items(file.folders)
     )
     at.note_unparsed(module)
+    if file.path.endswith(".pyc"):
+        state.trace.noted.add(Caveat(file.path, "it is bytecode, with no source"))
+        at.lapse(Unseen.CODE, "is bytecode, with no source", place=(module, None))
     _link(at, module)
     chain = tuple(dict.fromkeys((*outer.chain, f"import {root}")))
     # How surely a module gets anywhere is told apart from how surely it is imported.
@@ -183,7 +224,9 @@ def _execute(at: Context, name: str, root: str, file: ModuleFile) -> Module:
         at.readers,
         at.runners,
         state,
-        Execution(module, outer.module, chain, outer.nesting + 1, at.direct, at.caught),
+        Execution(
+            module, outer.module, chain, outer.nesting + 1, at.direct, at.caught, place=at.place
+        ),
         Frame(module, None, {}),
         Reach(True),
         caught=at.caught,
@@ -217,7 +260,7 @@ def _run_source(at: Context, module: Module) -> None:
         except Thrown as error:
             causes = [*error.attempts, *at.execution.swallowed] or native.probed_missing_files(at)
             if error.kind in at.caught and (causes or (error.kind == Kind.ABSENT and at.sure)):
-                raise Thrown(error.kind, causes) from None
+                raise Thrown(error.kind, causes, error.messages) from None
             for attempt in causes if at.sure else ():
                 attempt.fatal = True
             at.reach.certain = at.reach.certain and bool(causes)

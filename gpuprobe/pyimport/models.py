@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from gpuprobe import tables
-from gpuprobe.pyimport import calls, imports, native, standard
+from gpuprobe.model.importance import Unseen
+from gpuprobe.pyimport import calls, imports, locations, native, specs, standard
 from gpuprobe.pyimport.budget import THOROUGH
 from gpuprobe.pyimport.calls import Call
 from gpuprobe.pyimport.context import Context
 from gpuprobe.pyimport.effects import RTLD_GLOBAL, RTLD_NOW
+from gpuprobe.pyimport.finder import absolute
 from gpuprobe.pyimport.operators import items_of
 from gpuprobe.pyimport.raising import Kind
 from gpuprobe.pyimport.standard import Model
 from gpuprobe.pyimport.values import (
+    OBJECT,
     UNKNOWN,
     External,
     Function,
-    Items,
+    Instance,
     Module,
     Partial,
     Unknown,
@@ -30,6 +33,18 @@ _NEVER_RAISE = (
     *("builtins.", "functools.", "importlib.util.find_spec", "logging.", "os.path."),
     *("pathlib.", "typing.", "warnings."),
 )
+# These call nothing that they are given.
+_INERT = (
+    *("builtins.callable", "builtins.hasattr", "builtins.id", "builtins.issubclass"),
+    *("builtins.print", "builtins.repr", "builtins.type", "builtins.property", "builtins.dict"),
+    *("builtins.staticmethod", "builtins.classmethod", "builtins.zip", "builtins.enumerate"),
+    *("atexit.", "functools.wraps", "functools.update_wrapper", "functools.lru_cache"),
+    *("functools.cache", "inspect.", "logging.", "os.register_at_fork", "typing.", "warnings."),
+)
+_BACKPORTS = {
+    "importlib_resources": "importlib.resources",
+    "importlib_metadata": "importlib.metadata",
+}
 
 
 def last_name(callee: Value) -> str:
@@ -46,7 +61,14 @@ def apply(at: Context, call: Call) -> Value:
         return model(at, call)
     if model := _BY_LAST_NAME_UNLESS_OWN.get(call.name):
         own = type(callee) is Function and callee.frame.module.top == at.frame.module.top
-        return calls.follow(at, call) if own else model(at, call)
+        # Without a name to open, it is a package's way to load its own libraries, as in RAPIDS.
+        unnamed = type(callee) is Function and not any(map(words_of, call.given))
+        return (
+            calls.follow(at, call) if own or (unnamed and not call.arguments) else model(at, call)
+        )
+    if type(callee) is Function and (standard_name := _BACKPORTS.get(callee.frame.module.top)):
+        if model := _BY_FULL_NAME.get(f"{standard_name}.{callee.node.name}"):
+            return model(at, call)
     return _apply_unmatched(at, call)
 
 
@@ -55,7 +77,12 @@ def _apply_unmatched(at: Context, call: Call) -> Value:
         return calls.follow(at, call)
     name = call.callee.name
     model = _BY_FULL_NAME.get(name)
-    result = model(at, call) if model else made_from(call.given)
+    if model:
+        result = model(at, call)
+    else:
+        result = made_from(call.given) if name.startswith(_INERT) else calls.let_go(at, call.given)
+        if name.startswith(("ctypes.cdll.", "ctypes.pydll.", "importlib._bootstrap")):
+            at.lapse(Unseen.CODE, "loads code in a way that gpuprobe does not follow")
     if type(result) is Unknown and not name.startswith(_NEVER_RAISE):
         at.may_raise()
         if name.startswith("subprocess."):
@@ -64,19 +91,27 @@ def _apply_unmatched(at: Context, call: Call) -> Value:
 
 
 def _ctypes_library(at: Context, call: Call) -> Value:
-    mode = 0 if call.name == "LoadLibrary" else call.argument(1, 0)
-    native.open_library(at, call.argument(0), mode)
-    return UNKNOWN
+    if call.arguments and type(call.arguments[0]) is Instance:  # CDLL.__init__(self, name)
+        call = call._replace(arguments=call.arguments[1:])
+    mode = 0 if call.name == "LoadLibrary" else call.parameter(1, "mode", 0)
+    native.open_library(at, call.parameter(0, "name"), mode)
+    return OBJECT
 
 
 def _loading_helper(at: Context, call: Call) -> Value:
     name = call.argument(0)
     # C's own `dlopen` has flags, and raises nothing.
     cffi = call.name == "dlopen" and len(call.given) == 1
-    exact = type(name) is str and ("/" in name or (cffi and ".so" in name))
+    if cffi and type(name) is str and name.isidentifier():  # It asks `find_library`.
+        name = _library_of_stem(at, name) or f"lib{name}.so"
+    exact = name is None or (type(name) is str and ("/" in name or (cffi and ".so" in name)))
     mode = next((each for each in call.given if type(each) is int), 0)
+    attempts = len(at.state.trace.attempts)
     native.open_library(at, name if exact else made_from([name]), mode)
-    return UNKNOWN
+    helper = type(call.callee) is Function and call.name != "dlopen" and type(name) is str
+    if helper and attempts == len(at.state.trace.attempts):
+        return at.perhaps_value(calls.follow, call)
+    return OBJECT if cffi else UNKNOWN
 
 
 def _wheel_library(at: Context, call: Call) -> Value:
@@ -99,62 +134,50 @@ def _wheel_library(at: Context, call: Call) -> Value:
 
 
 def _find_library(at: Context, call: Call) -> Value:
-    name, state = call.argument(0), at.state
-    stem = name if type(call.callee) is External and type(name) is str else ""
-    plain = stem.replace("-", "_").isidentifier()
-    if plain and state.effects.lacks_library(state.trace.process, stem):
+    if not is_external(call.callee, "ctypes.util.find_library"):
+        return _apply_unmatched(at, call)
+    found = _library_of_stem(at, stem := call.argument(0))
+    if found is None and at.sure and type(stem) is str:
+        at.execution.unfound.append(stem)
+    return found
+
+
+def _library_of_stem(at: Context, stem: Value) -> Value:
+    """None where the host surely has none."""
+    plain = type(stem) is str and stem.replace("-", "_").isidentifier()
+    if plain and at.state.effects.lacks_library(at.state.trace.process, str(stem)):
         return None
-    result = _apply_unmatched(at, call)
-    from_ctypes = is_external(call.callee, "ctypes.util.find_library")
-    return made_from([joined(("lib", name, ".so*"))]) if from_ctypes else result
+    return made_from([joined(("lib", stem, ".so*"))])
 
 
 def _set_dlopen_flags(at: Context, call: Call) -> Value:
     flags = given if type(given := call.argument(0)) is int else RTLD_NOW
+    if type(given) is not int:
+        at.lapse(Unseen.OPEN, "sets flags for dlopen that gpuprobe cannot work out")
     # In doubt, binding is immediate and the scope is global.
     at.state.flags = flags if at.sure else RTLD_NOW | (flags | at.state.flags) & RTLD_GLOBAL
     return UNKNOWN
 
 
-def _import_file(at: Context, call: Call) -> Value:
-    if len(call.given) < 2:
-        return _apply_unmatched(at, call)
-    native.import_extension(at, words_of(call.argument(1)))
-    return UNKNOWN
-
-
 def _import_module(at: Context, call: Call) -> Value:
-    name, rest, caller = call.argument(0), call.given[1:], at.frame.module
+    name, caller = call.parameter(0, "name"), at.frame.module
+    rest = [*call.arguments[1:], *(value for key, value in call.named.items() if key != "name")]
+    if call.name == "__import__" and type(name) is str:
+        level = call.parameter(4, "level", 0)
+        name = "." * min(level, 32) + name if type(level) is int else name
     if type(name) is str:
-        name = imports.absolute(name, next((e for e in rest if type(e) is str), caller.package))
+        name = absolute(name, next((e for e in rest if type(e) is str), caller.package))
         found = imports.import_name(at, name) if name != caller.name else None
         for names in rest:
             imports.import_listed(at, found or caller, names)
         if type(found) is Module or name.partition(".")[0] in imports.STANDARD:
             return found
     # OpenCV puts its own folder on the path and imports its own name again.
-    native.import_extension(at, [word.rpartition(".")[2] for word in words_of(name)])
+    words = words_of(name)
+    if type(name) is not str:
+        at.lapse(Unseen.IMPORT, "imports a module whose name gpuprobe cannot work out", words)
+    native.import_extension(at, [word.rpartition(".")[2] for word in words])
     return UNKNOWN
-
-
-def _find_spec(at: Context, call: Call) -> Value:
-    name, state = call.argument(0), at.state
-    if type(name) is not str or len(call.arguments) != 1:
-        at.may_raise()
-        return made_from(call.given)
-    package, _, part = name.rpartition(".")
-    if name.partition(".")[0] in imports.STANDARD or not all(
-        map(str.isidentifier, name.split("."))
-    ):
-        return UNKNOWN
-    parent = imports.import_name(at, package) if package else None
-    folders = parent.folders if type(parent) is Module else () if package else state.sites
-    file = state.effects.finder.find(part, folders, state.trace.noted)
-    if file is None or not state.effects.finder.is_visible(file):
-        return UNKNOWN  # An import hook may know it.
-    spec, places = Module("<spec>"), Items(file.folders) if file.folders else None
-    state.heap.create(spec, {"origin": file.path or None, "submodule_search_locations": places})
-    return spec
 
 
 def _map(at: Context, call: Call) -> Value:
@@ -162,7 +185,8 @@ def _map(at: Context, call: Call) -> Value:
         function, items = call.arguments
         for item in items_of(items).values[: THOROUGH.loop_rounds]:
             at.perhaps(apply, Call(function, [item], {}, last_name(function)))
-    return made_from(call.given)
+        return made_from(call.given[1:])
+    return calls.let_go(at, call.given)
 
 
 # These match on any receiver, since what `ctypes` or `torch.ops` stands for is often lost.
@@ -171,9 +195,10 @@ _BY_LAST_NAME: dict[str, Model] = {
     "setdlopenflags": _set_dlopen_flags,
     "find_library": _find_library,
     "load_nvidia_dynamic_lib": _wheel_library,
-    "spec_from_file_location": _import_file,
-    "ExtensionFileLoader": _import_file,
-    "load_dynamic": _import_file,
+    "spec_from_file_location": specs.from_file,
+    "ExtensionFileLoader": specs.from_file,
+    "load_dynamic": specs.load,
+    "resource_filename": locations.resource,
 }
 # A function of the caller's own package with such a name is followed instead.
 _BY_LAST_NAME_UNLESS_OWN: dict[str, Model] = {
@@ -186,8 +211,11 @@ _BY_LAST_NAME_UNLESS_OWN: dict[str, Model] = {
     "import_module": _import_module,
     "__import__": _import_module,
 }
-_BY_FULL_NAME: dict[str, Model] = standard.MODELS | {
-    "importlib.util.find_spec": _find_spec,
+_BY_FULL_NAME: dict[str, Model] = {
+    **standard.MODELS,
+    **locations.MODELS,
+    **specs.MODELS,
+    "ctypes.CDLL.__init__": _ctypes_library,
     "builtins.map": _map,
 }
 SUBSCRIPTS: dict[str, Model] = {

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
+from gpuprobe.model.importance import Unseen
 from gpuprobe.pyimport.budget import STEPS_PER_LOAD
 from gpuprobe.pyimport.context import Context
 from gpuprobe.pyimport.effects import RTLD_GLOBAL, RTLD_NOW
@@ -27,18 +28,28 @@ def open_library(at: Context, name: Value, mode: Value) -> None:
         name = made_from([name])  # The source may have changed the working directory.
     if type(name) is str and name and "\0" not in name:
         load_any(at, [os.path.normpath(name) if "/" in name else name], False, mode)
-    elif named := _named_libraries(at, words := words_of(name)):
+        return
+    if name is None or name == "":  # The program itself.
+        return
+    words = words_of(name)
+    at.lapse(Unseen.OPEN, "opens a library whose name gpuprobe cannot work out", words)
+    if named := _named_libraries(at, words):
         load_any(at, named, False, mode)
     else:
         # A search of sys.path ends in another package: torch's, in NVIDIA's wheels.
         paths = (word for word in words if word[:1] == "/" and ".so" in word)
         found = [path for path in paths if at.state.effects.finder.fs.is_file(path)]
+        if len(words) == 1 and words[0].endswith(".so*") and words[0].count("*") == 1:
+            system = at.state.effects.system_library(at.state.trace.process, f"{words[0][:-1]}.*")
+            found += [system] if system else []  # As `find_library` names it.
         load_any(at, found[:1], False, mode, guess=True)
 
 
-def import_extension(at: Context, words: Iterable[str]) -> None:
-    """Import a file that one of these strings may name."""
-    load_any(at, _named_libraries(at, words), True, at.state.flags)
+def import_extension(at: Context, words: Iterable[str], name: str | None = None) -> bool:
+    """Import a file that one of these strings may name, if there is one."""
+    paths = _named_libraries(at, words)
+    load_any(at, paths, True, at.state.flags, name=name)
+    return bool(paths)
 
 
 def _named_libraries(at: Context, words: Iterable[str]) -> list[str]:
@@ -50,17 +61,26 @@ def _named_libraries(at: Context, words: Iterable[str]) -> list[str]:
     return []
 
 
-def load_any(at: Context, paths: list[str], imported: bool, mode: int, guess: bool = False) -> None:
-    """With several paths, the source loads some of them, and it is not known which."""
+def load_any(
+    at: Context,
+    paths: list[str],
+    imported: bool,
+    mode: int,
+    guess: bool = False,
+    name: str | None = None,
+) -> None:
+    """With several paths, the source loads some of them, and it is not known which. `name` is
+    the module's, where it is not taken from the file's: empty if it is not known."""
     state, trace, execution = at.state, at.state.trace, at.execution
     kind = Kind.IMPORT if imported else Kind.OPEN
     guarded, exact = kind in at.caught, len(paths) == 1 and not guess
     # An extension module has no statements: its load is its importer's.
     compiled = execution.module.path.endswith(".so")
     failed = []
+    messages: tuple[str, ...] = ()
     for path in paths:
         state.budget.spend(STEPS_PER_LOAD)
-        opened = state.effects.dlopen(trace.process, path, imported, mode)
+        opened = state.effects.dlopen(trace.process, path, imported if name is None else name, mode)
         after, opened = opened.process, state.broken.get(path, opened)
         attempt = Attempt(
             opened.path,
@@ -73,7 +93,10 @@ def load_any(at: Context, paths: list[str], imported: bool, mode: int, guess: bo
             sure=False,
             direct=exact and (execution.direct if compiled else at.direct),
             fatal=not guarded or not (at.may_swallow or opened.refused),
+            place=at.place,
+            earlier=len(trace.lapses),
         )
+        messages = opened.messages if len(paths) == 1 else ()
         trace.attempts.append(attempt)
         failed += [attempt] * opened.refused
         if not opened.refused or (not guarded and len(paths) == 1):
@@ -90,7 +113,7 @@ def load_any(at: Context, paths: list[str], imported: bool, mode: int, guess: bo
             at.when_sure(attempt.path, partial(setattr, attempt, "sure", True))
         # With nothing to catch it, it still ends a branch that only may have been taken.
         if guarded or at.undecided:
-            raise Thrown(kind, failed)
+            raise Thrown(kind, failed, messages)
         _blame_gone_files(at, failed)
 
 
@@ -103,7 +126,8 @@ def _blame_gone_files(at: Context, failed: list[Attempt]) -> None:
 
 
 def probed_missing_files(at: Context) -> list[Attempt]:
-    """A module that raises after looking for a file that is gone fails for want of it."""
+    """A module that raises after looking for a file that is gone, or for a library that the
+    host lacks, fails for want of it."""
     attempts, gone = at.state.trace.attempts, at.state.effects.finder.gone
     start = len(attempts)
     for asked in sorted(at.state.probed) if at.sure and gone else ():
@@ -112,6 +136,10 @@ def probed_missing_files(at: Context) -> list[Attempt]:
             at.state.probed.remove(asked)
             with suppress(Thrown):
                 load_any(at, paths[:1], False, RTLD_NOW)
+    if at.sure and len(attempts) == start and at.execution.unfound:
+        with suppress(Thrown):
+            load_any(at, [f"lib{at.execution.unfound[0]}.so"], False, RTLD_NOW)
+        at.execution.unfound.clear()
     for attempt in attempts[start:]:
         attempt.fatal = False  # That depends on what catches the module's own exception.
     return attempts[start:]

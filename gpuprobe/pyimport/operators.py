@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -13,11 +13,14 @@ from gpuprobe.pyimport.values import (
     LONGEST_TEXT,
     MOST_ITEMS,
     UNKNOWN,
+    Caught,
     Class,
     Function,
     Instance,
     Items,
     Module,
+    Names,
+    Unknown,
     Value,
     is_constant,
     joined,
@@ -50,8 +53,16 @@ _OBJECTS = (Module, Function, Class, Instance, Items, dict, tuple)
 
 
 def compare(kind: type, left: Value, right: Value) -> Value:
-    if kind in (ast.Is, ast.IsNot) and right is None and type(left) in _OBJECTS:
+    is_object = type(left) in _OBJECTS or (type(left) is Unknown and left.truth)
+    if kind in (ast.Is, ast.IsNot) and right is None and is_object:
         return kind is ast.IsNot
+    if (
+        type(right) is Unknown
+        and right.caught
+        and type(left) is str
+        and kind in (ast.In, ast.NotIn)
+    ):
+        return _agreed((left in each) == (kind is ast.In) for each in right.caught.messages)
     if type(right) is Items and right.exact and kind in (ast.In, ast.NotIn):
         right = tuple(right.values)
     if not is_constant(left) or not is_constant(right):
@@ -60,6 +71,23 @@ def compare(kind: type, left: Value, right: Value) -> Value:
         return _COMPARISONS[kind](left, right)
     except TypeError:
         return UNKNOWN
+
+
+def _agreed(results: Iterable[bool]) -> Value:
+    return found.pop() if len(found := set(results)) == 1 else UNKNOWN
+
+
+def message(error: Caught) -> Value:
+    return Unknown(truth=True, caught=error._replace(kind=None))
+
+
+def message_method(text: Caught, name: str, arguments: list[Value]) -> Value:
+    """Of the text of a caught exception."""
+    if name == "lower":
+        return message(text._replace(messages=tuple(map(str.lower, text.messages))))
+    if name in ("startswith", "endswith") and len(arguments) == 1 and type(arguments[0]) is str:
+        return _agreed(getattr(each, name)(arguments[0]) for each in text.messages)
+    return UNKNOWN
 
 
 def binary(kind: type, left: Value, right: Value) -> Value:
@@ -103,8 +131,12 @@ def join_path(parts: list[Value]) -> Value:
     )
 
 
-def text_method(text: str, name: str, arguments: list[Value]) -> Value:
+def text_method(text: str, name: str, arguments: list[Value], named: Names) -> Value:
+    arguments = [*arguments, *named.values()]
     if name == "format":
+        keys = re.findall(r"\{(\w+)\}", text)
+        places = {str(index): each for index, each in enumerate(arguments)} | named
+        arguments = [places.get(key, UNKNOWN) for key in keys] or arguments
         return _filled(text, r"\{\d*\}|\{\w+\}", arguments)
     if name in _TEXT_METHODS and all(map(is_constant, arguments)):
         try:
@@ -113,6 +145,8 @@ def text_method(text: str, name: str, arguments: list[Value]) -> Value:
             return UNKNOWN
         return Items(result) if isinstance(result, list) else result
     match name, arguments:
+        case "join", [Items() | tuple() as parts] if items_of(parts).exact:
+            return joined([p for each in items_of(parts).values for p in (text, each)][1:])
         case "replace", [str(old), str(new)] if old:
             return text.replace(old, new[:256])[:LONGEST_TEXT]
     return text if name in ("encode", "decode") else made_from((text, *arguments))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from gpuprobe.model import limits
 from gpuprobe.pyimport.parsing import parse
@@ -15,9 +16,25 @@ from gpuprobe.pyimport.salvage import salvage
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
+OPENERS = frozenset(
+    {"CDLL", "PyDLL", "LoadLibrary", "dlopen", "load_library", "load_op_library"}
+    | {"load_nvidia_dynamic_lib", "setdlopenflags"}
+)
+"""The names of calls that open a library, or change how one is opened."""
+IMPORTERS = frozenset({"import_module", "__import__", "module_from_spec", "load_module"})
+
+_OPENS = re.compile("|".join([*OPENERS, "cdll", "pydll"]))
+_PROSE = re.compile(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|#(?<!\S#)[^\n]*""")
 # Apart, since a pattern that starts with fixed text is found much faster than a choice.
 _LOADING = (
-    *("CDLL", "LoadLibrary", "dlopen", "import_module", "__import__"),
+    *(
+        "CDLL",
+        "LoadLibrary",
+        "dlopen",
+        "import_module",
+        "__import__",
+        "ctypes\\.(?:cdll|pydll|PyDLL)",
+    ),
     *("load_(?:library|op_library|nvidia_dynamic_lib)", r"""\.so["'.*]"""),
 )
 # A line up to its comment or its first long string.
@@ -31,6 +48,7 @@ _MARGIN = re.compile(r"\n(?=[^\s#)\]}])")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
 _CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
 _RUNS_IN_CLASS = re.compile(r"\n(?: {2}| {4}|\t)(?:import |from \S+ import |try:|\w+ = \S*CDLL)")
+_CALLS_IN_CLASS = re.compile(r"\n(?: {2}| {4}|\t)(?:\w+(?:: [^=\n]+)? = )?[\w.]+\(")
 _TOO_LARGE = "is too large to parse"
 _BAD_SYNTAX = "is not all in a syntax that gpuprobe reads"
 _SHORT = 600
@@ -46,7 +64,9 @@ class Outline:
         """Whether it mentions loading native code at all."""
         self.doubts: dict[ast.stmt | None, str] = {}
         """Why a definition, or under None a part of `body`, was only searched for words."""
-        self._texts: dict[ast.stmt, str] = {}
+        self._text = text
+        self._texts: dict[ast.AST, str] = {}
+        self._opens: dict[ast.AST, bool] = {}
         self._parsed: dict[ast.stmt, Definition | None] = {}
         self._generators: dict[ast.stmt, bool] = {}
         self._room = limits.PARSED_BYTES
@@ -55,7 +75,7 @@ class Outline:
         if body is None:
             body = self._parse(text)
         if body is None:
-            body = [each for piece in _statements(pieces) for each in self._parse_or_salvage(piece)]
+            body = list(self._piecemeal(pieces))
         self.body = body
         self._oversized = set() if self._fits(text) else self._share_room()
 
@@ -73,6 +93,51 @@ class Outline:
             first = parsed[0] if parsed else None
             self._parsed[node] = first if isinstance(first, Definition) else None
         return self._parsed[node]
+
+    def text_of(self, node: ast.AST) -> str | None:
+        """Of a top-level definition."""
+        return self._texts.get(node)
+
+    def line_of(self, statement: ast.stmt) -> int:
+        """In the source. The parser has seen each top-level definition apart."""
+        line, left_out = getattr(statement, "lineno", 0), 0
+        for node in self.body if self._texts and line else ():
+            whole = self._parsed.get(node)
+            if whole and statement in ast.walk(whole):
+                return node.lineno + left_out + line - 1
+            if statement in ast.walk(node):
+                return line + left_out
+            left_out += self._texts.get(node, "\n").count("\n") - 1
+        return line
+
+    def opens(self, node: ast.AST) -> bool:
+        """Whether a definition names a way to open a library, or a definition here that does."""
+        if node not in self._opens:
+            if (text := self._texts.get(node)) is None:
+                names = (getattr(e, "id", None) or getattr(e, "attr", "") for e in ast.walk(node))
+                text = " ".join(names)
+            self._opens[node] = self._opening.search(code_only(text)) is not None
+        return self._opens[node]
+
+    @cached_property
+    def _opening(self) -> re.Pattern[str]:
+        found = (node for node, text in self._texts.items() if _OPENS.search(text))
+        names = [getattr(e, "name", "") for e in found if _OPENS.search(code_only(self._texts[e]))]
+        return re.compile("|".join([_OPENS.pattern, *(rf"\b{name}\(" for name in names)]))
+
+    @cached_property
+    def has_opener(self) -> bool:
+        return self.loads and _OPENS.search(code_only(self._text)) is not None
+
+    @cached_property
+    def strings(self) -> frozenset[str]:
+        """The names that it has in quotes."""
+        return frozenset(re.findall(r"""["'](\w+)(?=["'])""", self._text))
+
+    @cached_property
+    def binds_unseen(self) -> bool:
+        """Whether the module may have variables that no statement of it names."""
+        return "import *" in self._text or "globals()" in self._text
 
     def mentions(self, node: Definition, word: str) -> bool:
         if node in self._texts:
@@ -98,7 +163,9 @@ class Outline:
 
     def runs_code(self, node: ast.ClassDef) -> bool:
         """Whether defining the class may import or load something."""
-        return node not in self._texts or _RUNS_IN_CLASS.search(self._texts[node]) is not None
+        if (text := self._texts.get(node)) is None or _RUNS_IN_CLASS.search(text):
+            return True
+        return self.loads and _CALLS_IN_CLASS.search(text) is not None and self.opens(node)
 
     def _without_bodies(self, pieces: list[str]) -> list[ast.stmt] | None:
         kept, texts = [], []
@@ -120,13 +187,21 @@ class Outline:
         self._room -= len(text) if body else 0
         return body
 
+    def _piecemeal(self, pieces: list[str]) -> Iterator[ast.stmt]:
+        lines = 0
+        for text in _statements(pieces):
+            for statement in self._parse_or_salvage(text):
+                located = hasattr(statement, "lineno")
+                yield ast.increment_lineno(statement, lines) if located else statement
+            lines += text.count("\n")
+
     def _parse_or_salvage(self, text: str) -> list[ast.stmt]:
         if (body := self._parse(text)) is not None:
             return body
         self.doubts[None] = self.doubts.get(None, _BAD_SYNTAX) if self._fits(text) else _TOO_LARGE
         return salvage(text)
 
-    def _share_room(self) -> set[ast.stmt]:
+    def _share_room(self) -> set[ast.AST]:
         """Gives the room that is left to the shortest definitions, and returns the others."""
         nodes = sorted(self._texts, key=lambda node: -len(self._texts[node]))
         while nodes and self._fits(self._texts[nodes[-1]]):
@@ -135,6 +210,11 @@ class Outline:
 
     def _fits(self, text: str) -> bool:
         return len(text) <= min(self._room, limits.PARSED_BYTES // 2)
+
+
+def code_only(text: str) -> str:
+    """Without comments and long strings, as near as a search can tell."""
+    return _PROSE.sub("", text)
 
 
 def function_of(name: str, parameters: ast.arguments, body: list[ast.stmt]) -> ast.FunctionDef:

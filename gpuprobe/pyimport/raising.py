@@ -43,8 +43,12 @@ _RAISED = {"ImportError": Kind.IMPORT, "ModuleNotFoundError": Kind.ABSENT, "OSEr
 class Thrown(Exception):
     """An exception in the source, with the failed loads that it comes from."""
 
-    def __init__(self, kind: Kind, attempts: Sequence[Attempt] = ()) -> None:
+    def __init__(
+        self, kind: Kind, attempts: Sequence[Attempt] = (), messages: tuple[str, ...] = ()
+    ) -> None:
         self.kind, self.attempts = kind, attempts
+        self.messages = messages
+        """Where it is known, its text is one of these."""
 
 
 class Guard:
@@ -66,12 +70,15 @@ def caught_by(types: Iterable[ast.expr | None]) -> frozenset[Kind]:
     for each in types:
         if isinstance(each, ast.Tuple):
             kinds |= caught_by(each.elts)
-        elif (name := _name(each)).endswith(("Error", "Exception", "Warning", "Interrupt")):
-            kinds |= {Kind.VAGUE, *_CAUGHT.get(name, [Kind.OTHER])}
         else:
-            # A bare `except`, or a variable that may hold any type.
-            kinds |= frozenset(Kind)
+            kinds |= caught_by_name(_name(each))
     return kinds
+
+
+def caught_by_name(name: str) -> frozenset[Kind]:
+    if name.endswith(("Error", "Exception", "Warning", "Interrupt")):
+        return frozenset({Kind.VAGUE, *_CAUGHT.get(name, [Kind.OTHER])})
+    return frozenset(Kind)  # A bare `except`, or a variable that may hold any type.
 
 
 def kind_raised(exception: ast.expr | None, handling: Thrown | None) -> Kind:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from gpuprobe.elf import soname
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.model import limits
 from gpuprobe.model.importance import Caveat
@@ -21,7 +22,11 @@ _NOT_THE_PRODUCT = (
     r"|(?:^|/)(?:test_[^/]*|[^/]*_test|conftest|setup)\.py$"
 )
 _IMPORTED = rb"(?:\b(?:from|import) +|, |import_module\([\"'])([A-Za-z_]\w*)(?=[. ,\"'\r\n]|$)"
+_OPENERS = (b"CDLL", b"cdll", b"PyDLL", b"dlopen", b"load_library")
+# A line as far as the start of its comment.
+_COMMENT = rb"""(?:[^'"#]|"[^"]*+"|'[^']*+')*+#"""
 _MOST_KEPT = 64 << 20
+_LONGEST_LINE = 1000
 
 
 class Contents(NamedTuple):
@@ -87,7 +92,7 @@ class Sources:
         """The library names that a package's `__init__.py`, or a lone module, spells out."""
         if (site, package) not in self._strings:
             text = self._read(f"{site}/{package}/__init__.py") or self._read(f"{site}/{package}.py")
-            ends = re.finditer(rb"\.so[.\d]*(?=[\"'])", text)
+            ends = _outside_comments(rb"\.so[.\d]*(?=[\"'])", text)
             lines = (text[max(end.start() - 255, 0) : end.end()] for end in ends)
             names = (re.split(rb"[\"'/]", line)[-1] for line in lines)
             self._strings[site, package] = frozenset(map(os.fsdecode, names))
@@ -108,13 +113,22 @@ class Sources:
         string = rb"[\"'/](?:%b)" % b"|".join(forms)
         return self._searching(site, package, min([family, *starts], key=len), string)
 
+    def composing(self, site: str, package: str, library: str) -> list[str]:
+        """The sources that open libraries, and may put this one's name together or list it."""
+        core = os.fsencode(soname.stem(library).removeprefix("lib"))
+        named = rb"[\"']%b[\"'.]|\b(?:i?glob|rglob|listdir|scandir|iterdir|walk)\(" % re.escape(
+            core
+        )
+        opening = {path for word in _OPENERS for path in self._searching(site, package, word, word)}
+        return [path for path in sorted(opening) if _in_code(named, self._read(path))]
+
     def importing(
         self, site: str, package: str, extension: str, by_string: bool = True
     ) -> list[str]:
         """The sources, tests apart, that may import an extension module."""
         stem = os.fsencode(os.path.basename(extension).partition(".")[0])
         name = rb"(?<![\w])%b(?![\w])" % re.escape(stem)
-        statement = rb"(?m)^[ \t]*(?:(?:from|import) [^\n]*%b|%b[ \w]*,?$)" % (name, name)
+        statement = rb"(?m)^[ \t]*(?:(?:from|import) [^\n#]*%b|%b[ \w]*,?$)" % (name, name)
         string = rb"|[\"'.]%b[\"']" % name if by_string else b""
         return self._searching(site, package, stem, statement + string)
 
@@ -168,7 +182,7 @@ class Sources:
         key = (site, package, pattern)
         if key not in self._searches:
             texts = self._texts(site, package)
-            self._searches[key] = [p for p, t in texts if word in t and re.search(pattern, t)]
+            self._searches[key] = [p for p, t in texts if word in t and _in_code(pattern, t)]
         return list(self._searches[key])
 
     def _texts(self, site: str, package: str) -> Iterable[tuple[str, bytes]]:
@@ -205,6 +219,18 @@ class Sources:
         if len(data) > limits.SOURCE_BYTES:
             self._unread[path] = f"is larger than the limit, {limits.SOURCE_BYTES >> 20} MiB"
         return data[: limits.SOURCE_BYTES]
+
+
+def _outside_comments(pattern: bytes, text: bytes) -> Iterator[re.Match[bytes]]:
+    for found in re.finditer(pattern, text):
+        end = found.end()
+        line = text[max(end - _LONGEST_LINE, 0) : end].rpartition(b"\n")[2]
+        if b"#" not in line or not re.match(_COMMENT, line):
+            yield found
+
+
+def _in_code(pattern: bytes, text: bytes) -> bool:
+    return any(_outside_comments(pattern, text))
 
 
 def _files(fs: FileSystem, top: str, deep: bool) -> Iterator[str]:

@@ -8,15 +8,19 @@ from collections.abc import Callable
 from itertools import groupby, islice
 
 from gpuprobe.fs.base import FileSystem
+from gpuprobe.model.importance import Unseen
+from gpuprobe.pyimport import calls
 from gpuprobe.pyimport.calls import Call
 from gpuprobe.pyimport.context import Context
 from gpuprobe.pyimport.effects import RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW
-from gpuprobe.pyimport.operators import items_of, join_path
-from gpuprobe.pyimport.raising import Kind, Thrown
+from gpuprobe.pyimport.operators import items_of, join_path, message
+from gpuprobe.pyimport.raising import Kind, Thrown, caught_by_name
 from gpuprobe.pyimport.state import State
 from gpuprobe.pyimport.values import (
+    LOADER,
     MOST_ITEMS,
     UNKNOWN,
+    Class,
     External,
     Function,
     Instance,
@@ -24,9 +28,11 @@ from gpuprobe.pyimport.values import (
     Module,
     Names,
     Partial,
+    Unknown,
     Value,
     is_external,
     made_from,
+    may_load,
     truth,
 )
 
@@ -55,6 +61,8 @@ PATH_METHODS = {"absolute", "as_posix", "exists", "glob", "is_dir", "is_file", "
 PATH_METHODS |= {"joinpath", "resolve", "with_name"}
 _NORMALISING = frozenset({"abspath", "absolute", "as_posix", "normpath", "realpath", "resolve"})
 _MOST_PATH_PARTS = 64
+SUPER = Unknown(truth=True)
+"""What `super()` returns."""
 
 
 def attribute(at: Context, owner: External, name: str) -> Value:
@@ -65,6 +73,12 @@ def attribute(at: Context, owner: External, name: str) -> Value:
         return (*version, 99)
     if dotted in _CONSTANTS:
         return _CONSTANTS[dotted]
+    if dotted in ("sys.prefix", "sys.exec_prefix") and at.state.startup.prefix:
+        return at.state.startup.prefix
+    if dotted == "importlib.machinery.EXTENSION_SUFFIXES" and version:
+        return Items(at.state.effects.finder.suffixes)
+    if dotted in ("sys.meta_path", "sys.path_hooks"):
+        at.state.hook = at.place
     return at.state.path if dotted == "sys.path" else External(dotted)
 
 
@@ -74,6 +88,7 @@ def path_attribute(path: str, name: str) -> Value:
         ups = range(1, min(path.count("/"), _MOST_PATH_PARTS))
         return tuple(path.rsplit("/", up)[0] for up in ups)
     known = {"parent": os.path.dirname(path), "name": os.path.basename(path), "path": path}
+    known["stem"], known["suffix"] = os.path.splitext(known["name"])
     return known.get(name, made_from([path]))
 
 
@@ -163,6 +178,69 @@ def _getattr(at: Context, call: Call) -> Value:
         return External(f"ctypes.{name}") if known else UNKNOWN
     if type(owner) is External and type(name) is str and _HAS_ATTRIBUTE.get(name) is False:
         return call.given[-1]
+    if type(name) is str and at.frame.module.loads:
+        if type(owner) is Module and name in at.state.heap.names(owner):
+            return at.state.heap.names(owner)[name]
+        if isinstance(owner, Class | Instance):
+            found = calls.member(at, owner, name)
+            return found if type(found) is Function else made_from([found, *call.given])
+    elif type(owner) is Module and owner.loads and type(name) is not str:
+        return _variables_of(at, owner)
+    return made_from(call.given)
+
+
+def _variables_of(at: Context, module: Module) -> Value:
+    """Any of them, as `globals()` holds."""
+    functions = (each for each in at.state.heap.names(module).values() if type(each) is Function)
+    return Unknown([LOADER]) if module.loads and any(map(may_load, functions)) else UNKNOWN
+
+
+def _str(_: Context, call: Call) -> Value:
+    text = call.argument(0)
+    if type(text) is Unknown and text.caught:
+        return message(text.caught)
+    return text if type(text) is str else made_from(call.given)
+
+
+def _isinstance(_: Context, call: Call) -> Value:
+    error, kind = call.argument(0), call.argument(1)
+    caught = error.caught if type(error) is Unknown else None
+    name = kind.name.removeprefix("builtins.") if type(kind) is External else ""
+    if caught and caught.kind and caught.messages and name.endswith("Error") and "." not in name:
+        return caught.kind in caught_by_name(name)
+    return UNKNOWN
+
+
+def replace_module(at: Context, name: str) -> None:
+    """The source puts something in `sys.modules`."""
+    if at.sure:
+        at.state.replaced.add(name)
+    elif name not in at.state.modules:
+        what = "may put something else in that module's place"
+        at.lapse(Unseen.CATCH, what, (name,))
+
+
+def _add_modules(at: Context, call: Call) -> Value:
+    given = call.argument(0)
+    for name in given if type(given) is dict else [given]:
+        if type(name) is str:
+            replace_module(at, name)
+    return UNKNOWN
+
+
+def _unseen(kind: Unseen, what: str) -> Model:
+    def model(at: Context, call: Call) -> Value:
+        at.lapse(kind, what)
+        return made_from(call.given)
+
+    return model
+
+
+def _exec(at: Context, call: Call) -> Value:
+    """Generated classes and version files are the common use, and their text is harmless."""
+    text = call.argument(0)
+    if type(text) is not str or "import " in text or "(" in text:
+        at.lapse(Unseen.CODE, "runs text as code")
     return made_from(call.given)
 
 
@@ -220,9 +298,26 @@ _ROWS: dict[str, Model] = {
     "os.path.join pathlib.Path pathlib.PurePath pathlib.PosixPath pathlib.PurePosixPath": (
         lambda _, call: join_path(call.given)
     ),
-    "builtins.str os.fspath os.fsdecode os.fsencode os.path.expanduser": _of_text(
-        lambda _, text, __: text
+    "builtins.str": _str,
+    "builtins.isinstance": _isinstance,
+    "builtins.super": lambda *_: SUPER,
+    "builtins.globals": lambda at, _: _variables_of(at, at.frame.module),
+    "builtins.exec builtins.eval": _exec,
+    "runpy.run_path runpy.run_module": _unseen(Unseen.CODE, "runs a script"),
+    "os.execv os.execve os.execvp os.execvpe os.execl os.execle os.execlp os.execlpe": _unseen(
+        Unseen.OPEN, "starts Python again, perhaps with another search path"
     ),
+    "os.symlink os.link shutil.copy shutil.copy2 shutil.copyfile shutil.copytree": _unseen(
+        Unseen.OPEN, "makes a file, perhaps where the loader looks"
+    ),
+    "pkgutil.walk_packages pkgutil.resolve_name pydoc.locate": _unseen(
+        Unseen.IMPORT, "imports modules through a helper that gpuprobe does not follow"
+    ),
+    "sys.modules.setdefault sys.modules.update": _add_modules,
+    "threading.Lock threading.RLock": lambda *_: External("_thread.lock"),
+    "os.path.split": _of_text(lambda _, path, __: os.path.split(path)),
+    "os.path.splitext": _of_text(lambda _, path, __: os.path.splitext(path)),
+    "os.fspath os.fsdecode os.fsencode os.path.expanduser": _of_text(lambda _, text, __: text),
     "os.path.dirname": _of_text(lambda _, path, __: os.path.dirname(path)),
     "os.path.basename": _of_text(lambda _, path, __: os.path.basename(path)),
     "os.path.abspath os.path.normpath os.path.realpath": _PATH_FUNCTION,

@@ -13,7 +13,7 @@ from gpuprobe.model.importance import Caveat
 from gpuprobe.pyimport.budget import Budget
 from gpuprobe.pyimport.effects import RTLD_NOW, Effects, Opened
 from gpuprobe.pyimport.heap import Heap
-from gpuprobe.pyimport.trace import Attempt, Trace
+from gpuprobe.pyimport.trace import Attempt, Lapse, Place, Trace
 from gpuprobe.pyimport.values import Items, Module, Names
 
 
@@ -26,6 +26,10 @@ class Startup(NamedTuple):
     sites: Sequence[str]
     readable: Sequence[str]
     """The build's folders: what lies elsewhere is unknown, not looked at."""
+    site_packages: Sequence[str] = ()
+    """The folders whose `.pth` files are read."""
+    prefix: str | None = None
+    stdlib: str | None = None
 
 
 class Dependency(NamedTuple):
@@ -37,6 +41,7 @@ class Dependency(NamedTuple):
     caveats: frozenset[Caveat]
     process: Process
     flags: int
+    lapses: tuple[Lapse, ...]
 
 
 @dataclass
@@ -61,6 +66,8 @@ class State:
     """Files that failed with nothing to catch it. They stay in the process, and fail again."""
     probed: set[str] = field(default_factory=set)
     """The paths whose existence was asked about, and the patterns that were listed."""
+    hook: Place | None = None
+    """Where a source has last added a way to find modules that is not known."""
     # A fork starts afresh with those below.
     budget: Budget = field(default_factory=Budget, init=False)
     failed_imports: Counter[str] = field(default_factory=Counter, init=False)
@@ -68,6 +75,8 @@ class State:
     calls: Counter[ast.AST] = field(default_factory=Counter, init=False)
     idle_calls: Counter[ast.AST] = field(default_factory=Counter, init=False)
     """Calls in a row that imported, loaded and returned nothing, as `add_newdoc`'s do."""
+    passed_over: set[Hashable] = field(default_factory=set, init=False)
+    """The code that already has its lapse."""
     enough: Callable[[Trace], bool] | None = field(default=None, init=False)
 
     @property
@@ -84,11 +93,11 @@ class State:
 
     def fork(self) -> State:
         """A state that goes on from this one, with a trace of its own, and never changes it."""
-        heap = Heap(self.heap)
+        heap, old = Heap(self.heap), self.trace
         return replace(
             self,
             history=object(),
-            trace=Trace(Module(""), self.trace.process, noted=set(self.trace.noted)),
+            trace=Trace(Module(""), old.process, noted=set(old.noted), lapses=list(old.lapses)),
             path=heap.copy(self.path),
             environment=heap.copy(self.environment),
             heap=heap,

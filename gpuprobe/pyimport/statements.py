@@ -9,6 +9,7 @@ from typing import Any
 from gpuprobe.pyimport import calls, handlers, imports, operators
 from gpuprobe.pyimport.context import Context, Flow, Pending
 from gpuprobe.pyimport.expressions import assign, attribute
+from gpuprobe.pyimport.finder import absolute
 from gpuprobe.pyimport.raising import Kind, Thrown, holds, kind_raised
 from gpuprobe.pyimport.values import External, Module, Value, truth
 
@@ -23,7 +24,7 @@ def _import(at: Context, node: ast.Import) -> None:
 
 
 def _import_from(at: Context, node: ast.ImportFrom) -> None:
-    name = imports.absolute("." * node.level + (node.module or ""), at.frame.module.package)
+    name = absolute("." * node.level + (node.module or ""), at.frame.module.package)
     module = imports.import_name(at, name)
     for alias in node.names:
         if alias.name != "*":
@@ -98,6 +99,8 @@ def _for(at: Context, node: ast.For) -> Flow | None:
     most = at.frame.module.effort.loop_rounds
     reached, decided = at.reach.certain, items.exact and len(items.values) <= most
     flow = None
+    if len(items.values) > most:
+        at.pass_over(node)
     for item in items.values[:most]:
         if type(node.target) is ast.Name:
             at.locals.pop(node.target.id, None)  # The body sees this item, not the last.
@@ -160,7 +163,9 @@ def _return(at: Context, node: ast.Return) -> Flow:
 
 
 def _raise(at: Context, node: ast.Raise) -> None:
-    raise Thrown(kind_raised(node.exc, at.handling))
+    same = at.handling and type(node.exc) is not ast.Call
+    messages = at.handling.messages if at.handling and same else ()
+    raise Thrown(kind_raised(node.exc, at.handling), (), messages)
 
 
 def _assert(at: Context, node: ast.Assert) -> None:
@@ -193,8 +198,10 @@ RUNNERS: dict[type, Callable[[Context, Any], Flow | None]] = {
     ast.Break: lambda *_: Flow.BREAK,
     ast.Continue: lambda *_: Flow.CONTINUE,
     ast.Try: handlers.run_try,
+    ast.TryStar: handlers.run_try,
     ast.With: handlers.run_with,
     ast.Expr: handlers.run_expression,
     ast.FunctionDef: calls.define_function,
+    ast.AsyncFunctionDef: calls.define_function,
     ast.ClassDef: calls.define_class,
 }

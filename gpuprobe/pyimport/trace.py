@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load
-from gpuprobe.model.importance import Answer, Caveat, Importance
-from gpuprobe.pyimport.values import Module
+from gpuprobe.model.importance import Answer, Caveat, Importance, Unseen
+from gpuprobe.pyimport.values import Frame, Module
 
 EXHAUSTED = Caveat("", "their sources are too much to follow")
+
+
+Place = tuple[Module, ast.stmt | None]
+
+
+class Lapse(NamedTuple):
+    """Something that the evaluator did not understand. `lapses` makes a `Doubt` of it."""
+
+    kind: Unseen
+    place: Place
+    importing: Module
+    what: str
+    words: tuple[str, ...] = ()
+    code: tuple[ast.AST, Frame] | None = None
+    """Source that was passed over, and its scope. What it holds decides the kind."""
 
 
 @dataclass(eq=False)
@@ -34,6 +51,11 @@ class Attempt:
     """Whether it is outside any function and `try` of `importer`."""
     fatal: bool
     """Whether no `try` swallows its failure."""
+    place: Place
+    earlier: int
+    """How many of the trace's lapses come before it."""
+    handlers: tuple[Lapse, ...] = ()
+    """Those that may catch its failure, or raise it again."""
 
 
 @dataclass
@@ -48,6 +70,8 @@ class Trace:
     stopped: bool = False
     """It was ended early, as soon as it had shown what was asked."""
     noted: set[Caveat] = field(default_factory=set)
+    lapses: list[Lapse] = field(default_factory=list)
+    """In order, with those of the trace that it was forked from."""
 
     @property
     def caveats(self) -> tuple[Caveat, ...]:

@@ -8,12 +8,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, TypeAlias, final
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, final
 
 from gpuprobe.pyimport.budget import CURSORY, THOROUGH
 
 if TYPE_CHECKING:
+    from gpuprobe.pyimport.heap import Heap
     from gpuprobe.pyimport.outline import Outline
+    from gpuprobe.pyimport.raising import Kind
 
 Value: TypeAlias = (
     "bool | int | str | tuple[Value, ...] | dict[Value, Value] | Items | Unknown | External"
@@ -24,21 +26,40 @@ Names: TypeAlias = "dict[str, Value]"
 LONGEST_TEXT = 4096
 MOST_ITEMS = 256
 _LONGEST_WORD, _MOST_WORDS, _MOST_PARTS, _MOST_OPTIONS = 400, 48, 1024, 16
+LOADER = "\0loader"
+"""Among the words of an unknown value: something that opens libraries went into it."""
+_OPENERS = frozenset(
+    {"ctypes", "ctypes.CDLL", "ctypes.PyDLL", "ctypes.cdll", "ctypes.pydll", "_ctypes.dlopen"}
+    | {"ctypes.cdll.LoadLibrary", "ctypes.pydll.LoadLibrary", "sys.setdlopenflags"}
+)
+
+
+class Caught(NamedTuple):
+    """A loader's or an import's exception, or its text."""
+
+    kind: Kind | None
+    """None for the text."""
+    messages: tuple[str, ...]
+    """Its text is one of these."""
 
 
 @final
 class Unknown:
     """A value of which only the strings that went into it are known; `*` is an unknown part."""
 
-    __slots__ = ("truth", "words")
+    __slots__ = ("caught", "truth", "words")
 
-    def __init__(self, words: Iterable[str] = (), truth: bool | None = None) -> None:
+    def __init__(
+        self, words: Iterable[str] = (), truth: bool | None = None, caught: Caught | None = None
+    ) -> None:
+        self.caught = caught
         self.truth = truth
         """Known for `unknown or "text"`."""
         self.words = tuple(islice(dict.fromkeys(words), _MOST_WORDS))
 
 
 UNKNOWN = Unknown()
+OBJECT = Unknown(truth=True)
 
 
 @final
@@ -89,12 +110,14 @@ class Module:
 class Frame:
     """A scope: of a call, a class or a comprehension, or without a parent, of a module."""
 
-    __slots__ = ("globals", "module", "names", "parent", "results")
+    __slots__ = ("globals", "module", "names", "parent", "results", "statement")
 
     def __init__(self, module: Module, parent: Frame | None, names: Names) -> None:
         self.module, self.parent, self.names = module, parent, names
         self.globals: tuple[str, ...] = ()
         self.results: list[Value] = []
+        self.statement: ast.stmt | None = None
+        """The one that is being followed."""
 
 
 @final
@@ -145,6 +168,33 @@ class Instance:
         self.names: Names = {}
 
 
+_CALLABLE = frozenset({External, Function, Partial, Class, Instance})
+_WORDY = _CALLABLE | {str, Unknown}
+
+
+def record(heap: Heap, **attributes: Value) -> Module:
+    """An object of the standard library's, of which these attributes are known."""
+    made = Module("<object>")
+    heap.create(made, attributes)
+    return made
+
+
+def may_load(value: Value) -> bool:
+    """Whether calling it, or something that it holds, may open a library."""
+    return any(LOADER in word for word in words_of(value))
+
+
+def _opens(value: Value) -> bool:
+    value = value.callee if type(value) is Partial else value
+    if type(value) is External:
+        return value.name in _OPENERS
+    value = value.kind if type(value) is Instance else value
+    if type(value) is not Function and type(value) is not Class:
+        return False
+    module = value.frame.module
+    return module.loads and module.outline is not None and module.outline.opens(value.node)
+
+
 def is_external(value: Value, *names: str) -> bool:
     return type(value) is External and value.name in names
 
@@ -170,8 +220,8 @@ def words_of(value: Value) -> tuple[str, ...]:
     if isinstance(value, str):
         return (value,) if 0 < len(value) < _LONGEST_WORD else ()
     if not isinstance(value, (tuple, Items, dict)):
-        return ()
-    parts = (each for each in islice(_parts(value, 3), _MOST_PARTS) if type(each) in (str, Unknown))
+        return (LOADER,) if type(value) in _CALLABLE and _opens(value) else ()
+    parts = (each for each in islice(_parts(value, 3), _MOST_PARTS) if type(each) in _WORDY)
     return tuple(islice((word for part in parts for word in words_of(part)), _MOST_WORDS))
 
 
@@ -195,10 +245,14 @@ def either(first: Value, second: Value) -> Value:
         return first
     callables = (Module, External, Function, Class)
     if type(first) in callables or type(second) in callables:
+        if _opens(first) != _opens(second) and type(first) in (External, Function):
+            return Unknown([LOADER])
         if type(first) is Function and type(second) in callables:
             return Function(first.node, first.frame, first.owner, certain=False)
         # Which of the two it is can decide no condition, so only a pair of them is kept.
-        return first if type(first) in callables and type(second) in callables else UNKNOWN
+        if type(first) in callables and type(second) in callables:
+            return first
+        return Unknown([LOADER]) if _opens(first) or _opens(second) else UNKNOWN
     return made_from((first, second))
 
 

@@ -5,24 +5,28 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from gpuprobe.elf import soname
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Failure, Missing, Refused
 from gpuprobe.loader.verdict import is_clean, is_refused
-from gpuprobe.model.build import NativeFile
-from gpuprobe.model.importance import Answer, Caveat, Importance
+from gpuprobe.model.build import Layout, NativeFile
+from gpuprobe.model.importance import Answer, Caveat, Doubt, Importance, Unseen
 from gpuprobe.pyimport.effects import Effects
 from gpuprobe.pyimport.finder import Finder, is_named_like_a_module, module_name
 from gpuprobe.pyimport.importer import Importer
 from gpuprobe.pyimport.sources import is_test
 from gpuprobe.pyimport.state import Startup
-from gpuprobe.pyimport.trace import Attempt, Trace
+from gpuprobe.pyimport.trace import Attempt, Lapse, Trace
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
+from gpuprobe.resolve.kinds import exports
 from gpuprobe.resolve.processes import Processes
 from gpuprobe.resolve.supplier_table import is_add_on
 
 _MOST_IMPORTERS = 12
+_UNDECIDED = "loads it under a condition that gpuprobe cannot decide"
+_NATIVE = "is native code that can open libraries itself"
 
 
 class ImportTracer:
@@ -45,7 +49,7 @@ class ImportTracer:
         self._gone = frozenset(map(os.path.basename, gone))
         self._dependencies = caches.dependencies
         self._importers: dict[tuple[str, ...], Importer] = {}
-        self._forks: dict[tuple[str, str, str], Importer] = {}
+        self._forks: dict[tuple[tuple[str, ...], str, str], Importer] = {}
         self._answers: dict[Attempt, Answer] = {}
 
     def root_of(self, entry: EntryPoint) -> str:
@@ -67,6 +71,7 @@ class ImportTracer:
             answer = self._for_package(each) if whole_package else self._answers[each]
             by_file.setdefault(self._identity(each.path), {})[each] = answer
         for attempt, answer in map(_decisive, by_file.values()):
+            answer = self._with_doubts(attempt, answer, self._imported(modules), modules)
             # Packages probe for libraries by name: only a miss that is fatal is worth a word.
             exists = self._processes.system.open(attempt.path) if "/" in attempt.path else None
             if exists or attempt.imported or answer.level is Importance.REQUIRED:
@@ -75,6 +80,91 @@ class ImportTracer:
     def failures_of(self, module: str) -> list[EntryPoint]:
         entries = self.entries_of((module,), whole_package=True)
         return [entry for entry in entries if not is_clean(entry.load)]
+
+    def out_of_sight(
+        self, modules: tuple[str, ...], known: Sequence[EntryPoint]
+    ) -> Iterator[EntryPoint]:
+        """The files that cannot load, of packages in which the trace has lost an import."""
+        importer = self._imported(modules)
+        trace, doubts = importer.trace, self._losses(importer)
+        seen = {self._identity(each.path) for each in trace.attempts}
+        seen.update(self._identity(each.path) for each in known)
+        loaded = {file.elf for each in trace.attempts for file in each.load.link_map if file.elf}
+        for package in dict.fromkeys(name for each in doubts for name in each.packages):
+            site = next((s for s in self._build.sites if self._fs.is_dir(f"{s}/{package}")), None)
+            for path in self._sources.contents(site, package).libraries if site else ():
+                assert site
+                elf = self._processes.system.open(path)
+                if is_test(path, site) or (elf or path) in seen or elf in loaded:
+                    continue
+                init = f"PyInit_{os.path.basename(path).partition('.')[0]}".encode()
+                imported = exports(elf, [init])
+                if reaching := [
+                    each for each in doubts if _may_reach(each, package, path, imported)
+                ]:
+                    load = self._processes.open(trace.process, path, imported)[0]
+                    kind = EntryKind.EXTENSION if imported else EntryKind.LIBRARY
+                    entry = EntryPoint(path, site, kind, load, trace.process, imports=modules)
+                    if is_refused(load) and (answer := self._lost(entry, reaching, modules)):
+                        yield replace(entry, answer=answer)
+
+    def lost_imports(self, modules: tuple[str, ...]) -> list[Doubt]:
+        """Where importing these may load native code that the trace does not show."""
+        return self._losses(self._imported(modules))
+
+    def _losses(self, importer: Importer) -> list[Doubt]:
+        doubts = importer.lapses.doubts(importer.trace.lapses)
+        return [each for each in doubts if each.kind is not Unseen.CATCH]
+
+    def _lost(
+        self, entry: EntryPoint, doubts: Sequence[Doubt], modules: tuple[str, ...]
+    ) -> Answer | None:
+        """An import whose name is known is followed now, to see whether it leads to the file."""
+
+        def leads(doubt: Doubt) -> bool:
+            forks = (self._fork(modules, name) for name in doubt.names[:_MOST_IMPORTERS])
+            return any(is_refused(a.load) for f in forks for a in self._attempts_at(entry, f.trace))
+
+        kept = tuple(d for d in doubts if d.kind is not Unseen.NAMED_IMPORT or leads(d))
+        chain = tuple(f"import {each}" for each in modules[:1])
+        return Answer(Importance.OPTIONAL, chain, doubts=kept, undecided=modules) if kept else None
+
+    def _with_doubts(
+        self, attempt: Attempt, answer: Answer, importer: Importer, modules: tuple[str, ...]
+    ) -> Answer:
+        """All that could change the outcome of a failed attempt. `doubts` weighs it."""
+        if not is_refused(attempt.load):
+            return answer
+        trace, doubts = importer.trace, []
+        lapses = [each for each in attempt.handlers if each.kind is Unseen.CATCH]
+        if answer.level is Importance.REQUIRED:
+            if trace.roles([attempt])[attempt].level is not Importance.REQUIRED:
+                modules = (attempt.importer.name,)  # It is required by that module alone.
+                lapses = [each for each in lapses if each.importing is attempt.importer]
+            lapses += trace.lapses[: attempt.earlier]
+            before = trace.attempts[: trace.attempts.index(attempt)]
+            own = (each for each in before if each.module.top == attempt.module.top)
+            doubts = [Doubt(Unseen.NATIVE, a.path, 0, _NATIVE) for a in own if is_clean(a.load)]
+        elif attempt.fatal:
+            lapses = [Lapse(Unseen.SKIP, attempt.place, attempt.module, _UNDECIDED)]
+        else:
+            lapses = [each for each in attempt.handlers if each.kind is Unseen.RAISE]
+        doubts += filter(self._could_matter, importer.lapses.doubts(lapses))
+        return answer._replace(doubts=tuple(doubts), undecided=modules if doubts else ())
+
+    def _could_matter(self, doubt: Doubt) -> bool:
+        """Before a load, an import that was passed over matters if its module loads something."""
+        if doubt.kind is not Unseen.NAMED_IMPORT:
+            return True
+        for name in doubt.names:
+            folders: Sequence[str] = self._build.sites
+            for part in name.split("."):
+                if not (file := self._effects.finder.find(part, folders)):
+                    break
+                if file.path.endswith(".py") and self._sources.outline(file.path).has_opener:
+                    return True
+                folders = file.folders
+        return False
 
     def after_preloads(self, entry: EntryPoint, library: str) -> Trace:
         """The import that loads the entry point, and then whatever its package has for
@@ -99,22 +189,32 @@ class ImportTracer:
         assert entry.site and entry.package
         root = self.root_of(entry)
         trace = self.trace((root,))
-        caveats = set(trace.caveats)
+        caveats, importer = set(trace.caveats), self._imported((root,))
+        forks: dict[Attempt, tuple[Importer, tuple[str, ...]]] = {}
         answers = {each: self._for_package(each) for each in self._attempts_at(entry, trace)}
         if not any(is_clean(a.load) or answers[a].level is Importance.REQUIRED for a in answers):
             for name in self._importers_of(entry):
-                trace = self._fork(root, name).trace
-                if not self._attempts_at(entry, trace):
+                fork = self._fork((root,), name)
+                if not self._attempts_at(entry, fork.trace):
                     stem = os.path.basename(entry.path).partition(".")[0]
-                    trace = self._fork(root, name, stem).trace
+                    fork = self._fork((root,), name, stem)
+                trace = fork.trace
                 found = trace.roles(self._attempts_at(entry, trace))
                 for each, answer in found.items():
                     answers[each] = self._for_package(each, self._in_module(name, each, answer))
+                    forks[each] = fork, (name,)
                 caveats.update(trace.caveats)
                 if any(each.direct and each.importer.path for each in found):
                     break
             caveats.update(self._sources.search_caveats(entry.site, entry.package))
         attempt, answer = _decisive(answers) if answers else (None, Answer(Importance.OPTIONAL))
+        if attempt and (attempt not in forks or answer.level is Importance.REQUIRED):
+            answer = self._with_doubts(attempt, answer, *forks.get(attempt, (importer, (root,))))
+        elif is_refused(attempt.load if attempt else entry.load):
+            imported, losses = entry.kind is EntryKind.EXTENSION, self._losses(importer)
+            reaching = [d for d in losses if _may_reach(d, entry.package, entry.path, imported)]
+            if lost := self._lost(entry, reaching, (root,)):
+                answer = answer._replace(doubts=lost.doubts, undecided=lost.undecided)
         answer = answer._replace(level=Importance.REQUIRED) if entry.given else answer
         return attempt, answer.with_caveats(caveats), trace.process
 
@@ -173,14 +273,14 @@ class ImportTracer:
             self._keep(modules, importer)
         return self._importers[modules]
 
-    def _fork(self, root: str, module: str, word: str = "") -> Importer:
+    def _fork(self, root: tuple[str, ...], module: str, word: str = "") -> Importer:
         """Once `module` is imported too, and its functions that speak of `word` are called."""
         if (root, module, word) not in self._forks:
             if word:
                 fork = self._fork(root, module).fork()
                 fork.follow_functions(module, word)
             else:
-                fork = self._imported((root,)).fork()
+                fork = self._imported(root).fork()
                 fork.follow([module])
             self._forks[root, module, word] = fork
         return self._forks[root, module, word]
@@ -192,13 +292,18 @@ class ImportTracer:
             self._answers[attempt] = answer._replace(caveats=caveats)
 
     def _new_importer(self) -> Importer:
-        processes, build = self._processes, self._build
+        processes, build, python = self._processes, self._build, self._build.interpreter
+        own = python if python and not python.assumed else None
+        prefix = build.root if build.layout in (Layout.VENV, Layout.CONDA) else None
         startup = Startup(
             processes.version,
             str(processes.python.search.runtime.architecture),
             processes.system.host.environment,
             build.sites,
             (*build.outputs, *build.inputs, *build.sites),
+            [each for each in build.sites if each.endswith(("/site-packages", "/dist-packages"))],
+            prefix,
+            own.stdlib if own else None,
         )
         return Importer(self._effects, startup, processes.python, self._dependencies)
 
@@ -219,6 +324,8 @@ class ImportTracer:
         extension = entry.kind is EntryKind.EXTENSION
         find = self._sources.importing if extension else self._sources.naming
         paths = find(entry.site, entry.package, entry.path)
+        if not (paths or extension):
+            paths = self._sources.composing(entry.site, entry.package, entry.path)
         paths.sort(key=lambda path: -len(os.path.commonpath([path, entry.path])))
         paths = [*paths[:_MOST_IMPORTERS], *([entry.path] if extension else [])]
         return [module_name(path, entry.site) for path in paths]
@@ -255,9 +362,21 @@ class ImportTracer:
         return (self._processes.system.open(path) if "/" in path else None) or path
 
 
+def _may_reach(doubt: Doubt, package: str, path: str, imported: bool) -> bool:
+    """Whether what was lost may be the load of this file."""
+    if package not in doubt.packages:
+        return False
+    if doubt.kind is Unseen.OPEN:
+        name = os.path.basename(path)
+        return not imported and (not doubt.names or any(fnmatchcase(name, p) for p in doubt.names))
+    return imported or doubt.kind is Unseen.CODE
+
+
 def _decisive(answers: Mapping[Attempt, Answer]) -> tuple[Attempt, Answer]:
     """Of the attempts on one file. A failure that is swallowed and retried with success is none."""
     fatal = [a for a in answers if answers[a].level is Importance.REQUIRED and is_refused(a.load)]
     clean = [each for each in answers if is_clean(each.load)]
-    attempt = max(fatal or clean or answers, key=lambda each: answers[each].level)
+    attempt = max(
+        fatal or clean or answers, key=lambda each: (answers[each].level, not each.handlers)
+    )
     return attempt, answers[attempt]._replace(level=max(each.level for each in answers.values()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from gpuprobe.loader.verdict import is_refused
 from gpuprobe.model.importance import Answer, Importance
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.processes import Processes
@@ -27,6 +28,18 @@ class Importances:
         from gpuprobe.resolve.import_tracing import ImportTracer
 
         return ImportTracer(self._processes, self._processes.gone)
+
+    def reconsidered(self, entry: EntryPoint) -> EntryPoint:
+        """A failing library that no source names may be opened by a name that is put together."""
+        if not (entry.unused and entry.kind is EntryKind.LIBRARY and is_refused(entry.load)):
+            return entry
+        if not (entry.site and entry.package and entry.before):
+            return entry
+        if not self._sources.composing(entry.site, entry.package, entry.path):
+            return entry
+        traced = self.tracer.as_imported(entry)
+        seen = traced.answer and (traced.answer.chain or traced.answer.doubts)
+        return traced if seen else entry
 
     def at_least(self, entry: EntryPoint) -> Answer:
         """A lower bound that needs no tracing. It is exact for an unused entry point."""

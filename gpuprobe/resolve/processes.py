@@ -127,11 +127,12 @@ class Processes:
         self,
         process: Process,
         path: str,
-        imported: bool = False,
+        imported: bool | str = False,
         lazy: bool = False,
         globally: bool = False,
     ) -> tuple[Load, Process]:
-        """`dlopen`, or an import, which first asks for the right file name."""
+        """`dlopen`, or an import, which first asks for the right file name. A loader that is
+        given the file asks for none: `imported` is then the module's name."""
         opened, key = self.caches.steps, (process, path, lazy, globally)
         elf = self.system.open(path) if "/" in path else None
         if isinstance(elf, ElfFile) and (failure := self._foreign(path, elf)):
@@ -139,20 +140,18 @@ class Processes:
         name = os.path.basename(path)
         architecture = process.search.runtime.architecture
         fits = not isinstance(elf, ElfFile) or elf.architecture == architecture
-        if imported and fits and is_tagged(name) and name[name.index(".") :] not in self.suffixes:
+        found = not is_tagged(name) or name[name.index(".") :] in self.suffixes
+        if imported is True and fits and not found:
             return failed(OtherPython(None, path, self.suffixes)), process
         if self._is_musl(process):
             return _unlinked(path, elf) if isinstance(elf, ElfFile) else failed(), process
         if key not in opened:
             opened[key] = process.open(path, lazy=lazy, globally=globally)
         load, after = opened[key]
-        if (
-            imported
-            and load.root
-            and not load.fails
-            and (lacking := _lacks_init(path, load, self.version))
-        ):
-            load = load._replace(failures=(*load.failures, lacking))
+        if imported and load.root and not load.fails:
+            module = module_name(path, "") if imported is True else str(imported)
+            if lacking := _lacks_init(path, module, load, self.version):
+                load = load._replace(failures=(*load.failures, lacking))
         return load, after
 
     def _loadable(self, path: str) -> ElfFile | Load:
@@ -239,9 +238,11 @@ def failed(*failures: Failure) -> Load:
     return Load(None, (), (), {}, failures)
 
 
-def _lacks_init(path: str, load: Load, version: tuple[int, int] | None) -> Refused | None:
+def _lacks_init(
+    path: str, module: str, load: Load, version: tuple[int, int] | None
+) -> Refused | None:
     """Python asks `dlsym` for the function that is named after the module."""
-    name = module_name(path, "").rpartition(".")[2]
+    name = module.rpartition(".")[2]
     hooks = ("PyInit_",) if version and version < (3, 15) else ("PyInit_", "PyModExport_")
     wanted = [f"{hook}{name}".encode() for hook in hooks] if name.isascii() else []
     with suppress(BadElfError):

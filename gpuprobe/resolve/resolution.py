@@ -41,7 +41,16 @@ def resolve(build: Inventory, target: Target) -> Resolution:
     # A plugin that loads as its host opens it is in use, however it would fare by itself.
     hosted = {each.path for each in opened if each.load.root and not each.load.failures}
     alone = [each for each in found.entries if not (each.unused and each.path in hosted)]
-    entries = with_variants(alone + opened)
+    entries = with_variants([*map(importances.reconsidered, alone), *opened])
+    if imports := target.options.imports:
+        entries += tuple(importances.tracer.out_of_sight(imports, entries))
+        if not entries:  # Only a trace that lost nothing shows that there is no native code.
+            losses = importances.tracer.lost_imports(imports)[:1]
+            found.caveats.update(Caveat(each.path, f"it {each.what}") for each in losses)
+    if any(each.answer and each.answer.doubts for each in entries):
+        from gpuprobe.resolve.doubts import weigh_doubts
+
+        entries = weigh_doubts(entries, processes)
     unread = [t.caveats for t in traces] + [e.answer.caveats for e in entries if e.answer]
     return Resolution(
         build=build,
