@@ -93,9 +93,16 @@ class Answer(NamedTuple):
     lazy: bool = False
     caveats: tuple[Caveat, ...] = ()
     doubts: tuple[Doubt, ...] = ()
-    """For a file that fails. In a `Resolution`, only those that leave its verdict open."""
+    """For a file that fails and is not required: code that may make the import fail with it."""
+    excuses: tuple[Doubt, ...] = ()
+    """Code that may prevent its failure. In a `Resolution`, only those that really could."""
     undecided: tuple[str, ...] = ()
     """The modules whose real import would settle the doubts."""
+
+    def unproved(self) -> Answer:
+        """Nothing but its doubts says that the file is ever loaded."""
+        skips = (each._replace(kind=Unseen.SKIP) for each in self.doubts)
+        return self._replace(excuses=(*self.excuses, *skips))
 
     def at_most(self, level: Importance) -> Answer:
         return self._replace(level=min(self.level, level))

@@ -5,6 +5,19 @@ from typing import NamedTuple
 from gpuprobe.model.build import Origin
 
 
+class Undecided(NamedTuple):
+    """Why it is not known whether a failure makes an import fail."""
+
+    doubts: tuple[str, ...]
+    """The code that was not understood, each with its place."""
+    modules: tuple[str, ...]
+    """Those whose real import would tell."""
+    unproved: bool
+    """That code may prevent the failure altogether."""
+    arguments: tuple[str, ...] = ()
+    """What points `gpuprobe imports` at this build."""
+
+
 class Use(NamedTuple):
     """How a file at fault comes to be loaded."""
 
@@ -21,3 +34,4 @@ class Use(NamedTuple):
     """Every file that the cause affects, entry points included."""
     after: str = ""
     """Another package of its distribution, after whose import it loads."""
+    undecided: Undecided | None = None

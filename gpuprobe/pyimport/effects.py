@@ -41,7 +41,7 @@ class Effects:
     finder: Finder
     sources: Sources
     opener: Callable[[Process, str, bool | str, bool, bool], tuple[Load, Process]]
-    """Loads a path into a process: as a module (of a given name) or not, lazily or not, globally or not."""
+    """Loads a path into a process, as `Processes.open` does."""
     own: tuple[str, ...]
     """The build's folders, each ending in a slash."""
     standard_modules: Sequence[str]

@@ -105,9 +105,9 @@ def attribute(at: Context, module: Module, name: str) -> Value:
     # A package with `__getattr__` imports its parts on first use, as NumPy does.
     if "__getattr__" in names and at.sure and not at.depth:
         import_name(at, dotted, needed=False)
-    if dotted not in at.state.modules and not name.startswith("__"):
-        if (hook := names.get("__getattr__")) or module.name in at.state.replaced:
-            _ask_hook(at, module, name, hook)
+    hooked = "__getattr__" in names or module.name in at.state.replaced
+    if hooked and dotted not in at.state.modules and not name.startswith("__"):
+        _ask_hook(at, module, name, names.get("__getattr__"))
     return at.state.modules.get(dotted, UNKNOWN)
 
 

@@ -67,8 +67,7 @@ def apply(at: Context, call: Call) -> Value:
             calls.follow(at, call) if own or (unnamed and not call.arguments) else model(at, call)
         )
     if type(callee) is Function and (standard_name := _BACKPORTS.get(callee.frame.module.top)):
-        if model := _BY_FULL_NAME.get(f"{standard_name}.{callee.node.name}"):
-            return model(at, call)
+        return _BY_FULL_NAME.get(f"{standard_name}.{callee.node.name}", calls.follow)(at, call)
     return _apply_unmatched(at, call)
 
 

@@ -83,7 +83,7 @@ def summary_text(report: Report) -> str:
     unchecked = sum(1 for path in report.paths if path.error)
     if files:
         text += f" in {counted(files, 'file')}"
-    elif len(report.paths) > unchecked and not report.findings:
+    elif len(report.paths) > unchecked and not (report.findings or report.not_checked):
         text += ": it loads no native code"
     parts = [text]
     if unchecked:

@@ -26,8 +26,6 @@ from gpuprobe.pyimport.finder import module_name
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.processes import Processes
 
-_MOST_DOUBTS = 8
-
 
 def weigh_doubts(entries: Sequence[EntryPoint], processes: Processes) -> tuple[EntryPoint, ...]:
     """A failure that is not proved is no longer required. Other doubts of one are dropped."""
@@ -43,22 +41,23 @@ class _Scales:
 
     def weighed(self, entry: EntryPoint) -> EntryPoint:
         answer = entry.answer
-        if not (answer and answer.doubts):
+        if not (answer and answer.undecided):
             return entry
-        level, doubts = answer.level, list(answer.doubts)
-        if level is Importance.REQUIRED:
-            doubts = [d for d in doubts if _may_catch(d, entry)] or self._preloads(entry, doubts)
-            level = Importance.ATTEMPTED if doubts else level
-        elif level <= Importance.VARIANT:
-            doubts = []
-        places = {(each.path, each.line): each for each in reversed(doubts)}
-        kept = tuple(sorted(places.values(), key=doubts.index))[:_MOST_DOUBTS]
-        undecided = answer.undecided if kept else ()
-        return replace(entry, answer=answer._replace(level=level, doubts=kept, undecided=undecided))
+        level, doubts, excuses = answer.level, answer.doubts, list(answer.excuses)
+        if level <= Importance.VARIANT:
+            doubts, excuses = (), []
+        excuses = [d for d in excuses if _may_avoid(d, entry)] or self._preloads(entry, excuses)
+        answer = answer._replace(
+            level=min(level, Importance.ATTEMPTED) if excuses else level,
+            doubts=doubts,
+            excuses=tuple(excuses),
+            undecided=answer.undecided if doubts or excuses else (),
+        )
+        return replace(entry, answer=answer)
 
     def _preloads(self, entry: EntryPoint, doubts: list[Doubt]) -> list[Doubt]:
         """The code that could have loaded all that the file lacks; none if some is nowhere."""
-        doubts = [each for each in doubts if each.kind not in (Unseen.CATCH, Unseen.SKIP)]
+        doubts = [each for each in doubts if each.kind is not Unseen.CATCH]
         found: list[Doubt] = []
         for failure in entry.load.failures if doubts else ():
             if lacks_only_driver(failure) or (type(failure) is Undefined and not failure.immediate):
@@ -67,9 +66,9 @@ class _Scales:
             able = [d for d in doubts if any(self._may_load(d, c, entry) for c in copies)]
             if not able:
                 return []
-            found += able
+            found += reversed(able)
         # A plain `dlopen` is the likeliest, and then what came last.
-        return sorted(found[::-1], key=lambda each: each.kind.value)
+        return sorted(found, key=lambda each: each.kind.value)
 
     def _copies(self, failure: Failure, entry: EntryPoint) -> list[str]:
         """The files that would mend a failure, if they were loaded first."""
@@ -144,7 +143,8 @@ class _Scales:
         return index
 
 
-def _may_catch(doubt: Doubt, entry: EntryPoint) -> bool:
+def _may_avoid(doubt: Doubt, entry: EntryPoint) -> bool:
+    """Whether it may catch the failure, or not get to it."""
     if doubt.kind is not Unseen.CATCH:
-        return False
+        return doubt.kind is Unseen.SKIP
     return not doubt.names or module_name(entry.path, entry.site or "") in doubt.names

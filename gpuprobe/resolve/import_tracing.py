@@ -9,9 +9,10 @@ from fnmatch import fnmatchcase
 
 from gpuprobe.elf import soname
 from gpuprobe.loader.process import Process
-from gpuprobe.loader.records import Failure, Missing, Refused
+from gpuprobe.loader.records import Failure, Load, Missing, MissingVersion, Refused, Undefined
 from gpuprobe.loader.verdict import is_clean, is_refused
 from gpuprobe.model.build import Layout, NativeFile
+from gpuprobe.model.chain import ImportStep
 from gpuprobe.model.importance import Answer, Caveat, Doubt, Importance, Unseen
 from gpuprobe.pyimport.effects import Effects
 from gpuprobe.pyimport.finder import Finder, is_named_like_a_module, module_name
@@ -106,7 +107,7 @@ class ImportTracer:
                     kind = EntryKind.EXTENSION if imported else EntryKind.LIBRARY
                     entry = EntryPoint(path, site, kind, load, trace.process, imports=modules)
                     if is_refused(load) and (answer := self._lost(entry, reaching, modules)):
-                        yield replace(entry, answer=answer)
+                        yield replace(entry, answer=answer.unproved())
 
     def lost_imports(self, modules: tuple[str, ...]) -> list[Doubt]:
         """Where importing these may load native code that the trace does not show."""
@@ -126,7 +127,7 @@ class ImportTracer:
             return any(is_refused(a.load) for f in forks for a in self._attempts_at(entry, f.trace))
 
         kept = tuple(d for d in doubts if d.kind is not Unseen.NAMED_IMPORT or leads(d))
-        chain = tuple(f"import {each}" for each in modules[:1])
+        chain = tuple(map(ImportStep.of, modules[:1]))
         return Answer(Importance.OPTIONAL, chain, doubts=kept, undecided=modules) if kept else None
 
     def _with_doubts(
@@ -135,22 +136,30 @@ class ImportTracer:
         """All that could change the outcome of a failed attempt. `doubts` weighs it."""
         if not is_refused(attempt.load):
             return answer
-        trace, doubts = importer.trace, []
-        lapses = [each for each in attempt.handlers if each.kind is Unseen.CATCH]
-        if answer.level is Importance.REQUIRED:
-            if trace.roles([attempt])[attempt].level is not Importance.REQUIRED:
-                modules = (attempt.importer.name,)  # It is required by that module alone.
-                lapses = [each for each in lapses if each.importing is attempt.importer]
-            lapses += trace.lapses[: attempt.earlier]
-            before = trace.attempts[: trace.attempts.index(attempt)]
-            own = (each for each in before if each.module.top == attempt.module.top)
-            doubts = [Doubt(Unseen.NATIVE, a.path, 0, _NATIVE) for a in own if is_clean(a.load)]
-        elif attempt.fatal:
-            lapses = [Lapse(Unseen.SKIP, attempt.place, attempt.module, _UNDECIDED)]
-        else:
-            lapses = [each for each in attempt.handlers if each.kind is Unseen.RAISE]
-        doubts += filter(self._could_matter, importer.lapses.doubts(lapses))
-        return answer._replace(doubts=tuple(doubts), undecided=modules if doubts else ())
+        trace, required = importer.trace, answer.level is Importance.REQUIRED
+        catching = [each for each in attempt.handlers if required and each.kind is Unseen.CATCH]
+        raising = [each for each in attempt.handlers if not required and each.kind is Unseen.RAISE]
+        if required and trace.roles([attempt])[attempt].level is not Importance.REQUIRED:
+            modules = (attempt.importer.name,)  # It is required by that module alone.
+            catching = [each for each in catching if each.importing is attempt.importer]
+        elif attempt.fatal and not required:
+            raising = [Lapse(Unseen.SKIP, attempt.place, attempt.module, _UNDECIDED)]
+        doubts, excuses = (tuple(importer.lapses.doubts(each)) for each in (raising, catching))
+        if required or _breaks_abi(attempt.load):
+            excuses += self._preloading(importer, attempt.module.top, attempt)
+        undecided = modules if doubts or excuses else ()
+        return answer._replace(doubts=doubts, excuses=excuses, undecided=undecided)
+
+    def _preloading(
+        self, importer: Importer, package: str, attempt: Attempt | None
+    ) -> tuple[Doubt, ...]:
+        """What may have loaded a library unseen, before an attempt or else by the trace's end."""
+        trace = importer.trace
+        before = trace.attempts[: trace.attempts.index(attempt) if attempt else None]
+        own = (each for each in before if each.module.top == package and is_clean(each.load))
+        doubts = importer.lapses.doubts(trace.lapses[: attempt.earlier if attempt else None])
+        native = (Doubt(Unseen.NATIVE, each.path, 0, _NATIVE) for each in own)
+        return (*native, *filter(self._could_matter, doubts))
 
     def _could_matter(self, doubt: Doubt) -> bool:
         """Before a load, an import that was passed over matters if its module loads something."""
@@ -182,7 +191,9 @@ class ImportTracer:
         attempt, answer, process = self._examine(entry)
         if attempt:
             return replace(entry, load=attempt.load, before=attempt.before, answer=answer)
-        return replace(self._loaded_in(process, entry), answer=answer)
+        entry = self._loaded_in(process, entry)
+        settled = answer._replace(doubts=(), excuses=(), undecided=())
+        return replace(entry, answer=answer if is_refused(entry.load) else settled)
 
     def _examine(self, entry: EntryPoint) -> tuple[Attempt | None, Answer, Process]:
         """Its package is imported. Unless that decides it, so are the modules that name it."""
@@ -210,11 +221,14 @@ class ImportTracer:
         attempt, answer = _decisive(answers) if answers else (None, Answer(Importance.OPTIONAL))
         if attempt and (attempt not in forks or answer.level is Importance.REQUIRED):
             answer = self._with_doubts(attempt, answer, *forks.get(attempt, (importer, (root,))))
-        elif is_refused(attempt.load if attempt else entry.load):
+        elif is_refused(load := attempt.load if attempt else entry.load):
             imported, losses = entry.kind is EntryKind.EXTENSION, self._losses(importer)
             reaching = [d for d in losses if _may_reach(d, entry.package, entry.path, imported)]
             if lost := self._lost(entry, reaching, (root,)):
                 answer = answer._replace(doubts=lost.doubts, undecided=lost.undecided)
+            last, modules = forks[attempt] if attempt else (importer, (root,))
+            if _breaks_abi(load) and (excuses := self._preloading(last, entry.package, attempt)):
+                answer = answer._replace(excuses=excuses, undecided=answer.undecided or modules)
         answer = answer._replace(level=Importance.REQUIRED) if entry.given else answer
         return attempt, answer.with_caveats(caveats), trace.process
 
@@ -360,6 +374,11 @@ class ImportTracer:
 
     def _identity(self, path: str) -> Hashable:
         return (self._processes.system.open(path) if "/" in path else None) or path
+
+
+def _breaks_abi(load: Load) -> bool:
+    """That is an error even in an optional file, so it needs proof there too."""
+    return all(isinstance(each, Undefined | MissingVersion) for each in load.failures)
 
 
 def _may_reach(doubt: Doubt, package: str, path: str, imported: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -38,8 +39,10 @@ class Importances:
         if not self._sources.composing(entry.site, entry.package, entry.path):
             return entry
         traced = self.tracer.as_imported(entry)
-        seen = traced.answer and (traced.answer.chain or traced.answer.doubts)
-        return traced if seen else entry
+        assert traced.answer
+        if traced.answer.level is Importance.REQUIRED:
+            return traced
+        return replace(traced, answer=traced.answer.unproved()) if traced.answer.doubts else entry
 
     def at_least(self, entry: EntryPoint) -> Answer:
         """A lower bound that needs no tracing. It is exact for an unused entry point."""

@@ -42,12 +42,12 @@ def resolve(build: Inventory, target: Target) -> Resolution:
     hosted = {each.path for each in opened if each.load.root and not each.load.failures}
     alone = [each for each in found.entries if not (each.unused and each.path in hosted)]
     entries = with_variants([*map(importances.reconsidered, alone), *opened])
-    if imports := target.options.imports:
+    if imports := tuple(target.options.imports):
         entries += tuple(importances.tracer.out_of_sight(imports, entries))
         if not entries:  # Only a trace that lost nothing shows that there is no native code.
             losses = importances.tracer.lost_imports(imports)[:1]
             found.caveats.update(Caveat(each.path, f"it {each.what}") for each in losses)
-    if any(each.answer and each.answer.doubts for each in entries):
+    if any(each.answer and each.answer.undecided for each in entries):
         from gpuprobe.resolve.doubts import weigh_doubts
 
         entries = weigh_doubts(entries, processes)

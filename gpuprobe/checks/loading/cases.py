@@ -100,22 +100,24 @@ def grouped(cases: Iterable[Case[F]], key: Callable[[Case[F]], K]) -> dict[K, li
 
 
 def use_of(resolution: Resolution, cases: Sequence[Case[F]]) -> Use:
+    from gpuprobe.checks.loading.doubt import undecided_of
     from gpuprobe.model.problems import Use
 
     first = cases[0]
-    entry = first.entry
+    entry, required = first.entry, first.level is Importance.REQUIRED
     files = (path for case in cases for path in (case.file, case.entry.path))
     return Use(
         first.file,
         resolution.origin(first.file),
         resolution.chain(entry, first.requester if entry.load.root else None),
-        required=first.level is Importance.REQUIRED,
+        required=required,
         spare=first.level <= Importance.VARIANT,
         program=entry.kind is EntryKind.PROGRAM,
         feature=entry.feature,
         back_end=any(case.entry.back_end and case.level > Importance.VARIANT for case in cases),
         files=tuple(dict.fromkeys(files)),
         after=entry.after if all(case.entry.after for case in cases) else "",
+        undecided=None if required else undecided_of(resolution, [c.entry for c in cases]),
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading.cases import Library
+from gpuprobe.checks.loading.doubt import with_doubts
 from gpuprobe.fixes.actions import Action, Manual, Patchelf, RunCommand
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.finding import Rule, Severity
@@ -42,7 +43,7 @@ def load_chain(use: Use, how: str = "") -> Evidence:
         chain += f"; opened by name, for {use.feature}"
     elif use.after:
         chain += f"; it works after import {use.after}"
-    elif not use.required:
+    elif not (use.required or use.undecided):
         chain += "; another variant loads" if use.spare else "; optional"
     others = [name_of(path) for path in use.files if name_of(path) not in map(name_of, use.chain)]
     return [("loaded", chain), *([("also", some(others))] if others else [])]
@@ -78,9 +79,10 @@ def diagnostic_of(
         message += f"; it works after import {use.after}"
         fixes = [Manual(f"import {use.after} first, which is of the same distribution")]
         details["after"] = use.after
-    return Diagnostic(
+    found = Diagnostic(
         rule, severity, file, subject, message, fixes, details, lines, problem, symptoms
     )
+    return with_doubts(found, use.undecided) if use.undecided else found
 
 
 def _in_derivation(patch: Patchelf) -> Action:
