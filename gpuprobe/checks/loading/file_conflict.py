@@ -1,4 +1,4 @@
-"""`file-conflict`: two distributions install one library, or a recorded library is gone."""
+"""`file-conflict`: two distributions install one library or module, or a recorded one is gone."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from gpuprobe.checks.loading.cases import Diagnosis
 from gpuprobe.model.build import Distribution, Installer, Layout, Origin
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.phrases import some
+from gpuprobe.packages.origins import Claims
+from gpuprobe.resolve.resolution import Resolution
 
 
 class FileConflict(NamedTuple):
@@ -18,6 +20,8 @@ class FileConflict(NamedTuple):
     paths: tuple[str, ...]
     owners: tuple[Origin, ...]
     gone: bool
+    hidden: str = ""
+    """A module that Python passes over for the first path, which has another suffix."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         from gpuprobe.checks.loading import remedies
@@ -33,6 +37,9 @@ class FileConflict(NamedTuple):
             fix = remedies.reinstall(owners[0])
         else:
             message = f"{listed} each install their own {names}: the later one overwrote the other"
+            if self.hidden:
+                hides = f"Python takes {files[0]} of {owners[0]}, and never {name_of(self.hidden)}"
+                message = f"{listed} each install the module {files[0].partition('.')[0]}: {hides}"
             fix = Manual("keep only one of them, and reinstall it")
             if owners[0].installer is Installer.PIP:
                 every = tuple(dict.fromkeys(each.name for each in owners))
@@ -63,7 +70,8 @@ def detect(diagnosis: Diagnosis) -> Iterator[FileConflict]:
         used.update(a.path for t in resolution.traces for a in t.attempts)
         own = tuple(each for each in used if each.startswith(own))
     groups: dict[tuple[tuple[Distribution, ...], bool], list[str]] = {}
-    for path, claims in resolution.origins.claims_under(resolution.build.inside).items():
+    every = resolution.origins.claims_under(resolution.build.inside)
+    for path, claims in every.items():
         gone = path in resolution.gone
         digests = {digest for _, digest in claims}
         contested = len({each for each, _ in claims}) > 1 and (len(digests) > 1 or digests == {""})
@@ -77,3 +85,25 @@ def detect(diagnosis: Diagnosis) -> Iterator[FileConflict]:
         if not gone or (by_pip and resolution.origins.installer_name(owners[0]) != "conda"):
             named = tuple(Origin(origin.installer, each.name, each.version) for each in owners)
             yield FileConflict(tuple(paths), named, gone)
+    told = {frozenset(owners) for owners, _ in groups}
+    for winner, hidden in _rival_modules(resolution, every):
+        owners = every[winner][0][0], every[hidden][0][0]
+        if winner.startswith(own) and len(set(owners)) > 1 and frozenset(owners) not in told:
+            told.add(frozenset(owners))
+            installer = resolution.origin(winner).installer
+            named = tuple(Origin(installer, each.name, each.version) for each in owners)
+            yield FileConflict((winner, hidden), named, False, hidden)
+
+
+def _rival_modules(resolution: Resolution, claims: Claims) -> Iterator[tuple[str, str]]:
+    """Files of one module name in one folder: the one that Python takes, and another."""
+    suffixes = resolution.processes.suffixes
+    by_module: dict[str, dict[str, str]] = {}
+    for path in claims:
+        folder, _, name = path.rpartition("/")
+        stem, dot, rest = name.partition(".")
+        if dot + rest in suffixes and path not in resolution.gone:
+            by_module.setdefault(f"{folder}/{stem}", {})[dot + rest] = path
+    for files in (each for each in by_module.values() if len(each) > 1):
+        winner, *others = (files[suffix] for suffix in suffixes if suffix in files)
+        yield from ((winner, each) for each in others)

@@ -1,0 +1,1 @@
+void gapi_pipeline(void) {}
