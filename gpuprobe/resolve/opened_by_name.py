@@ -74,12 +74,16 @@ class _Opener:
             path = f"{self._entry.site}/{self._entry.package}/{file}"
             if not re.search(pattern, self._processes.fs.read_text(path) or ""):
                 return
+        variable, values = record.get("variable", ("", ""))
+        setting = self._processes.system.host.environment.get(variable)
+        if setting and not re.search(values, setting):
+            return
         process = self._processes.after(self._entry)
         major = re.sub(r".*\.so\.?(\d*).*", r"\1", self._elf.soname or self._loaded.path)
         for pattern in record["opens"]:
             name, answer = pattern.replace("{major}", major), Answer(Importance.OPTIONAL)
             if "beside" in record:
-                name = f"{self._loaded.origin}/{name}"
+                name = os.path.normpath(f"{self._loaded.origin}/{name}")
                 if not self._processes.system.open(name):
                     continue
             load, after = self._open(process, name, pattern in record.get("globally", ()))
@@ -95,7 +99,7 @@ class _Opener:
                 load = later if is_clean(later) else load
                 answer = answer.with_caveats(trace.caveats)
             entry = self._opened(load, process, " ".join(record["feature"]), answer)
-            yield replace(entry, back_end=True)
+            yield replace(entry, back_end="no_gpu" not in record)
 
     def noted(self) -> Iterator[EntryPoint]:
         try:
