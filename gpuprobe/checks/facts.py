@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.loading import diagnose
+from gpuprobe.checks.packages import with_packages
 from gpuprobe.checks.registry import Stage, run
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import CpuFacts
@@ -34,10 +35,11 @@ def gather(resolution: Resolution) -> Facts:
     problems, gaps = drop_uninstalled(resolution, diagnose(resolution), wheel)
     for each in run(Stage.TOOLCHAIN, resolution) if resolution.host.gpus else ():
         (gaps if isinstance(each, NotChecked) else problems).append(each)
+    problems, unread = with_packages(resolution, by_cause(resolution, problems))
     return Facts(
         count_files(resolution),
-        by_cause(resolution, problems),
-        [*gaps, *loading_gaps(resolution)],
+        problems,
+        [*gaps, *unread, *loading_gaps(resolution)],
         gather_cpu(resolution),
         gather_cuda(resolution) if concerns_gpus(resolution) else None,
     )

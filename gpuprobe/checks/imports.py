@@ -9,6 +9,7 @@ from dataclasses import replace
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.loading.import_failed import account_of, judge_import
 from gpuprobe.checks.loading.import_symptoms import explains, missing_libraries
+from gpuprobe.checks.registry import RULES
 from gpuprobe.checks.settling import settle, without_doubt
 from gpuprobe.cuda.driver_names import is_driver_library
 from gpuprobe.import_run.records import Fault, ImportAttempt, Signalled
@@ -18,6 +19,7 @@ from gpuprobe.model.finding import Finding, NotChecked, Severity
 from gpuprobe.model.report import ModuleImport, Report, Verdict, in_order
 
 _LOCAL = "local"
+_BETWEEN_PACKAGES = {spec.rule for spec in RULES if spec.family == "packages"}
 
 
 def judge_imports(
@@ -49,6 +51,10 @@ def judge_imports(
         elif causes := _causes(findings, diagnostics, attempt, ignored):
             for index in causes:
                 finding = without_doubt(findings[index], diagnostics)
+                if finding.rule in _BETWEEN_PACKAGES:
+                    finding = _in_place_of(
+                        finding, judge_import(attempt, attempt.module or "", site)
+                    )
                 findings[index] = _confirmed(finding, attempt, site, confirmations[index])
         elif attempt.failure:
             worked = ", ".join(each.module or "" for each in attempts if not each.failure)
@@ -90,6 +96,12 @@ def _causes(
     causes = [at for at, each in enumerate(findings) if explained_by(each) and not ignored(each)]
     errors = [index for index in causes if findings[index].severity is Severity.ERROR]
     return errors or [index for index in causes if findings[index].host == _LOCAL][:1]
+
+
+def _in_place_of(finding: Finding, failure: Diagnostic) -> Finding:
+    """Stored baselines and ignores may know this cause as `import-failed`."""
+    parts = [*finding.details.get(replaced.KEY, ()), replaced.summary(failure.finding())]
+    return replace(finding, details={**finding.details, replaced.KEY: parts})
 
 
 def _confirmed(

@@ -22,6 +22,14 @@ class Stage(StrEnum):
     """Every resolution of a Nix store path."""
     TAGS = "judge_tags"
     """A wheel, or the packages of a free-threaded Python."""
+    NUMPY = "judge_numpy"
+    """A distribution's files that do not fit the installed NumPy."""
+    REQUIREMENTS = "judge_requirements"
+    """The declared requirements that are violated, where there are any."""
+    ABSENT = "judge_absent"
+    """A traced import that needs a package which is not on the path."""
+    RUNTIMES = "judge_runtimes"
+    """The OpenMP runtimes that load, where there are several."""
     CPU = "judge_cpu"
     """The CPU features that a build needs, where the host may lack one."""
     DRIVER_SEARCHES = "judge_searches"
@@ -84,6 +92,10 @@ RULES = (
     RuleSpec(Rule.FILE_CONFLICT, "loading", (Stage.BUILD,)),
     RuleSpec(Rule.CLOSURE_BLOAT, "loading", (Stage.STORE,)),
     RuleSpec(Rule.IMPORT_FAILED, "loading", (Stage.IMPORT,)),
+    RuleSpec(Rule.NUMPY_ABI, "packages", (Stage.NUMPY,)),
+    RuleSpec(Rule.MISSING_MODULE, "packages", (Stage.ABSENT,)),
+    RuleSpec(Rule.DUPLICATE_RUNTIME, "packages", (Stage.RUNTIMES,)),
+    RuleSpec(Rule.UNMET_REQUIREMENT, "packages", (Stage.REQUIREMENTS,)),
     RuleSpec(Rule.CPU_LEVEL, "cpu", (Stage.CPU,), Column.CPU),
     RuleSpec(Rule.UNEXPECTED_BUILD, "gpu", (Stage.EXPECTATION,)),
     RuleSpec(Rule.STUB_DRIVER, "gpu", (Stage.DRIVER_SEARCHES, Stage.MACHINE), Column.DRIVER),

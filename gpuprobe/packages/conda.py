@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.model.build import Installer, Origin
+
+_DEPENDS = re.compile(rb'"depends"\s*:\s*\[((?:[\s,]|"[^"]*+")*+)\]')
+_START = 8192
 
 
 class CondaPrefix:
@@ -24,20 +28,24 @@ class CondaPrefix:
 
     def depends(self, package: Origin) -> Iterator[tuple[str, str]]:
         """The name and the version bounds of each dependency."""
-        import json
+        path = self.files.get(package, "")
+        # Installers sort a record's keys, which puts the list before the long one of files.
+        start = self._fs.read_bytes(path, _START) or b""
+        found = _DEPENDS.search(start) or _DEPENDS.search(self._fs.read_bytes(path) or b"")
+        for line in re.findall(rb'"([^"]*)"', found[1]) if found else ():
+            if words := os.fsdecode(line).split():
+                yield words[0], "".join(words[1:2])
 
-        try:
-            lines = list(json.loads(self._records[package])["depends"])
-        except (ValueError, KeyError, TypeError, RecursionError):
-            return
-        for words in filter(None, (str(line).split() for line in lines)):
-            yield words[0], "".join(words[1:2])
+    def has_native_code(self, package: Origin) -> bool:
+        return re.search(rb'\.so[.0-9]*"', self._records.get(package, b"")) is not None
+
+    @cached_property
+    def files(self) -> dict[Origin, str]:
+        """Each package's record."""
+        folder = f"{self._prefix}/conda-meta"
+        names = (n for n in self._fs.names(folder) if n.endswith(".json") and n.count("-") >= 2)
+        return {Origin(Installer.CONDA, *n.rsplit("-", 2)[:2]): f"{folder}/{n}" for n in names}
 
     @cached_property
     def _records(self) -> dict[Origin, bytes]:
-        folder = f"{self._prefix}/conda-meta"
-        names = (n for n in self._fs.names(folder) if n.endswith(".json") and n.count("-") >= 2)
-        files = {Origin(Installer.CONDA, *name.rsplit("-", 2)[:2]): name for name in names}
-        return {
-            each: self._fs.read_bytes(f"{folder}/{name}") or b"" for each, name in files.items()
-        }
+        return {each: self._fs.read_bytes(path) or b"" for each, path in self.files.items()}

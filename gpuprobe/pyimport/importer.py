@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from gpuprobe.loader.process import Process
 from gpuprobe.pyimport import calls, expressions, imports, native, statements
@@ -16,6 +17,9 @@ from gpuprobe.pyimport.lapses import Lapses
 from gpuprobe.pyimport.state import Dependency, Startup, State
 from gpuprobe.pyimport.trace import EXHAUSTED, Trace
 from gpuprobe.pyimport.values import UNKNOWN, Class, Frame, Function, Items, Module
+
+if TYPE_CHECKING:
+    from gpuprobe.pyimport.version_guards import VersionGuard
 
 
 class Importer:
@@ -52,6 +56,15 @@ class Importer:
             for name in names:
                 imports.import_name(at, name)
         return self.trace
+
+    def version_guard(self, name: str, versions: Mapping[str, str]) -> VersionGuard | None:
+        """Import a package, until it refuses one of these installed versions."""
+        from gpuprobe.pyimport.version_guards import find_guard
+
+        self._state.dependencies = {}  # What is followed this closely is not for sharing.
+        with self._evaluating(self.trace.root) as at:
+            return next(find_guard(at, name, versions), None)
+        return None
 
     def follow_functions(self, name: str, word: str) -> None:
         """Call those of an imported module's functions and methods that mention `word`."""

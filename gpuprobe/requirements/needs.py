@@ -15,6 +15,7 @@ from gpuprobe.checks.loading.copies import Copies
 from gpuprobe.checks.loading.exec_stack import ExecutableStack
 from gpuprobe.checks.loading.missing_library import MissingLibrary
 from gpuprobe.checks.loading.unused import UnusedFailures
+from gpuprobe.checks.packages import with_packages
 from gpuprobe.cpu import levels
 from gpuprobe.cuda.records import CudaFacts, Reached
 from gpuprobe.elf.file import ElfFile
@@ -60,6 +61,7 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
     first = _main_entry_point(resolution)
     # Whether a stray file would load depends on the host, and fails nothing.
     own = [p for p in found if p not in missing and not isinstance(p, UnusedFailures)]
+    own, unread = with_packages(resolution, by_cause(resolution, own))
     return BuildNeeds(
         resolution.host.machine if first else None,
         first,
@@ -70,7 +72,7 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
         tuple(sorted({each.file for search in cuda.searches for each in search.consumers})),
         any(search.reached is Reached.COPY for search in cuda.searches),
         tuple(_stored_findings(resolution, own, cuda)),
-        tuple(gaps),
+        (*gaps, *unread),
         tuple(tagged_modules(resolution)),
     )
 
@@ -80,8 +82,7 @@ def _stored_findings(
 ) -> Iterator[Known]:
     """What format 1 has no other place for: the build's defects, and its ways to the driver."""
     host, require_gpu = resolution.host, resolution.options.require_gpu
-    causes = by_cause(resolution, problems)
-    yield from (Known(When.ALWAYS, each.diagnostic(require_gpu).finding()) for each in causes)
+    yield from (Known(When.ALWAYS, each.diagnostic(require_gpu).finding()) for each in problems)
     if any(elf.executable_stack is not False for elf in resolution.files):
         for each in diagnose(_on(resolution, replace(host, libc=findings_v1.NEWEST_GLIBC))):
             if isinstance(each, ExecutableStack) and each not in problems:

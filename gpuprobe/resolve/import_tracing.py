@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 from gpuprobe.elf import soname
 from gpuprobe.loader.process import Process
@@ -24,6 +25,9 @@ from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.kinds import exports
 from gpuprobe.resolve.processes import Processes
 from gpuprobe.resolve.supplier_table import is_add_on
+
+if TYPE_CHECKING:
+    from gpuprobe.pyimport.version_guards import VersionGuard
 
 _MOST_IMPORTERS = 12
 _UNDECIDED = "loads it under a condition that gpuprobe cannot decide"
@@ -182,6 +186,9 @@ class ImportTracer:
         fork = self._imported(entry.imports or (root,)).fork()
         fork.follow_functions(root, f"{soname.stem(library)}.so")
         return fork.trace
+
+    def version_guard(self, name: str, versions: Mapping[str, str]) -> VersionGuard | None:
+        return self._new_importer().version_guard(name, versions)
 
     def importance(self, entry: EntryPoint) -> Answer:
         return self._examine(entry)[1]

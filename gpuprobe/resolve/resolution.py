@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from gpuprobe.model.options import Options
     from gpuprobe.packages.origins import Origins
     from gpuprobe.pyimport.trace import Trace
+    from gpuprobe.pyimport.version_guards import VersionGuard
     from gpuprobe.resolve.caches import Caches
 
 
@@ -112,6 +113,10 @@ class Resolution:
     def failures_of(self, module: str) -> list[EntryPoint]:
         """The entry points that fail when a module is imported."""
         return self._importances.tracer.failures_of(module)
+
+    def version_guard(self, module: str, versions: Mapping[str, str]) -> VersionGuard | None:
+        """Where importing a package raises for the version of another. This traces the import."""
+        return self._importances.tracer.version_guard(module, versions)
 
     def importance(self, entry: EntryPoint) -> Answer:
         """This may trace an import: ask only when there is something to report."""

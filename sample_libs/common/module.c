@@ -2,8 +2,10 @@
    that it needs, so that the samples build without Python's headers. */
 #define TEXT_(name) #name
 #define TEXT(name) TEXT_(name)
+#ifndef INIT
 #define INIT_(name) PyInit_##name
 #define INIT(name) INIT_(name)
+#endif
 
 void *PyModuleDef_Init(void *);
 

@@ -141,7 +141,7 @@ def test_repeats_are_told_once_and_the_rest_is_owned_up_to():
 def test_a_vague_error_gives_way_to_a_telling_one():
     vague = "ModuleNotFoundError: No module named 'yaml'\n"
 
-    assert found(vague) == [("import-failed", ["yaml"])]
+    assert found(vague) == [("missing-module", ["yaml"])]
     assert found(vague + TRACEBACK) == [("undefined-symbol", [MANGLED])]
 
 

@@ -20,8 +20,7 @@ BEYOND_A_TABLE = {
 def test_each_leads_to_its_rule():
     missed = set()
     for text, labels in LABELS.items():
-        # A failed import that has no rule of its own is `import-failed`.
-        right = set(Rule).intersection(labels) or {Rule.IMPORT_FAILED}
+        right = set(Rule).intersection(labels)
         if not right.intersection(each.rule for each in explain_log(text)):
             missed.add(text)
 
