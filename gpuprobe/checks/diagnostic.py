@@ -29,6 +29,8 @@ class Symptoms(NamedTuple):
     """The files in which that signal can arise; none stands for any."""
     skipped: Sequence[str] = ()
     """Extension modules that Python passes over, and so does not find."""
+    absent: Sequence[str] = ()
+    """Top-level packages that Python does not find, or finds empty."""
     guarded: Sequence[str] = ()
     """Files whose package may hide the loader's error behind one of its own."""
 

@@ -18,6 +18,8 @@ class Stage(StrEnum):
     """A failure of a file that nothing loads."""
     BUILD = "detect"
     """Every resolution, healthy or not."""
+    ENVIRONMENT = "judge_environment"
+    """An environment that has lost its Python or its packages' files."""
     STORE = "detect_in_store"
     """Every resolution of a Nix store path."""
     TAGS = "judge_tags"
@@ -82,9 +84,11 @@ RULES = (
     RuleSpec(Rule.MISSING_LIBRARY, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.UNDEFINED_SYMBOL, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.MISSING_VERSION, "loading", (Stage.FAILURES, Stage.UNUSED)),
-    RuleSpec(Rule.BAD_ELF, "loading", (Stage.FAILURES, Stage.UNUSED, Stage.MACHINE)),
+    RuleSpec(
+        Rule.BAD_ELF, "loading", (Stage.FAILURES, Stage.UNUSED, Stage.ENVIRONMENT, Stage.MACHINE)
+    ),
     RuleSpec(Rule.WRONG_ARCHITECTURE, "loading", (Stage.FAILURES, Stage.UNUSED)),
-    RuleSpec(Rule.PYTHON_ABI, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.PYTHON_ABI, "loading", (Stage.FAILURES, Stage.UNUSED, Stage.ENVIRONMENT)),
     RuleSpec(Rule.WHEEL_TAG, "loading", (Stage.TAGS,)),
     RuleSpec(Rule.EXEC_STACK, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.LOAD_ORDER, "loading", (Stage.BUILD,)),

@@ -12,7 +12,7 @@ from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.soname import is_library_name
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.local import LOCAL
-from gpuprobe.inventory import nix
+from gpuprobe.inventory import archives, nix
 from gpuprobe.inventory.interpreter import (
     path_entries,
     python_in,
@@ -21,14 +21,18 @@ from gpuprobe.inventory.interpreter import (
     version_in,
 )
 from gpuprobe.inventory.layout import enclosing_prefix, enclosing_site, layout_of, top_modules
+from gpuprobe.inventory.sites import dangling_modules
 from gpuprobe.inventory.walk import Walk
 from gpuprobe.inventory.wrappers import read_wrapper, script_facts, settings_by_program
 from gpuprobe.model.build import Interpreter, Inventory, Layout, NativeFile
 from gpuprobe.model.errors import InputError, UnsupportedInputError
 from gpuprobe.model.nix_store import store_path
+from gpuprobe.model.phrases import some
 
 _PREFIXES = (Layout.NIX, Layout.VENV, Layout.CONDA, Layout.PREFIX)
+_UNPACK = "unpack into a folder and give that, or for an image its root as --sysroot"
 _WITH_SITES = (*_PREFIXES, Layout.SITE_PACKAGES)
+_INSTALLED = (Layout.VENV, Layout.CONDA, Layout.PREFIX, Layout.SITE_PACKAGES)
 
 
 def read_inventory(
@@ -56,8 +60,10 @@ def read_inventory(
     own = outputs if layout is Layout.NIX else filter(None, [store_path(top)])
     inputs = nix.propagated(fs, own)
     own_sites = list(_own_sites(fs, layout, folder, outputs))
+    stale, other = _venv_versions(top, own_sites if layout is Layout.VENV else [], python, store)
+    own_sites = [each for each in own_sites if each not in stale]
     walked = whole or not layout.is_environment
-    walk = _walk(path, top, layout, outputs, store) if walked else Walk(store)
+    walk = _walk(path, top, layout, outputs, store, stale) if walked else Walk(store)
     programs = [f"{each}/bin/{name}" for each in outputs for name in fs.names(f"{each}/bin")]
     programs = programs if layout is Layout.NIX else []
     scripts = [script_facts(fs, program) for program in programs]
@@ -95,6 +101,10 @@ def read_inventory(
         settings=settings,
         oddities=tuple(walk.oddities),
         walked=walked,
+        archives=tuple(sorted((*walk.archives, *walk.payloads))),
+        stale_sites=stale,
+        other_python=other,
+        dangling=tuple(dangling_modules(fs, own_sites if layout in _INSTALLED else ())),
     )
 
 
@@ -103,7 +113,7 @@ def with_files(build: Inventory, store: ElfCache) -> Inventory:
     if build.walked:
         return build
     outputs = list(build.outputs)
-    walk = _walk(build.path, build.root, build.layout, outputs, store)
+    walk = _walk(build.path, build.root, build.layout, outputs, store, build.stale_sites)
     sites = list(_own_sites(store.fs, build.layout, build.root, outputs))
     return build._replace(files=_place(walk, sites, build.layout), walked=True)
 
@@ -149,7 +159,23 @@ def _locate(fs: FileSystem, path: str, location: str | None) -> tuple[str, str]:
     return given, real if fs.is_dir(real) else given
 
 
-def _walk(path: str, top: str, layout: Layout, outputs: list[str], store: ElfCache) -> Walk:
+def _venv_versions(
+    top: str, sites: list[str], given: Interpreter | None, store: ElfCache
+) -> tuple[tuple[str, ...], Interpreter | None]:
+    """`Inventory.stale_sites` and `other_python`. A venv's link follows its Python's upgrades."""
+    path = None if given or not sites else python_in(store.fs, top)
+    python = given or (read_interpreter(path, store) if path else None)
+    if not (python and python.version and store.fs.exists(python.path)):
+        return (), None
+    stale = tuple(each for each in sites if version_in(each) not in (python.version, None))
+    if len(stale) < len(sites):
+        return stale, None
+    return (), python if stale and not given else None
+
+
+def _walk(
+    path: str, top: str, layout: Layout, outputs: list[str], store: ElfCache, stale: Sequence[str]
+) -> Walk:
     fs, walk = store.fs, Walk(store)
     if layout is Layout.FILE:
         content = store.open(top)
@@ -157,14 +183,18 @@ def _walk(path: str, top: str, layout: Layout, outputs: list[str], store: ElfCac
             unchecked = content.defect in (Defect.FOREIGN, Defect.SPECIAL, Defect.UNREADABLE)
             plain = content.defect in (Defect.NOT_ELF, Defect.EMPTY) and not is_library_name(top)
             wrapper = read_wrapper(fs, top) if plain else None
+            head = fs.read_bytes(top, archives.HEAD_BYTES) or b""
+            if plain and (archives.is_archive_name(top) or archives.is_zip_application(head)):
+                raise UnsupportedInputError(f"{path}: an archive; {_UNPACK}")
             if wrapper is None and (unchecked or plain):
                 kind = UnsupportedInputError if content.defect is Defect.FOREIGN else InputError
                 raise kind(f"{path} {content.reason}")
             top = wrapper.program if wrapper else top
         walk.native += [] if top.endswith(".py") else [top]
+        walk.payloads += [top] if archives.has_payload(content) else []
         return walk
     # A base conda environment also holds its package cache and the other environments.
-    skip = [f"{top}/pkgs", f"{top}/envs"] if layout is Layout.CONDA else []
+    skip = [f"{top}/pkgs", f"{top}/envs"] if layout is Layout.CONDA else [*stale]
     skip += ["/dev", "/proc", "/sys"] if top == "/" else []
     for output in outputs:
         walk.add(output, skip)
@@ -177,10 +207,12 @@ def _walk(path: str, top: str, layout: Layout, outputs: list[str], store: ElfCac
         raise UnsupportedInputError(
             f"{path} holds only Mach-O or PE binaries; gpuprobe checks Linux builds"
         )
-    # A Nix `dist` output is such a folder too, but its wheel is checked where it was installed.
     bare = layout is Layout.FOLDER and not walk.native and not walk.python_folders
     if bare and any(name.lower().endswith(".whl") for name in fs.names(top)):
         raise InputError(f"{path}: a folder of wheels; name them, as in {path.rstrip('/')}/*.whl")
+    if walk.archives and len(walk.archives) == walk.files:
+        names = some(sorted(map(os.path.basename, walk.archives)))
+        raise UnsupportedInputError(f"{path} holds only archives ({names}); {_UNPACK}")
     if not walk.files:
         raise InputError(f"{path}: an empty folder, with nothing but folders in it")
     return walk

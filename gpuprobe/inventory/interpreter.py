@@ -52,7 +52,7 @@ def read_interpreter(path: str, store: ElfCache) -> Interpreter:
     real = fs.real(program)
     elf = store.open(real)
     needed = " ".join(elf.needed) if isinstance(elf, ElfFile) else ""
-    venv = _venv_settings(fs, f"{prefix}/pyvenv.cfg")
+    venv = venv_settings(fs, prefix)
     home = venv["home"] if venv.get("home", "").startswith("/") else None
     base = os.path.dirname(home or os.path.dirname(real))
     if not sites_in(fs, base) and not fs.is_dir(f"{base}/lib"):
@@ -97,8 +97,9 @@ def _unwrap(fs: FileSystem, path: str) -> tuple[str, tuple[Setting, ...]]:
     return path, tuple(settings)
 
 
-def _venv_settings(fs: FileSystem, path: str) -> dict[str, str]:
-    pairs = (line.partition("=") for line in (fs.read_text(path, 1 << 16) or "").splitlines())
+def venv_settings(fs: FileSystem, prefix: str) -> dict[str, str]:
+    text = fs.read_text(f"{prefix}/pyvenv.cfg", 1 << 16) or ""
+    pairs = (line.partition("=") for line in text.splitlines())
     return {key.strip().lower(): value.strip() for key, _, value in pairs if "\0" not in value}
 
 

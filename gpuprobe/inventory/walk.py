@@ -11,13 +11,14 @@ from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import ET_DYN, ET_EXEC, MAGIC
 from gpuprobe.elf.soname import is_library_name
+from gpuprobe.inventory import archives
 from gpuprobe.model import limits
 from gpuprobe.model.build import UnreadablePath
 from gpuprobe.model.errors import LimitError
 from gpuprobe.model.nix_store import store_path
 
 _SKIPPED = frozenset({"__pycache__", ".git", "conda-meta", ".build-id"})
-_ENDINGS = """a bc c cc cmake cpp css csv cu cubin cuh debug gz h hpp html inc inl jinja js json md
+_ENDINGS = """a bc c cc cmake cpp css csv cu cubin cuh debug h hpp html inc inl jinja js json md
 mo npy npz o pc png pxd py pyc pyi pyx rst svg tcl toml txt typed xml yaml yml"""
 _SOURCES_AND_DATA = frozenset(_ENDINGS.split())
 _FOREIGN = frozenset({"dll", "dylib", "exe", "pyd"})
@@ -31,6 +32,9 @@ class Walk:
         self._store, self._fs = store, store.fs
         self._visited: set[Hashable] = set()
         self.native: list[str] = []
+        self.archives: list[str] = []
+        self.payloads: list[str] = []
+        """The programs among `native` that carry an archive."""
         self.oddities: list[UnreadablePath] = []
         self.foreign = 0
         """Mach-O and PE files."""
@@ -67,6 +71,10 @@ class Walk:
                 if is_folder:
                     self.files -= 1
                     pending.appendleft((path, depth + 1))
+                elif archives.is_archive_name(name) and self._fs.is_file(path):
+                    self.archives.append(path)
+                elif dot and ending in archives.COMPRESSED_ENDINGS:
+                    continue
                 elif dot and ending in _FOREIGN:
                     self.foreign += 1
                     self.launchers += ending == "exe"
@@ -107,12 +115,15 @@ class Walk:
         if library:
             self._keep(path)
         elif stat.S_ISREG(mode) and (mode & 0o111 or path.endswith(f"/bin/{name}")):
-            head = self._fs.read_bytes(path, 4)
-            if head == MAGIC:
-                self._keep(path)
-            elif head is None:
+            head = self._fs.read_bytes(path, archives.HEAD_BYTES)
+            if head is None:
                 self.oddities.append(UnreadablePath(path, "a file that cannot be read"))
-            elif head in (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0"):
+            elif head.startswith(MAGIC):
+                self._keep(path)
+                self.payloads += [path] if archives.has_payload(self._store.open(path)) else []
+            elif archives.is_zip_application(head):
+                self.archives.append(path)
+            elif head[:4] in (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0"):
                 self.foreign += 1
         return False
 

@@ -134,6 +134,21 @@ class Inventory(NamedTuple):
     oddities: tuple[UnreadablePath, ...] = ()
     walked: bool = True
     """False for an environment of which only some imports are checked."""
+    archives: tuple[str, ...] = ()
+    """Files whose contents were not read: archives, and programs that carry one."""
+    user_site: str | None = None
+    """The one of `sites` that is the user's own, under ~/.local."""
+    stale_sites: tuple[str, ...] = ()
+    """A venv's site-packages for Pythons that it no longer runs, beside that of its own."""
+    other_python: Interpreter | None = None
+    """What a venv really runs, where that is of a version for which it has no site-packages."""
+    dangling: tuple[str, ...] = ()
+    """Top-level modules and packages' `__init__.py` files that are links to nothing."""
+
+    @property
+    def main_sites(self) -> tuple[str, ...]:
+        """The first of its own folders on Python's path, if it has any."""
+        return tuple(each for each in self.sites if each != self.user_site)[:1]
 
     @property
     def wrapped(self) -> dict[str, dict[str, str]]:

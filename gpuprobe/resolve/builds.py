@@ -17,7 +17,9 @@ from gpuprobe.inventory.build import (
     this_interpreter,
     with_files,
 )
+from gpuprobe.inventory.images import refuse_image
 from gpuprobe.inventory.interpreter import python_in, read_interpreter
+from gpuprobe.inventory.sites import dangling_modules, with_user_site
 from gpuprobe.model.build import Interpreter, Inventory, Layout
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import Host
@@ -61,6 +63,8 @@ def open_build(
                 caches = Caches(fs, caches.sysroot, caches.mounts)
                 yield Opened(_with_modules(build, options, fs), caches, rename)
             return
+        if path and not alone:  # Alone, it meets no host's libraries.
+            refuse_image(path, location, caches.fs)
         local = not caches.sysroot
         build = read_inventory(
             path,
@@ -75,6 +79,7 @@ def open_build(
             build = _without_interpreter(build, build.interpreter)
         if not host.live and local and not python:
             build = _with_hosts_interpreter(build, caches)
+        build = with_user_site(build, host.environment, caches.fs)
         yield Opened(_with_modules(build, options, caches.fs), caches)
     except BadElfError as error:
         # Tables are read on demand, so a file that the loader found sound can still fail.
@@ -113,6 +118,7 @@ def imported_build(search_path: Sequence[str], options: Options, caches: Caches)
         outputs=sites,
         sites=sites,
         interpreter=interpreter,
+        dangling=tuple(dangling_modules(caches.fs, sites)),
     )
 
 
@@ -147,6 +153,8 @@ def _without_interpreter(build: Inventory, python: Interpreter) -> Inventory:
 
 def _with_hosts_interpreter(build: Inventory, caches: Caches) -> Inventory:
     """A venv that links to /usr/bin/python3 runs each host's own, and not this machine's."""
+    if build.other_python and caches.fs.real(build.other_python.path).startswith("/usr/"):
+        build = build._replace(other_python=None)
     python = build.interpreter
     if python is None:
         return build

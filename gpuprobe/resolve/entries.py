@@ -246,7 +246,7 @@ class EntryFinder:
         build = self._build
         native = {file.package for file in self._processes.files}
         shared = build.layout.is_environment
-        for site in build.sites[:1]:
+        for site in build.main_sites:
             tops = top_modules(self._fs, site, self._fs.names(site)) if shared else build.modules
             for top in (each for each in tops if "." not in each and each not in native):
                 names = self._library_strings(site, top)

@@ -51,6 +51,7 @@ def loading_gaps(resolution: Resolution, *, of_host: bool = True) -> Iterator[No
     for path, what, may_hide in resolution.build.oddities:
         if may_hide:
             yield NotChecked(resolution.short(path), what)
+    yield from _unread_gaps(resolution)
     yield from _caveat_gaps(resolution, resolution.caveats)
     for site in (each for each in resolution.build.sites if each.startswith(resolution.build.root)):
         for name in filter(_IMPORT_HOOK.fullmatch, resolution.fs.names(site)):
@@ -58,6 +59,21 @@ def loading_gaps(resolution: Resolution, *, of_host: bool = True) -> Iterator[No
                 f"the editable install behind {name}",
                 "an import hook finds its files; check its folder, or use `gpuprobe imports`",
             )
+
+
+def _unread_gaps(resolution: Resolution) -> Iterator[NotChecked]:
+    """Under `--import`, only what the import reaches is asked about."""
+    build = resolution.build
+    if resolution.options.imports:
+        return
+    if build.archives:
+        names = some([resolution.short(each) for each in build.archives], 2)
+        yield NotChecked(f"what is in {names}", "archives are not opened")
+    for site in build.stale_sites:
+        yield NotChecked(resolution.short(site), "the venv's Python is of another version")
+    if build.user_site and build.layout.is_environment:
+        why = "its Python imports from there too; give it as a path, or name a module with --import"
+        yield NotChecked(f"the user site {build.user_site}", why)
 
 
 def further_gaps(resolution: Resolution, caveats: Iterable[Caveat]) -> Iterator[NotChecked]:

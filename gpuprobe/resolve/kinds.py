@@ -20,7 +20,7 @@ def files_by_kind(
 ) -> dict[EntryKind, list[NativeFile]]:
     """`is_imported(site, package, path)` searches a package's sources for an import of a file."""
     kinds: dict[EntryKind, list[NativeFile]] = {kind: [] for kind in EntryKind}
-    sites = processes.build.sites[:1]
+    sites = processes.build.main_sites
     for file in _distinct_files(processes):
         kind = _kind(processes, file, is_imported)
         if kind is EntryKind.EXTENSION and not file.site:

@@ -99,7 +99,7 @@ class _Tools:
         self._resolution, self._fs, self._host = resolution, resolution.fs, resolution.host
         self._described = resolution.system.described
         self._variables = self._host.environment
-        self._prefixes = [*filter(None, map(enclosing_prefix, resolution.build.sites[:1]))]
+        self._prefixes = [*filter(None, map(enclosing_prefix, resolution.build.main_sites))]
 
     def lack_of(self, tool: str) -> Lack | Unknown | None:
         finders = {

@@ -21,7 +21,7 @@ def diagnose(resolution: Resolution) -> list[Problem]:
     cases = [
         Case(entry, failure, failure.requester, resolution.importance(entry).level)
         for entry in resolution.entries
-        if not fixed_order(resolution, entry)
+        if not fixed_order(resolution, entry) and not _dangles(resolution, entry.path)
         for failure in entry.load.failures
         if not lacks_only_driver(failure)
     ]
@@ -29,6 +29,7 @@ def diagnose(resolution: Resolution) -> list[Problem]:
     diagnosis = Diagnosis(resolution, used)
     python = resolution.build.interpreter
     reached = {
+        Stage.ENVIRONMENT: bool(resolution.build.other_python or resolution.build.dangling),
         Stage.FAILURES: bool(used),
         Stage.BUILD: True,
         Stage.STORE: resolution.build.layout is Layout.NIX,
@@ -42,6 +43,13 @@ def diagnose(resolution: Resolution) -> list[Problem]:
 
         problems += unused_failures(resolution, unused)
     return problems
+
+
+def _dangles(resolution: Resolution, path: str) -> bool:
+    """Where whole packages are links to nothing, one finding speaks for all their files."""
+    dangling = resolution.build.dangling
+    packages = tuple(each.removesuffix("__init__.py") for each in dangling if each.endswith(".py"))
+    return path.startswith(packages) and not resolution.fs.exists(path)
 
 
 def _by_use(cases: list[Case[Any]]) -> tuple[list[Case[Any]], list[Case[Any]]]:

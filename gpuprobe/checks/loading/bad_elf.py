@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,10 +22,12 @@ from gpuprobe.fixes.actions import Action, Manual
 from gpuprobe.loader.records import Failure, Missing, Refused
 from gpuprobe.loader.refusal import refusal
 from gpuprobe.model.finding import Rule, Severity
+from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
 
 if TYPE_CHECKING:
     from gpuprobe.model.machine import Machine
+    from gpuprobe.pyimport.trace import Trace
 
 _FIXES = {
     Defect.LFS_POINTER: (
@@ -93,6 +96,53 @@ class BadFile(NamedTuple):
             return Manual(_FIXES[self.defect])
         unowned = "rebuild it, or copy it again from where it was built"
         return remedies.reinstall(self.library.origin, unowned)
+
+
+class DanglingPackages(NamedTuple):
+    """Packages that were installed as links into a folder that has lost their files."""
+
+    names: tuple[str, ...]
+    links: tuple[str, ...]
+    store: str
+
+    def diagnostic(self, require_gpu: bool) -> Diagnostic:
+        fix = (
+            f"bring back {self.store}, or install the packages again as copies "
+            "(with uv: --reinstall --link-mode copy)"
+        )
+        return Diagnostic(
+            Rule.BAD_ELF,
+            Severity.ERROR,
+            self.links[0],
+            self.names[0],
+            f"the files of {some(self.names)} are links to nothing, in {self.store}",
+            [Manual(fix)],
+            {"files": list(self.links), "modules": list(self.names), "target": self.store},
+            problem=self,
+            symptoms=Symptoms(absent=self.names),
+        )
+
+
+def judge_environment(diagnosis: Diagnosis) -> Iterator[DanglingPackages]:
+    resolution = diagnosis.resolution
+    links = {
+        name_of(each.removesuffix("/__init__.py")).removesuffix(".py"): each
+        for each in resolution.build.dangling
+    }
+    if named := resolution.options.imports:
+        wanted = {each.partition(".")[0] for each in named}.union(*map(_needed, resolution.traces))
+        links = {name: link for name, link in links.items() if name in wanted}
+    if links:
+        store = os.path.commonpath([os.path.dirname(resolution.fs.real(e)) for e in links.values()])
+        yield DanglingPackages(tuple(links), tuple(links.values()), store)
+
+
+def _needed(trace: Trace) -> set[str]:
+    """The top-level packages that an import cannot do without."""
+    modules = [trace.root]
+    for module in modules:
+        modules += [each for each in module.needs if each not in modules]
+    return {name for each in modules for name in (each.top, *each.lacks)}
 
 
 def diagnose(diagnosis: Diagnosis) -> Iterator[BadFile]:

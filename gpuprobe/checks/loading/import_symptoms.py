@@ -63,6 +63,8 @@ def _explains_signal(symptoms: Symptoms, severity: Severity, death: Signalled) -
 
 
 def _explains_exception(symptoms: Symptoms, severity: Severity, raised: Uncaught) -> bool:
+    if any(each.module.partition(".")[0] in symptoms.absent for each in raised.chain):
+        return True
     skipped = {os.path.basename(file).partition(".")[0] for file in symptoms.skipped}
     errors = (each for each in raised.chain if each.kind in ("ImportError", "ModuleNotFoundError"))
     if any(skipped.intersection(re.findall(r"'(?:\w+\.)*(\w+)'", e.text)[:1]) for e in errors):
