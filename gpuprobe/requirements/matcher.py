@@ -214,7 +214,7 @@ class _Matcher:
             suffixes = exact or import_suffixes(python.version, self._linker.architecture, tags)
             if set(tags).isdisjoint(suffixes):
                 path = use.file.removesuffix(".so").rpartition(".")[0] + tags[0]
-                yield ForeignPython(use, (path,), suffixes, python.path)
+                yield ForeignPython(use, (path,), suffixes, python.path, python.assumed)
 
 
 def _importance(use: Use) -> Importance:
