@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import nullcontext
+from fnmatch import fnmatch
 from pathlib import Path
 
 from benchmarks.surveying import breaks, installs, opinions
@@ -52,7 +53,11 @@ class Trials:
     def _draw(self, draws):
         """The interpreter's own files are spared, and those of the modules before each."""
         spared = self._recipe.get("spare", ())
-        taken = {path for path, owner in self._owners.items() if owner in spared}
+        taken = {
+            path
+            for path, owner in self._owners.items()
+            if any(fnmatch(owner, each) for each in spared)
+        }
         for module, real in self._intact.items():
             own = {path for path in real.mapped if path.startswith(f"{self._folder}/")}
             fresh = {path for path in own - taken if "/lib-dynload/" not in path}
