@@ -36,6 +36,8 @@ def main(report, *names):
             (ctypes.CDLL if "/" in name else importlib.import_module)(name)
     except BaseException as raised:
         error = f"{type(raised).__name__}: {raised}"
+        if "cannot open shared object file" in error and not refusals:  # As under cffi.
+            refusals.append(error)
     with open("/proc/self/maps") as maps:
         mapped = sorted({line[line.index("/") :].strip() for line in maps if ".so" in line})
     with open(report, "w") as file:
