@@ -45,7 +45,8 @@ def without_doubt(finding: Finding, diagnostics: Sequence[Diagnostic]) -> Findin
         return finding
     cause = finding.rule, finding.file, finding.subject
     own = next(e for e in diagnostics if e.undecided and (e.rule, e.file, e.subject) == cause)
-    plain = (own.undoubted or own)._replace(undecided=(), replaces=own.replaces)
+    plain = own.undoubted or own
+    plain = plain._replace(severity=finding.severity, undecided=(), replaces=own.replaces)
     return replace(plain.finding(), host=finding.host, path=finding.path)
 
 
