@@ -132,6 +132,8 @@ class _Scales:
         """The environment's: the build's own, and those of what it depends on."""
         processes, fs = self._processes, self._processes.fs
         paths = [*(file.path for file in processes.files), *processes.origins.claims]
+        if not processes.files:  # As for `gpuprobe imports`, whose build is Python's path alone.
+            paths += (path for site in self._build.sites for path in fs.files_under(site))
         paths += (f"{top}/lib/{n}" for top in self._build.inputs for n in fs.names(f"{top}/lib"))
         return [path for path in dict.fromkeys(paths) if ".so" in os.path.basename(path)]
 

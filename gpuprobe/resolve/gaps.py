@@ -16,6 +16,8 @@ from gpuprobe.resolve.resolution import Resolution
 _SHOWN = 4
 # As setuptools, meson-python and scikit-build-core name theirs.
 _IMPORT_HOOK = re.compile(r"__editable___\w+_finder\.py|_\w+_editable(?:_loader)?\.py")
+# Every Python has pip's wheel, and many packages have archives among their test data.
+_NEVER_LOADED = re.compile(r"/(?:ensurepip|tests?)/")
 MUSL = Topic.MUSL.not_checked("only glibc's loader is modelled")
 
 
@@ -66,9 +68,9 @@ def _unread_gaps(resolution: Resolution) -> Iterator[NotChecked]:
     build = resolution.build
     if resolution.options.imports:
         return
-    if build.archives:
-        names = some([resolution.short(each) for each in build.archives], 2)
-        yield NotChecked(f"what is in {names}", "archives are not opened")
+    names = (resolution.short(each) for each in build.archives)
+    if archives := [name for name in names if not _NEVER_LOADED.search(name)]:
+        yield NotChecked(f"what is in {some(archives, 2)}", "archives are not opened")
     for site in build.stale_sites:
         yield NotChecked(resolution.short(site), "the venv's Python is of another version")
     if build.user_site and build.layout.is_environment:

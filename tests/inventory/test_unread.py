@@ -42,6 +42,7 @@ def test_one_archive_is_refused(archives, name):
 
 def test_archives_beside_other_files_are_listed(build, archives):
     build.library("dist/libone.so")
+    build.write("dist/pkg/tests/sample.zip")
 
     assert gaps(archives) == ["what is in app, env.tar.gz"]
 
