@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gpuprobe.api.explain import explain as explain
     from gpuprobe.api.explain import explain_log as explain_log
     from gpuprobe.api.explain import rules as rules
+    from gpuprobe.api.fix import fix as fix
     from gpuprobe.api.host import check_host as check_host
     from gpuprobe.api.host import host_profile as host_profile
     from gpuprobe.api.host import probe_host as probe_host
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from gpuprobe.api.inquiry import why as why
     from gpuprobe.api.requires import requirements_document as requirements_document
     from gpuprobe.api.requires import requires as requires
+    from gpuprobe.fixes.plan import Plan as Plan
+    from gpuprobe.fixes.plan import Step as Step
     from gpuprobe.model.difference import Difference as Difference
     from gpuprobe.model.errors import GpuprobeError as GpuprobeError
     from gpuprobe.model.errors import InputError as InputError
@@ -46,6 +49,9 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "bug_report": "api.bug_report",
     "check": "api.check",
+    "fix": "api.fix",
+    "Plan": "fixes.plan",
+    "Step": "fixes.plan",
     "tree": "api.inquiry",
     "why": "api.inquiry",
     "SymbolStory": "model.inquiry",

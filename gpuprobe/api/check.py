@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from gpuprobe.api.commands import with_installers
 from gpuprobe.api.paths import for_user
 from gpuprobe.checks.cpu import judge_cpu
 from gpuprobe.checks.diagnostic import Diagnostic, outcomes
@@ -23,7 +24,7 @@ from gpuprobe.policy.apply import Policy
 from gpuprobe.resolve.builds import Opened, imported_build, open_build
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.cpu import cpu_summary
-from gpuprobe.resolve.resolution import resolve
+from gpuprobe.resolve.resolution import Resolution, resolve
 from gpuprobe.resolve.target import Target
 from gpuprobe.resolve.validation import validate
 
@@ -72,12 +73,16 @@ class CheckRun:
     """One check of some paths on some hosts, and its results so far, before any policy."""
 
     def __init__(
-        self, options: Options, paths: Sequence[str], progress: Progress | None = None
+        self,
+        options: Options,
+        paths: Sequence[str],
+        progress: Progress | None = None,
+        hosts: Sequence[Host] | None = None,
     ) -> None:
         self._started = time.perf_counter()
         validate(options)
         self.options, self._given, self.tell = options, paths, progress or (lambda _: None)
-        self.hosts = hosts_for(options, paths)
+        self.hosts = tuple(hosts or hosts_for(options, paths))
         self.caches = Caches.of(options)
         self.diagnostics: list[Diagnostic] = []
         """The typed form of each finding."""
@@ -96,7 +101,9 @@ class CheckRun:
                 if is_saved(path):
                     self._check_saved(path)
                     continue
-                with open_build(path, self.options, self.caches, self.hosts[0]) as opened:
+                with open_build(
+                    path, self.options, self.caches, self.hosts[0], view=self.view
+                ) as opened:
                     self._check(opened)
             except GpuprobeError as error:
                 unsupported = isinstance(error, UnsupportedInputError)
@@ -106,14 +113,35 @@ class CheckRun:
         """What importing `options.imports` loads, with the paths as Python's search path."""
         self._check(Opened(imported_build(self._given, self.options, self.caches), self.caches))
 
+    def view(self, caches: Caches) -> Caches:
+        """The files to judge in place of the target's. `fix` overrides this and the next two."""
+        return caches
+
+    def resolved(self, resolution: Resolution) -> None:
+        """Called for each kind of host."""
+
+    def diagnosed(self, own: Diagnostic, shown: Diagnostic, hosts: Sequence[str]) -> None:
+        """Called with each diagnostic, in the target's paths and in the user's."""
+
+    def _for_user(
+        self, results: Iterable[Diagnostic | Outcome], target: Target, opened: Opened | None = None
+    ) -> Iterator[Diagnostic | Outcome]:
+        for own in with_installers(results, target, opened and opened.build):
+            shown = for_user(own, opened) if opened else own
+            if isinstance(own, Diagnostic) and isinstance(shown, Diagnostic):
+                self.diagnosed(own, shown, self._alike[target.host])
+            yield shown
+
     def _check(self, opened: Opened) -> None:
         build, options = opened.build, self.options
         judged = []
         files, summary = 0, ""
         for host in self._alike:
             self.tell(f"checking {build.path} for {host.name}")
-            facts = gather(resolve(build, Target(host, options, opened.caches)))
-            results = [for_user(each, opened) for each in judge(facts, host, options)]
+            target = Target(host, options, opened.caches)
+            self.resolved(resolution := resolve(build, target))
+            facts = gather(resolution)
+            results = list(self._for_user(judge(facts, host, options), target, opened))
             self.diagnostics += (each for each in results if isinstance(each, Diagnostic))
             judged.append(outcomes(results))
             parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
@@ -130,8 +158,10 @@ class CheckRun:
         options = replace(self.options, require_gpu=self.options.require_gpu or saved.require_gpu)
         judged = []
         for host in self._alike:
-            matches = match_saved(path, saved, Target(host, options, self.caches))
-            judged.append(outcomes(each for pair in matches for each in judge(*pair, options)))
+            target = Target(host, options, self.caches)
+            matches = match_saved(path, saved, target)
+            results = (each for pair in matches for each in judge(*pair, options))
+            judged.append(outcomes(self._for_user(results, target)))
         summaries = dict.fromkeys(filter(None, (each.cuda.summary() for each in saved.builds)))
         files = sum(each.files for each in saved.builds)
         self._record(CheckedPath(path, (), files, "; ".join(summaries)), judged)

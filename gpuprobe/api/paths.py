@@ -18,7 +18,17 @@ if TYPE_CHECKING:
     from gpuprobe.model.inquiry import SymbolStory, TreeNode
 
 # Folders that the target's loader searches, which mean nothing on this machine.
-_TARGETS_OWN = ("searched", "folder", "value", "target", "before", "after")
+_TARGETS_OWN = (
+    "searched",
+    "folder",
+    "value",
+    "target",
+    "before",
+    "after",
+    "provides",
+    "source",
+    "rest",
+)
 
 
 def for_user(result: Diagnostic | Outcome, opened: Opened) -> Diagnostic | Outcome:

@@ -67,7 +67,8 @@ class Diagnostic(NamedTuple):
             from gpuprobe.model import replaced
 
             details[replaced.KEY] = [replaced.summary(each.finding()) for each in self.replaces]
-        return Finding(*self[:5], fix, details, tuple(self.evidence))
+        actions = tuple(each.record() for each in self.fixes)
+        return Finding(*self[:5], fix, details, tuple(self.evidence), actions=actions)
 
 
 Result = Diagnostic | NotChecked

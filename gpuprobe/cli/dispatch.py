@@ -28,6 +28,7 @@ exit status: 0 no error, 1 errors, 2 it could not check
 """
 COMMANDS = {
     "check": "will this build load and run? Never runs the build's code",
+    "fix": "the shortest plan that mends the errors, checked on an overlay. Changes nothing",
     "imports": "the static check, then a real import, with its failure explained",
     "tree": "which libraries load with a file, and by which rule",
     "why": "who needs a symbol, and who defines it",

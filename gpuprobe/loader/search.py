@@ -73,6 +73,8 @@ class Search:
                 unreadable = unreadable or refused
             elif isinstance(content, ElfFile) and content.architecture != self.runtime.architecture:
                 passed_over.append((path, str(content.architecture)))
+            elif (promised := self.system.host.promised) and self.system.fs.real(path) in promised:
+                return Found(path, Assumed(name, None), via)
             else:
                 return Found(path, content, via)
         if unreadable:

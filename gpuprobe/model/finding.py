@@ -94,6 +94,8 @@ class Finding:
     host: str = "local"
     path: str = ""
     """The checked path, as the user gave it."""
+    actions: tuple[Mapping[str, Any], ...] = field(default=(), compare=False)
+    """The alternatives that `fix` puts in words, the best first, as JSON values."""
 
 
 class Topic(StrEnum):

@@ -86,6 +86,10 @@ class Host:
     """Which of gcc, clang and nvcc a profile lists. This machine's are looked for on disk."""
     environment: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The variables that loading sees. A profile has at most LD_LIBRARY_PATH."""
+    system: str | None = None
+    """A profile's distribution: "Ubuntu 24.04 LTS". This machine's is read from its files."""
+    promised: frozenset[str] = frozenset()
+    """The real paths of libraries that a plan would install. They may define any symbol."""
 
 
 def refuses_executable_stacks(glibc: Version | None, environment: Mapping[str, str]) -> bool:

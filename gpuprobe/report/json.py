@@ -35,7 +35,7 @@ def document(report: Report) -> dict[str, Any]:
         "schema": SCHEMA,
         "gpuprobe": __version__,
         "verdict": report.verdict,
-        "findings": [_finding(each) for each in report.findings],
+        "findings": [finding_document(each) for each in report.findings],
         "hosts": [
             {"name": host, "verdict": host_verdict(report, of_host[host])} for host in report.hosts
         ],
@@ -61,7 +61,7 @@ def document(report: Report) -> dict[str, Any]:
     }
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
+def finding_document(finding: Finding) -> dict[str, Any]:
     return {
         "rule": finding.rule,
         "severity": finding.severity,
@@ -71,6 +71,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "subject": finding.subject,
         "message": finding.message,
         "fix": finding.fix,
+        "actions": list(finding.actions),
         "details": dict(finding.details),
     }
 

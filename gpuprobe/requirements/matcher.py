@@ -18,7 +18,7 @@ from gpuprobe.checks.loading.bad_elf import BadFile
 from gpuprobe.checks.loading.cases import Case, Library, Problem
 from gpuprobe.checks.loading.causes import missing_together
 from gpuprobe.checks.loading.python_abi import ForeignPython
-from gpuprobe.checks.loading.suppliers import supplier_of
+from gpuprobe.checks.loading.suppliers import cuda_hint
 from gpuprobe.checks.loading.wrong_architecture import ForeignFile
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import in_order
@@ -194,7 +194,7 @@ class _Matcher:
             failure.searched,
             copies=(Library(first.copy, _NO_PACKAGE),) if first.copy else (),
             passed_over=failure.passed_over,
-            supplier=supplier_of(first.name, [each.name for each in self._needs.libraries]),
+            neighbours=cuda_hint(each.name for each in self._needs.libraries),
         )
 
     def _foreign_modules(self) -> Iterator[ForeignPython]:

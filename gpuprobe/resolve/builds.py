@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -48,13 +48,23 @@ class Opened(NamedTuple):
 
 @contextmanager
 def open_build(
-    path: str, options: Options, caches: Caches, host: Host, *, alone: bool = False
+    path: str,
+    options: Options,
+    caches: Caches,
+    host: Host,
+    *,
+    alone: bool = False,
+    view: Callable[[Caches], Caches] = lambda caches: caches,
 ) -> Iterator[Opened]:
-    """With `alone`, gpuprobe's own interpreter and its packages stand in for nothing."""
+    """With `alone`, gpuprobe's own interpreter and its packages stand in for nothing.
+
+    `view` gives the files to read in place of the target's.
+    """
     folders = host.environment.get("PYTHONPATH", "").split(":")
     others = [os.path.abspath(each) for each in folders if LOCAL.is_dir(each)]
     try:
         location, python, caches = _locate(path, options, caches)
+        caches = view(caches)
         if location.lower().endswith(".whl") and caches.fs.is_file(location):
             from gpuprobe.resolve.wheels import mounted_wheel
 

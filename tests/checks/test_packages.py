@@ -83,7 +83,7 @@ def test_a_range_that_explains_a_finding_is_its_cause(build, env):
     (finding,) = check(env).findings
 
     assert (finding.rule, finding.details["requirement"]) == ("numpy-abi", "numpy<1.27")
-    assert finding.fix.startswith("pip install 'numpy<1.27'")
+    assert "pip install 'numpy<1.27'" in finding.fix
 
 
 def test_a_range_is_the_cause_of_an_undefined_symbol(build, env):
@@ -174,7 +174,7 @@ def test_a_conda_dependency(build, version, found):
     report = check(build.root / "env")
 
     assert warnings(report) == found
-    assert all(each.fix.startswith("conda install 'base>=1.2,<2.0a0'") for each in report.findings)
+    assert all(each.actions[0]["packages"] == ["base>=1.2,<2.0a0"] for each in report.findings)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import gpuprobe
-from gpuprobe.fixes.actions import AddRunpath, Install, Patchelf, Reinstall, SetEnv, Symlink
+from gpuprobe.fixes.actions import AddRunpath, Install, Patchelf, Reinstall, SetEnv, Symlink, Tool
 from gpuprobe.model.build import Installer, Origin
 
 SHELL_WORDS = ["a$(touch marker)", "a;touch marker", "a'`touch marker`'", "a b", "a\n"]
@@ -30,9 +30,8 @@ NOT_NAMES = [
 
 def pasted(command, folder):
     """The arguments that a shell gives to each tool, which here only prints them."""
-    tools = "".join(
-        f'{each}() {{ printf "%s\\0" "$@"; }}; ' for each in ("pip", "conda", "patchelf")
-    )
+    tools = "".join(f'{each}() {{ printf "%s\\0" "$@"; }}; ' for each in ("pip", "patchelf"))
+    tools += "install() { :; }; mv() { :; }; "
     done = subprocess.run(["sh", "-c", tools + command], cwd=folder, capture_output=True, text=True)
     assert not (folder / "marker").exists()
     return done.stdout.split("\0")[:-1]
@@ -55,18 +54,20 @@ def test_what_is_no_package_name_gets_advice(installer, name):
     "name", ["torch==2.2+cpu", "base<3,>=2.1", "jax[cuda12]", "_openmp_mutex=4.5", "vision=*=cuda*"]
 )
 def test_a_requirement_reaches_the_installer_whole(tmp_path, name):
-    assert pasted(str(Install(Installer.PIP, (name,))), tmp_path) == ["install", name]
+    install = Install(Installer.PIP, (name,), tool=Tool("pip", ("pip",)))
+    assert pasted(str(install), tmp_path) == ["install", name]
 
 
 @pytest.mark.parametrize("name", SHELL_WORDS)
 def test_a_path_stays_one_argument(tmp_path, name):
-    assert pasted(str(AddRunpath(name, "$ORIGIN")), tmp_path) == ["--add-rpath", "$ORIGIN", name]
+    words = pasted(str(AddRunpath(name, "$ORIGIN")), tmp_path)
+    assert words == ["--add-rpath", "$ORIGIN", f"{name}.new"]
     assert pasted(f'{SetEnv("FOLDER", name)}; pip "$FOLDER"', tmp_path) == [name]
 
 
 @pytest.mark.parametrize("name", ["--debug", "@list"])
 def test_a_file_is_not_taken_for_an_option(tmp_path, name):
-    assert pasted(str(Patchelf(name, ())), tmp_path) == [f"./{name}"]
+    assert pasted(str(Patchelf(name, ())), tmp_path) == [f"./{name}.new"]
 
 
 @pytest.mark.parametrize("conda", [False, True])

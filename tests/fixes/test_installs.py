@@ -24,25 +24,25 @@ def mismatched_pair(build, requires, base="base"):
 
 def test_what_the_package_asks_for(build):
     mismatched_pair(build, ['base==3.0; python_version < "3"', "base==1.0"])
-    assert fix_of(build.root / "site").endswith("pip install base==1.0")
+    assert "pip install base==1.0 " in fix_of(build.root / "site")
 
 
 def test_the_package_that_others_reject_is_the_one_to_change(build):
     mismatched_pair(build, ["base==1.0"])
     build.distribution("server", "1", site="site", requires=["base==2.0", "vision==2.0"])
-    assert fix_of(build.root / "site").endswith("pip install vision==2.0")
+    assert "pip install vision==2.0 " in fix_of(build.root / "site")
 
 
 @pytest.mark.parametrize(("extra", "counts"), [("cuda", True), ("testing", False)])
 def test_what_a_third_package_asks_for(build, extra, counts):
     mismatched_pair(build, ["base"])
     build.distribution("server", "1", site="site", requires=[f'base>=3; extra == "{extra}"'])
-    assert fix_of(build.root / "site").endswith("pip install 'base>=3'") == counts
+    assert ("pip install 'base>=3' " in fix_of(build.root / "site")) == counts
 
 
 def test_a_library_of_nvidia_is_upgraded(build):
     mismatched_pair(build, ["nvidia-base"], "nvidia-base")
-    assert fix_of(build.root / "site").endswith("pip install --upgrade nvidia-base")
+    assert "pip install --upgrade nvidia-base " in fix_of(build.root / "site")
 
 
 def test_another_soname_from_a_version_that_is_rejected(build):
@@ -52,7 +52,7 @@ def test_another_soname_from_a_version_that_is_rejected(build):
     build.write("site/vision/__init__.py", "from . import _C")
     build.distribution("base", "1.0", [library], site="site")
     build.distribution("vision", "2.0", [module], site="site", requires=["base==2.0"])
-    assert fix_of(build.root / "site") == "pip install base==2.0"
+    assert "pip install base==2.0 " in fix_of(build.root / "site")
 
 
 def conda_record(build, name, version, files, depends=()):
@@ -70,14 +70,14 @@ def conda_program(build):
 def test_a_file_that_conda_installed_is_gone(build):
     conda_program(build)
     conda_record(build, "base", "2.1", ["lib/libbase.so.2"])
-    assert fix_of(build.root / "env").endswith("conda install --force-reinstall base=2.1")
+    assert fix_of(build.root / "env").endswith(" --force-reinstall base=2.1=0")
 
 
 def test_a_conda_package_outside_the_bounds_of_its_user(build):
     conda_program(build)
     build.library("env/lib/libbase.so.1").with_name("libbase.so").symlink_to("libbase.so.1")
     conda_record(build, "base", "1.4", ["lib/libbase.so.1"])
-    assert fix_of(build.root / "env") == "conda install 'base>=2.1,<3.0a0'"
+    assert fix_of(build.root / "env").endswith(f"--prefix {build.root}/env 'base>=2.1,<3.0a0'")
     assert "only libbase.so.1 is" in gpuprobe.check(build.root / "env").findings[0].message
 
 
@@ -87,10 +87,10 @@ def test_the_system_stands_in_for_a_library_that_is_gone(build):
     build.program("env/bin/tool", code, needs=[library], rpath="$ORIGIN/../lib")
     conda_record(build, "base", "2.1", ["lib/libm.so.6"])
     library.unlink()
-    assert fix_of(build.root / "env").endswith("conda install --force-reinstall base=2.1")
+    assert fix_of(build.root / "env").endswith(" --force-reinstall base=2.1=0")
 
 
 def test_a_library_that_later_releases_dropped(build):
     module = build.extension("site/_C", needs=[build.library("elsewhere/libnvToolsExt.so.1")])
     build.distribution("vision", "1.0", [module], site="site")
-    assert fix_of(build.root / "site").startswith("pip install 'nvidia-nvtx-cu12<12.9',")
+    assert "pip install 'nvidia-nvtx-cu12<12.9' " in fix_of(build.root / "site")

@@ -74,7 +74,7 @@ def test_an_extension_for_another_torch(build, extra):
     assert len(finding.details["symbols"]) == 3 + bool(extra)
     assert "top 2.1.2" in finding.message
     assert "torch 2.3.0" in finding.message
-    assert finding.fix.endswith("pip install torch==2.1.2")
+    assert "pip install torch==2.1.2 " in finding.fix
     assert "link" not in finding.fix
 
 
@@ -105,7 +105,7 @@ def test_libraries_that_only_another_torch_has(build):
     finding = the_error(build, "libtorch_cuda_cu.so")
 
     assert "torch 2.3.0 has none: top 0.13.1 is built for another release" in finding.message
-    assert finding.fix.endswith("pip install torch==1.13.1")
+    assert "pip install torch==1.13.1 " in finding.fix
 
 
 def test_a_runtime_that_only_another_torch_brings(build):
@@ -120,7 +120,7 @@ def test_a_runtime_that_only_another_torch_brings(build):
     finding = the_error(build, "libcudart.so.912")
 
     assert "torch 2.3.0 comes with libcudart.so.913: top 2.1.2 is built" in finding.message
-    assert finding.fix.endswith("pip install torch==2.1.2")
+    assert "pip install torch==2.1.2 " in finding.fix
     assert len(finding.details["replaces"]) == 2
 
 
@@ -185,7 +185,7 @@ def test_a_file_that_is_not_the_one_recorded(build, same_size):
 
     assert (finding.file, finding.details["changed"]) == (str(file), [str(file)])
     assert "is not the one that the RECORD of top 1.0 lists" in finding.message
-    assert finding.fix.endswith("pip install --force-reinstall --no-deps top==1.0")
+    assert "pip install --force-reinstall --no-deps --no-cache-dir top==1.0 " in finding.fix
 
 
 def test_a_changed_file_that_works_is_no_fault(build):

@@ -8,7 +8,7 @@ from typing import Any
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import CORETYPE, FEATURES, forced_features, in_order, title
-from gpuprobe.fixes.actions import Manual, RunCommand
+from gpuprobe.fixes.actions import Manual, SetEnv
 from gpuprobe.model.build import Installer
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.finding import Rule, Severity
@@ -93,7 +93,7 @@ def _forced_kernels(library: str, value: str, cpu: Cpu) -> Iterator[Diagnostic]:
             CORETYPE,
             f"{CORETYPE}={value} makes OpenBLAS use kernels that need {_listed(missing)}, which "
             f"{_describe(cpu)} lacks: the first call of one dies of an illegal instruction",
-            [RunCommand(("unset", CORETYPE), after=", so that OpenBLAS asks the CPU")],
+            [SetEnv(CORETYPE, None, after=", so that OpenBLAS asks the CPU")],
             {"value": value, "missing": missing, "cpu": cpu.name, "files": [library]},
             symptoms=_symptoms([library]),
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -52,9 +51,7 @@ def _fix(platform: Platform) -> Action:
         return Manual(f"build {platform.package} with `config.cudaSupport = true`, or rocmSupport")
     if "advice" in row:
         return Manual(row["advice"])
-    removal = shlex.join(("pip", "uninstall", *row["replaces"])) if "replaces" in row else ""
-    before = f"with pip: {removal} && " if removal else "with pip: "
-    return Install(Installer.PIP, (row["install"],), before=before)
+    return Install(Installer.PIP, (row["install"],), replaces=tuple(row.get("replaces", ())))
 
 
 def _row(package: str) -> dict[str, Any]:

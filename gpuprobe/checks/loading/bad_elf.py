@@ -95,7 +95,7 @@ class BadFile(NamedTuple):
         if self.defect in _FIXES:
             return Manual(_FIXES[self.defect])
         unowned = "rebuild it, or copy it again from where it was built"
-        return remedies.reinstall(self.library.origin, unowned)
+        return remedies.reinstall(self.library.origin, unowned, damaged=True)
 
 
 class DanglingPackages(NamedTuple):

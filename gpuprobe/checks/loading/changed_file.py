@@ -45,7 +45,7 @@ class ChangedFile(NamedTuple):
         return effect._replace(
             file=path,
             message=f"{name_of(path)} {state}, and {wanted} is not found",
-            fixes=[remedies.reinstall(origin)],
+            fixes=[remedies.reinstall(origin, damaged=True)],
             evidence=(("file", state), *files, *needs),
             details={**effect.details, "changed": [path, *self.others]},
             problem=self,

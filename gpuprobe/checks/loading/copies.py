@@ -14,14 +14,16 @@ from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.soname import is_library_name, stem
+from gpuprobe.fixes.system_packages import is_system_library
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.loader.binding import DamagedProviderError
 from gpuprobe.loader.records import Loaded, Via
 from gpuprobe.loader.search import Search
-from gpuprobe.model.build import Layout
+from gpuprobe.model.build import Installer, Layout
 from gpuprobe.model.nix_store import store_path
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.resolution import Resolution
+from gpuprobe.resolve.supplier_table import supplier_row
 
 _PREFIX_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")
 _MOST_NEARBY_FOLDERS = 200
@@ -82,13 +84,31 @@ class Copies:
         like = requester.elf if requester else None
         later = process.search.candidates(name, requester, process.program)
         copies = [(path, via) for path, _, via in later if via is not Via.PROFILE]
-        for path, via in (*copies, *((each.path, None) for each in self.named(name, like))):
+        user = requester.path if requester else entry.path
+        public = (each for each in self.named(name, like) if not self.is_private(each, user))
+        for path, via in (*copies, *((each.path, None) for each in public)):
             elf = self._system.open(path)
             if isinstance(elf, ElfFile) and _can_serve(elf, like):
                 with suppress(BadElfError, DamagedProviderError):
                     if works(elf):
                         return Library(path, self._resolution.origin(path), via)
         return None
+
+    def is_private(self, copy: Library, user: str) -> bool:
+        """Whether another wheel brings it for its own use, and so may change or drop it at will."""
+        resolution, owner, name = self._resolution, copy.origin, os.path.basename(copy.path)
+        of_wheel = owner.installer is Installer.PIP and resolution.build.site_of(copy.path)
+        if not of_wheel or owner == resolution.origin(user):
+            return False
+        if is_system_library(name) or os.path.dirname(copy.path).endswith(".libs"):
+            return True
+        if row := supplier_row(name):
+            vendors = (start for _, starts in package_rows("vendor") for start in starts)
+            return not owner.name.startswith((row["pip"], *vendors))
+        asker = resolution.distribution(user)
+        declared = {each.name for each in resolution.origins.declared(asker)} if asker else set()
+        framework = name.startswith(dict(package_rows("prefixes")).get(owner.name, ()))
+        return not (framework or owner.name in declared or stem(name)[3:] in owner.name)
 
     @cached_property
     def _seen(self) -> dict[str, list[str]]:

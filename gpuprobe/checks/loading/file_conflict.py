@@ -26,7 +26,7 @@ class FileConflict(NamedTuple):
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         from gpuprobe.checks.loading import remedies
         from gpuprobe.checks.loading.wording import name_of, origin_details
-        from gpuprobe.fixes.actions import Install, Manual
+        from gpuprobe.fixes.actions import Action, Manual, Reinstall
 
         files, owners = [name_of(path) for path in self.paths], self.owners
         names = some(files)
@@ -34,17 +34,19 @@ class FileConflict(NamedTuple):
         if self.gone:
             how = "as when a package that shared it is uninstalled"
             message = f"{listed} installed {names}, now gone, {how}"
-            fix = remedies.reinstall(owners[0])
+            fixes: list[Action] = [remedies.reinstall(owners[0])]
         else:
             message = f"{listed} each install their own {names}: the later one overwrote the other"
             if self.hidden:
                 hides = f"Python takes {files[0]} of {owners[0]}, and never {name_of(self.hidden)}"
                 message = f"{listed} each install the module {files[0].partition('.')[0]}: {hides}"
-            fix = Manual("keep only one of them, and reinstall it")
+            fixes = [Manual("keep only one of them, and reinstall it")]
             if owners[0].installer is Installer.PIP:
-                every = tuple(dict.fromkeys(each.name for each in owners))
-                before, after = "keep one: ", ", then install the one you want"
-                fix = Install(Installer.PIP, every, verb="uninstall", before=before, after=after)
+                # The longer name is the variant that was asked for: -gpu, -contrib, -headless.
+                kept = max(owners, key=lambda each: (not each.name.endswith("cpu"), len(each.name)))
+                others = tuple(dict.fromkeys(o.name for o in owners if o.name != kept.name))
+                keep = Reinstall(kept, others, before="keep one, such as the fuller: ")
+                fixes = [keep]
         packages = list(map(origin_details, owners))
         return Diagnostic(
             Rule.FILE_CONFLICT,
@@ -52,7 +54,7 @@ class FileConflict(NamedTuple):
             self.paths[0],
             files[0],
             message,
-            [fix],
+            fixes,
             {"files": list(self.paths), "owners": packages, "gone": self.gone},
             problem=self,
             symptoms=Symptoms(not_found=files, guarded=self.paths),

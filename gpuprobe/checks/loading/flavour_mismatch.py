@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
@@ -59,7 +60,7 @@ class FlavourMismatch(NamedTuple):
             Severity.ERROR if self.missing or require_gpu else Severity.WARNING,
             self.missing[0] if self.missing else name,
             message,
-            [self._fix(name)],
+            self._fixes(name),
             evidence,
             Symptoms(not_found=self.missing, guarded=(use.file, *use.files)),
             loaded=load_chain(use._replace(required=True)),
@@ -69,19 +70,28 @@ class FlavourMismatch(NamedTuple):
             libraries=list(self.missing),
         )
 
-    def _fix(self, name: str) -> Action:
+    def _fixes(self, name: str) -> list[Action]:
         from gpuprobe.fixes.actions import Install, Manual
+        from gpuprobe.fixes.provenance import other_build
 
-        installer, base = self.use.origin.installer, self.framework.name
-        if installer is Installer.NIX:
-            return Manual(f"build {name} and {base} with the same cudaSupport and rocmSupport")
-        if installer is Installer.CONDA:
-            build = f"{name}=*={self.installed.lower()}*"
-            return Install(installer, (build,), before="install builds of one flavour: ")
-        either = f"the {self.installed} build of {name}, or the {self.built_for} build of {base}"
-        before, after = f"install {either}: ", " takes both from one index"
-        flags = ("--force-reinstall",)
-        return Install(Installer.PIP, (base, name), flags, before=before, after=after)
+        own, base = self.use.origin, self.framework.name
+        if own.installer is Installer.NIX:
+            return [Manual(f"build {name} and {base} with the same cudaSupport and rocmSupport")]
+        if Installer.CONDA in (own.installer, self.framework.installer):
+            conda = own.installer is Installer.CONDA
+            build = f"{name}=*={self.installed}*" if conda else f"{base}=*={self.built_for}*"
+            before = "install builds of one flavour: "
+            return [Install(Installer.CONDA, (build.lower(),), before=before)]
+        ways = (
+            (own, self.installed, self.framework, name),
+            (self.framework, self.built_for, own, base),
+        )
+        fixes: list[Action] = []
+        for package, flavour, partner, called in ways:
+            words = f"install the {flavour} build of {called}"
+            install = other_build(package, flavour, partner)
+            fixes.append(replace(install, before=f"{words}: ") if install else Manual(words))
+        return fixes
 
 
 def diagnose(diagnosis: Diagnosis) -> Iterator[FlavourMismatch]:

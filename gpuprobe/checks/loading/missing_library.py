@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,7 +14,13 @@ from gpuprobe.checks.loading import remedies
 from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, Problem, grouped, use_of
 from gpuprobe.checks.loading.copies import Copies
 from gpuprobe.checks.loading.package_table import package_rows
-from gpuprobe.checks.loading.suppliers import Supplier, supplier_of, unmet_requirement
+from gpuprobe.checks.loading.suppliers import (
+    Supplier,
+    cuda_hint,
+    paths_in_wheel,
+    supplier_of,
+    unmet_requirement,
+)
 from gpuprobe.checks.loading.wording import diagnostic_of, name_of, severity_of
 from gpuprobe.checks.loading.wrong_architecture import ForeignFile
 from gpuprobe.elf.file import ElfFile
@@ -59,13 +65,18 @@ class MissingLibrary(NamedTuple):
     """The distribution that installed a file of that name, now gone."""
     requirement: str | None = None
     """A requirement of the file's distribution that would bring it, and is not installed."""
-    supplier: Supplier | None = None
+    neighbours: tuple[str, ...] = ()
+    """Other libraries of the build, which may tell the CUDA release."""
     variants: tuple[str, ...] = ()
     """The files of a family of which none loads."""
     link: Symlink | None = None
     """What would give that name to a file in a searched folder that has it as its SONAME."""
     framework: Library | None = None
     """A library of the installed framework, of which only other releases have these."""
+    private: bool = False
+    """The first of `copies` is another package's, for its own use."""
+    together: tuple[str, ...] = ()
+    """Those of `names` that one of the `variants` needs."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         use, name = self.use, name_of(self.names[0])
@@ -106,7 +117,7 @@ class MissingLibrary(NamedTuple):
             gone = f"the store path {some(self.collected)} is gone"
             fetch = ("nix-store", "--realise", *self.collected)
             return f"{gone}: it was garbage-collected, or never copied here", [
-                RunCommand(fetch, before="fetch it again (", after=")"),
+                RunCommand(fetch, mends=True, before="fetch it again (", after=")"),
                 Manual("rebuild, and keep the result as a GC root", separator=" or "),
             ]
         if self.recorded_by:
@@ -127,15 +138,20 @@ class MissingLibrary(NamedTuple):
                 if others
                 else f"{use.origin.name} requires {self.requirement}, which is not installed"
             )
-            return state, [Install(use.origin.installer, (self.requirement,))]
-        if self.copies:
+            paths = paths_in_wheel(self.requirement, self.names)
+            paths = paths if len(paths) == len(self.names) else ()
+            return state, [Install(use.origin.installer, (self.requirement,), provides=paths)]
+        if self.copies and not self.private:
             return f"{self.copies[0]} is on no search path", _reach(use, self.copies[0])
-        install = _install(use.origin.installer, self.supplier, name)
+        names = [each for each in self.together or self.names if "/" not in each]
+        install = _install(use.origin, names, self.neighbours)
         if suite := suite_of(self.names):
             wanted = [each for each in self.names if stem(each) == stem(name)]
-            install = _install_suite(use.origin.installer, suite, wanted)
+            install = _install_suite(use.origin.installer, suite, wanted, self.names)
             if not others:
                 return f"no search path has that release of {suite.name}", install
+        if self.copies:
+            return f"only {self.copies[0].origin} has it, for its own use", install
         if others:
             user, version = remedies.package_name(use), shlex.quote(name_of(others[0]))
             rebuilt = remedies.otherwise(f"use a build of {user} made for {version}")
@@ -229,13 +245,12 @@ def _problem(diagnosis: Diagnosis, cases: list[Case[Missing]], variants: list[st
     names = tuple(dict.fromkeys(case.failure.name for case in cases))
     name = name_of(failure.name)
     use = use_of(resolution, cases)
-    off_path = copies.named(name, elf)
+    off_path = sorted(copies.named(name, elf), key=lambda each: copies.is_private(each, first.file))
     foreign = [each for each in failure.passed_over if resolution.owns(each[0])]
     if foreign and elf and not off_path:
         return ForeignFile(use, (foreign[0][0],), foreign[0][1], str(elf.architecture))
     loaded = (each.name for each in first.entry.load.link_map)
     shipped = (name_of(file.path) for file in resolution.caches.files(resolution.build))
-    supplier = supplier_of(name, chain(names, loaded, shipped))
     for_gpu = any(map(is_back_end, names)) or (bool(variants) and is_for_cuda(first.entry))
     others = copies.other_versions(name, first.entry, first.requester)
     pins = (diagnosis.broken_requirement(first.file, other) for other in others if not off_path)
@@ -254,10 +269,12 @@ def _problem(diagnosis: Diagnosis, cases: list[Case[Missing]], variants: list[st
         _collected(resolution, failure),
         _recorded_by(resolution, failure),
         unmet_requirement(resolution, first.file, name) or next(filter(None, pins), None),
-        supplier,
+        cuda_hint(chain(names, loaded, shipped)),
         tuple(variants),
         _lost_link(resolution, copies, failure),
         framework,
+        bool(off_path) and copies.is_private(off_path[0], first.file),
+        tuple(each.failure.name for each in cases if variants and each.entry is first.entry),
     )
 
 
@@ -332,24 +349,42 @@ def _account_of_path(use: Use, path: str) -> tuple[str, list[Action]]:
     return "there is no such file", [remedies.reinstall(use.origin, unowned)]
 
 
-def _install(installer: Installer, supplier: Supplier | None, name: str) -> list[Action]:
+def _install(origin: Origin, names: Sequence[str], neighbours: Sequence[str]) -> list[Action]:
+    """One command for all the names, where one installer has them."""
+    installer, on_path = origin.installer, "put its folder on LD_LIBRARY_PATH"
+    suppliers = {name: each for name in names if (each := supplier_of(name, neighbours))}
+    if names[0] not in suppliers:
+        first, *others = (each for each in names if each not in suppliers)
+        if installer in (Installer.NIX, Installer.CONDA):
+            return [SystemPackage(first, tuple(others), installer)]
+        return [SystemPackage(first, tuple(others)), *_headless(origin, names), Manual(on_path)]
+    nix, conda, pip = (_distinct(suppliers.values(), each) for each in ("nix", "conda", "pip"))
     if installer is Installer.NIX:
-        package = supplier.nix if supplier else f"the package that has {name}"
-        return [Manual(f"add {package} to buildInputs and rebuild")]
-    if installer is Installer.CONDA and supplier:
-        return [Install(installer, (supplier.conda,))]
+        return [Manual(f"add {' and '.join(nix)} to buildInputs and rebuild")]
     if installer is Installer.CONDA:
-        return [Manual(f"install the conda package that has {name}")]
-    if supplier and supplier.pip and installer is Installer.PIP:
+        return [Install(installer, conda, provides=tuple(suppliers))]
+    if installer is Installer.PIP and all(pip):
         then = ", then check again: its folder may need to be on LD_LIBRARY_PATH"
-        return [Install(installer, (supplier.pip,), after=then)]
-    on_path = "put its folder on LD_LIBRARY_PATH"
-    if supplier:
-        return [Manual(f"install the CUDA release that has {name}, and {on_path}")]
-    return [SystemPackage(name), Manual(on_path)]
+        paths = tuple(path for each in pip for path in paths_in_wheel(each, names))
+        return [Install(installer, pip, provides=paths, after=then)]
+    return [Manual(f"install the CUDA release that has {names[0]}, and {on_path}")]
 
 
-def _install_suite(installer: Installer, suite: Suite, choices: list[str]) -> list[Action]:
+def _distinct(suppliers: Iterable[Supplier], field: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(getattr(each, field) for each in suppliers))
+
+
+def _headless(origin: Origin, names: Sequence[str]) -> Iterator[Action]:
+    """A twin of the package that needs no desktop's libraries."""
+    for package, (twin, *spared) in package_rows("headless"):
+        if package == origin.name and all(each.startswith(tuple(spared)) for each in names):
+            pin, before = f"{twin}=={origin.version}", "if it opens no window: "
+            yield Install(Installer.PIP, (pin,), replaces=(package,), before=before)
+
+
+def _install_suite(
+    installer: Installer, suite: Suite, choices: list[str], names: Sequence[str]
+) -> list[Action]:
     """`choices` are releases of one of its libraries, of which any will do."""
     release = f"in a release that has {' or '.join(map(shlex.quote, choices))}"
     if installer is Installer.NIX:
@@ -357,7 +392,8 @@ def _install_suite(installer: Installer, suite: Suite, choices: list[str]) -> li
     if installer is Installer.CONDA:
         return [Install(installer, (suite.package,), before=f"install {suite.name} {release}: ")]
     shared = f"install {suite.name}'s shared libraries, {release}"
-    return [Manual(shared), Manual("put their folder on LD_LIBRARY_PATH")]
+    system = SystemPackage(names[0], tuple(names[1:]), words=shared)
+    return [system, Manual("put their folder on LD_LIBRARY_PATH")]
 
 
 def _reach(use: Use, copy: Library) -> list[Action]:

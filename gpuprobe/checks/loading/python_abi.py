@@ -60,8 +60,7 @@ class ForeignPython(NamedTuple):
         if self.assumed:
             return Manual(f"name the {built} that it is meant for with --python; or {rebuild}")
         if origin.installer is Installer.PIP:
-            python = self.interpreter or "python"
-            return Reinstall(origin, python, before="install it with this interpreter: ")
+            return Reinstall(origin, before="install it with this interpreter: ")
         if origin.installer is Installer.CONDA:
             return remedies.reinstall(origin, rebuild)
         if origin.installer is Installer.NIX:

@@ -31,14 +31,16 @@ def otherwise(advice: str) -> Action:
     return Manual(advice, separator="; or ")
 
 
-def reinstall(origin: Origin, unowned: str = "replace it with an intact copy") -> Action:
+def reinstall(
+    origin: Origin, unowned: str = "replace it with an intact copy", damaged: bool = False
+) -> Action:
     if origin.installer is Installer.NIX:
         repair = ("nix-store", "--verify", "--check-contents", "--repair")
         return RunCommand(repair, before="rebuild it; if the store is damaged, ")
     if not origin.name:
         return Manual(unowned)
     if origin.installer in (Installer.PIP, Installer.CONDA):
-        return Reinstall(origin, before="reinstall it: ")
+        return Reinstall(origin, fresh=damaged, before="reinstall it: ")
     return Manual(f"reinstall the system's {origin.name} package")
 
 
@@ -82,12 +84,13 @@ def match(use: Use, library: Library, requirement: str | None) -> list[Action]:
     if any(name.startswith(prefixes) for _, prefixes in package_rows("additive")):
         return [Install(Installer.PIP, (name,), ("--upgrade",), before=f"{provider} is too old: ")]
     if installer is Installer.PIP and name:
-        own = use.origin.name
-        flags = ("--force-reinstall", "--no-deps", "--no-build-isolation", "--no-binary", own)
+        own, (pin,) = use.origin.name, Reinstall(use.origin).install().requirements
+        anew = ("--no-cache-dir", "--no-build-isolation", "--no-binary", own)
+        flags = ("--force-reinstall", "--no-deps", *anew)
         return [
             Manual(f"install the {user} made for {provider}"),
             Manual(f"the {name} that {use.origin} was built for"),
-            Install(installer, (own,), flags, before="rebuild it: ", separator="; or "),
+            Install(installer, (pin,), flags, before="rebuild it: ", separator="; or "),
         ]
     return [
         Manual(f"use the version of {provider} that {user} was built against"),

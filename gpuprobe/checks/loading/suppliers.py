@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from gpuprobe.checks.loading.package_table import package_rows
@@ -37,6 +38,21 @@ def supplier_of(name: str, neighbours: Iterable[str]) -> Supplier | None:
     if major and int(major) in row.get("replaced", ()):
         return Supplier(f"{pip}=={major}.*", f"{row['conda']}={major}", row["nix"])
     return Supplier(row.get("only", pip), row["conda"], row["nix"])
+
+
+def cuda_hint(names: Iterable[str]) -> tuple[str, ...]:
+    """The first name that tells the CUDA release, as `neighbours` for `supplier_of`."""
+    return tuple(islice(filter(_cuda_major, names), 1))
+
+
+def paths_in_wheel(requirement: str, names: Iterable[str]) -> tuple[str, ...]:
+    """Where one of NVIDIA's wheels puts those of the libraries that it has, from site-packages."""
+    found = re.match(r"(nvidia-([a-z-]+?))(-cu\d+)?(?![\w.-])", requirement.replace("_", "-"))
+    if not found:
+        return ()
+    folder = found[2].replace("-", "_") if found[3] else f"cu{_LAST_SUFFIXED_CUDA + 1}"
+    own = (each for each in names if (supplier_row(each) or {}).get("pip") == found[1])
+    return tuple(f"nvidia/{folder}/lib/{each}" for each in own)
 
 
 def unmet_requirement(resolution: Resolution, file: str, name: str) -> str | None:

@@ -141,14 +141,13 @@ def _installed_without_gil(resolution: Resolution) -> Iterator[UnfitTag]:
         if entry.kind is EntryKind.EXTENSION and entry.path.endswith(".abi3.so")
         if _abis(resolution, resolution.distribution(entry.path)) == {"abi3"}
     ]
-    python = resolution.build.interpreter
     for group in grouped(cases, lambda case: case.entry.package).values():
         use = use_of(resolution, group)
         message = (
             f"{use.origin} comes from an abi3 wheel, which is not for free-threaded Python: "
             f"importing {name_of(use.file)} crashes"
         )
-        fix = Reinstall(use.origin, python and python.path, before="let this Python choose: ")
+        fix = Reinstall(use.origin, before="let this Python choose: ")
         yield UnfitTag(severity_of(use), use.file, "abi3", message, fix, Symptoms(signal=11))
 
 

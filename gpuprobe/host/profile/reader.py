@@ -43,6 +43,8 @@ class ProfileReader:
         found = self._read_saved(text) or self._read(parse_object(text))
         machine, cpu = self._processor(found.get("architecture"), found.get("cpu"))
         driver, environment = found.get("driver") or (None, {})
+        about = found.get("about")
+        system = about.get("system") if isinstance(about, dict) else None
         return Host(
             name=found.get("name") or name,
             machine=machine,
@@ -54,6 +56,7 @@ class ProfileReader:
             gpus=found.get("gpus"),
             compilers=found.get("compilers"),
             environment=environment,
+            system=system if isinstance(system, str) else None,
         )
 
     def _read(self, document: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,139 @@
+"""`gpuprobe fix`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any
+
+from gpuprobe.api.check import CheckRun, Path, Progress, listed
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.fixes import effects
+from gpuprobe.fixes.actions import Action, Install, Patch
+from gpuprobe.fixes.effects import Effect, Fetch, Fetched
+from gpuprobe.fixes.plan import Plan
+from gpuprobe.fixes.planner import Fault, Planner, Repair, Trial
+from gpuprobe.fs.local import LOCAL
+from gpuprobe.fs.zip import ZipFS
+from gpuprobe.host.programs import find_program
+from gpuprobe.model.errors import InputError
+from gpuprobe.model.finding import Finding
+from gpuprobe.model.options import Options
+from gpuprobe.model.report import Report
+from gpuprobe.policy.apply import Policy
+from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.resolution import Resolution
+
+
+def fix(path: Path, **options: Any) -> Plan:
+    """The shortest plan that mends a build's errors. It changes nothing itself.
+
+    The keywords are the fields of `Options`. Raises `GpuprobeError` where it cannot be checked.
+    """
+    return run_fix(listed([path])[0], Options.of(**options))
+
+
+def run_fix(
+    path: str, options: Options, progress: Progress | None = None, fetch: Fetch | None = None
+) -> Plan:
+    """`fetch` supplies the files of installs from an index, which are unverified without it."""
+    if options.write_baseline is not None:
+        raise InputError("--write-baseline: `fix` changes nothing; give it to `gpuprobe check`")
+    policy, first = Policy(options), _Attempt(path, options, progress)
+    report = first.run(policy)
+
+    def check(applied: tuple[Effect, ...]) -> Trial:
+        if not applied:
+            return first.trial(report)
+        attempt = _Attempt(path, options, progress, first, applied)
+        return attempt.trial(attempt.run(policy))
+
+    with ExitStack() as archives:
+
+        def files_of(install: Install) -> Iterator[Fetched]:
+            if not install.source:
+                yield from fetch(install) if fetch else ()
+            elif (wheel := install.source[-1]).endswith(".whl") and first.caches.fs.is_file(wheel):
+                archive = archives.enter_context(closing(ZipFS(first.caches.fs.open(wheel), wheel)))
+                yield Fetched(install, (archive,))
+
+        steps, remaining = Planner(check, files_of).plan()
+    mendable = {(f.file, f.subject) for f in report.warnings if any(a["shell"] for a in f.actions)}
+    left = 0 if options.strict else len(mendable)
+    return Plan(tuple(steps), tuple(remaining), report.not_checked, report.hosts, left)
+
+
+class _Attempt(CheckRun):
+    """A check of the build as some steps would leave it."""
+
+    def __init__(
+        self,
+        path: str,
+        options: Options,
+        progress: Progress | None,
+        first: _Attempt | None = None,
+        applied: Sequence[Effect] = (),
+    ) -> None:
+        self._applied = applied
+        hosts = (
+            [effects.changed_host(h, applied, first.caches.fs) for h in first.hosts]
+            if first
+            else ()
+        )
+        super().__init__(options, [path], progress, hosts)
+        self._repairs: dict[tuple[str, ...], tuple[Repair, ...]] = {}
+        self._moot: set[tuple[str, ...]] = set()
+        """The findings about stand-ins."""
+        self._loads: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
+
+    def run(self, policy: Policy) -> Report:
+        self.check_paths()
+        if error := self.paths[0].error:
+            raise InputError(error)
+        return policy.apply(self.report())
+
+    def trial(self, report: Report) -> Trial:
+        failing = (*report.errors, *(report.warnings if report.strict else ()))
+        faults = (
+            Fault(f, self._repairs.get(_key(f), ())) for f in failing if _key(f) not in self._moot
+        )
+        return Trial(tuple(faults), frozenset(self._loads[True]), frozenset(self._loads[False]))
+
+    def view(self, caches: Caches) -> Caches:
+        if not self._applied:
+            return caches
+        fs = effects.with_files(caches.fs, self._applied, self.hosts[0])
+        changed = Caches(fs, caches.sysroot, caches.mounts)
+        effects.patch_headers(changed.store, self._applied)
+        return changed
+
+    def resolved(self, resolution: Resolution) -> None:
+        for entry in resolution.entries:
+            self._loads[not entry.load.failures].add((resolution.host.name, entry.path))
+
+    def diagnosed(self, own: Diagnostic, shown: Diagnostic, hosts: Sequence[str]) -> None:
+        pairs = zip(own.fixes, shown.fixes, strict=True)
+        repairs = tuple(Repair(a, b, _is_at_hand(a)) for a, b in pairs if _is_pastable(b.shell()))
+        keys = [_key(replace(shown.finding(), host=name)) for name in hosts]
+        self._repairs |= dict.fromkeys(keys, repairs)
+        self._moot.update(keys if any(own.file in host.promised for host in self.hosts) else ())
+
+
+def _is_pastable(line: str) -> bool:
+    """What a terminal or a CI log would act on has to be spelled out, and then names no file."""
+    return bool(line) and line.isprintable() and not re.search(r"##\w*\[", line)
+
+
+def _is_at_hand(action: Action) -> bool:
+    """Distributions still ship a patchelf that lacks some options."""
+    if not isinstance(action, Patch):
+        return True
+    program = LOCAL.read_bytes(find_program("patchelf", os.environ.get("PATH", "")) or "") or b""
+    return all(o.encode() in program for o in action.patchelf_options() if o.startswith("--"))
+
+
+def _key(finding: Finding) -> tuple[str, ...]:
+    return finding.host, finding.rule, finding.file, finding.subject, finding.fix
