@@ -12,7 +12,8 @@ from gpuprobe.packages.ranges import within
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.tables import rows
 
-_LINE = re.compile(r"([\w.-]++)\s*+(?:\[[^\]]*+\])?\s*+\(?([^;()]*+)\)?\s*+(?:;.*)?")
+_LINE = re.compile(r"([\w.-]++)\s*+(?:\[[^\]]*+\])?\s*+\(?([^;()]*+)\)?\s*+(?:;(.*))?")
+_FOR_PYTHON = re.compile(r"""\s*python_version\s*([<>=!]=?)\s*["']([0-9.]+)["']\s*""")
 _LONGEST = 2000
 _FOR_EXTRA = re.compile(r"""\bextra\s*==\s*["']([^"']*)""")
 
@@ -55,12 +56,12 @@ def _of_distribution(
 ) -> Iterator[Unmet]:
     lines = metadata.requirements(asker, resolution.fs)
     lines += tuple(each for row in implied for each in _implied(asker, lines, *row))
-    doubtful = tuple(line for line in lines if _may_be_unmet(line, packages))
+    python, machine = resolution.processes.version, resolution.host.machine
+    doubtful = tuple(line for line in lines if _may_be_unmet(line, packages, python))
     if not doubtful:
         return
     from gpuprobe.packages.declared import parse
 
-    python, machine = resolution.processes.version, resolution.host.machine
     told = {asker.name}
     for wanted in parse(doubtful):
         present = packages.get(wanted.name, [])
@@ -86,11 +87,18 @@ def _implied(asker: Distribution, lines: tuple[str, ...], kind: str, value: str)
             yield line.partition(";")[0].replace("==", ">=")
 
 
-def _may_be_unmet(line: str, packages: dict[str, list[Distribution]]) -> bool:
+def _may_be_unmet(
+    line: str, packages: dict[str, list[Distribution]], python: tuple[int, int] | None
+) -> bool:
     """Which extras were asked for is not recorded, so they count as not asked for."""
     parts = None if len(line) > _LONGEST or _FOR_EXTRA.search(line) else _LINE.fullmatch(line)
-    present = packages.get(metadata.normal_name(parts[1]), ()) if parts else ()
-    return bool(parts and present and not any(within(each.version, parts[2]) for each in present))
+    if not parts:
+        return False
+    marker = _FOR_PYTHON.fullmatch(parts[3] or "")
+    if marker and python and within(f"{python[0]}.{python[1]}", marker[1] + marker[2]) is False:
+        return False
+    present = packages.get(metadata.normal_name(parts[1]), ())
+    return bool(present) and not any(within(each.version, parts[2]) for each in present)
 
 
 def _of_conda(resolution: Resolution, packages: dict[str, list[Distribution]]) -> Iterator[Unmet]:
