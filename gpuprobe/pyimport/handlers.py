@@ -63,7 +63,12 @@ def _try_except(at: Context, node: ast.Try) -> Flow | None:
     def body(at: Context) -> Flow | None:
         # `try: NAME` / `except NameError:` asks whether a name is bound.
         probe = getattr(node.body[0], "value", None) if Kind.NAME in kinds else None
-        if isinstance(probe, ast.Name) and type(at.lookup(probe.id)) is External:
+        name = probe.id if isinstance(probe, ast.Name) else ""
+        if (
+            name
+            and not hasattr(builtins, name)
+            and is_external(at.lookup(name), f"builtins.{name}")
+        ):
             raise Thrown(Kind.NAME)
         return at.run(node.body)
 

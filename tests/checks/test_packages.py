@@ -186,6 +186,7 @@ def test_a_conda_dependency(build, version, found):
         "try: import solver\nexcept ImportError: pass",
         "try: from . import part\nexcept ImportError: pass",
         "def later(): import solver",
+        "try: set\nexcept NameError: import solver",
         "import sys\nsys.modules['solver'] = sys\nimport solver",
         "import sys\nfor name in sys.argv + ['solver']: sys.modules[name] = sys\nimport solver",
         "import sys\nsys.modules.update(solver=sys)\nimport solver",

@@ -19,25 +19,28 @@ from gpuprobe.tables import table
 
 
 class Explained(NamedTuple):
-    """A problem with a requirement that it comes from. It keeps its own rule and subject."""
+    """A problem with the requirements that it comes from. It keeps its own rule and subject."""
 
     lead: Problem
-    cause: UnmetRequirement
+    causes: tuple[UnmetRequirement, ...]
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
-        own, cause = self.lead.diagnostic(require_gpu), self.cause.diagnostic(require_gpu)
-        asker, _, requirement = self.cause.unmet[:3]
-        why = cause.message if self.cause.guard else f"{asker} requires {requirement}"
-        fixes = own.fixes if asker.installer is Installer.NIX else _led_by(cause.fixes, own.fixes)
-        guarded = (*own.symptoms.guarded, *cause.symptoms.guarded)
+        own, first = self.lead.diagnostic(require_gpu), self.causes[0].unmet
+        causes = [each.diagnostic(require_gpu) for each in self.causes]
+        reasons = [
+            told.message if each.guard else f"{each.unmet.asker} requires {each.unmet.requirement}"
+            for each, told in zip(self.causes, causes, strict=True)
+        ]
+        mends = _requirement(self.lead) or first.asker.installer is Installer.NIX
+        guarded = (path for each in (own, *causes) for path in each.symptoms.guarded)
         return own._replace(
-            severity=min(own.severity, cause.severity, key=lambda each: each.rank),
-            message=f"{own.message}; {why}",
-            fixes=fixes,
-            details={**own.details, "requirement": requirement},
-            evidence=(*own.evidence, ("cause", why)),
-            symptoms=own.symptoms._replace(guarded=guarded),
-            undecided=() if self.cause.guard else own.undecided,
+            severity=min((each.severity for each in (own, *causes)), key=lambda each: each.rank),
+            message="; ".join((own.message, *reasons)),
+            fixes=own.fixes if mends else _led_by(causes[0].fixes, own.fixes),
+            details={**own.details, "requirement": first.requirement},
+            evidence=(*own.evidence, *(("cause", each) for each in reasons)),
+            symptoms=own.symptoms._replace(guarded=tuple(guarded)),
+            undecided=() if any(each.guard for each in self.causes) else own.undecided,
         )
 
 
@@ -61,27 +64,36 @@ def with_causes(
     resolution: Resolution, problems: list[Problem], violated: list[Problem]
 ) -> list[Problem]:
     """A requirement that explains a problem is that one's cause, and no problem of its own."""
-    told, explained = set(), []
+    told: set[int] = set()
+    explained = []
     for problem in problems:
         fitting = (each for each in violated if isinstance(each, UnmetRequirement))
-        cause = next((each for each in fitting if _explains(each, problem)), None)
+        causes = [each for each in fitting if _explains(each, problem)]
+        causes.sort(key=lambda each: each.unmet.requirement != _requirement(problem))
         if known := next(_known(resolution, problem), None):
             explained.append(known)
-        elif cause and problem.diagnostic(False).severity is not Severity.NOTE:
-            told.add(id(cause))
-            explained.append(Explained(problem, cause))
+        elif causes and problem.diagnostic(False).severity is not Severity.NOTE:
+            told.update(map(id, causes))
+            explained.append(Explained(problem, tuple(causes)))
         else:
             explained.append(problem)
     return [*explained, *(each for each in violated if id(each) not in told)]
 
 
 def _explains(cause: UnmetRequirement, problem: Problem) -> bool:
-    """Whether the problem lies between the same two packages."""
+    """Whether the problem lies between the same two packages, or is mended by that requirement."""
+    if cause.unmet.requirement == _requirement(problem):
+        return True
     lead = getattr(problem, "lead", problem)
     fields = (getattr(lead, name, None) for name in ("use", "library", "framework", "provider"))
     origins = (getattr(each, "origin", each) for each in fields)
     names = {each.name for each in origins if isinstance(each, Origin)}
     return {cause.unmet.asker.name, cause.unmet.provider.name} <= names
+
+
+def _requirement(problem: Problem) -> str | None:
+    """The one that the problem's own fix installs."""
+    return getattr(getattr(problem, "lead", problem), "requirement", None)
 
 
 def _led_by(first: Sequence[Action], own: Sequence[Action]) -> list[Action]:
