@@ -20,7 +20,7 @@ AT_LEAST = 30
 _LIST = """
 import json, os, sys
 from collections import Counter
-from gpuprobe.cuda.fatbin import PTX, SASS, read_containers
+from gpuprobe.gpu.nvidia.fatbin import PTX, SASS, read_containers
 from gpuprobe.elf.file import read_elf
 from gpuprobe.elf.soname import is_library_name
 

@@ -1,6 +1,6 @@
 """Reads gpuprobe's own data files, each when it is first needed.
 
-A table is named by its package and its file in that package's `data/`: "cuda/gpus.toml".
+A table is named by its package and its file in that package's `data/`: "gpu/nvidia/gpus.toml".
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from gpuprobe.fs.local import LOCAL
 
 
 def text(name: str) -> str:
-    package, file = name.split("/")
+    package, file = name.rsplit("/", 1)
     return LOCAL.read(f"{os.path.dirname(__file__)}/{package}/data/{file}").decode()
 
 

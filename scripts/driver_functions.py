@@ -1,8 +1,8 @@
-"""Makes gpuprobe/cuda/data/driver_functions.txt from the headers of a CUDA toolkit.
+"""Makes gpuprobe/gpu/nvidia/data/driver_functions.txt from the headers of a CUDA toolkit.
 
     pip install --target toolkit nvidia-cuda-runtime
     python scripts/driver_functions.py toolkit/nvidia/cu13/include \
-        > gpuprobe/cuda/data/driver_functions.txt
+        > gpuprobe/gpu/nvidia/data/driver_functions.txt
 """
 
 import argparse

@@ -2,12 +2,12 @@
 
 from fuzz import mutations
 from fuzz.commands import Commands, one_in
-from gpuprobe.cuda import stubs
 from gpuprobe.elf import relocations
 from gpuprobe.elf.demangle import demangle
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import read_elf
 from gpuprobe.elf.notes import declared_level, dlopen_notes
+from gpuprobe.gpu.nvidia import stubs
 from gpuprobe.model.errors import LimitError
 
 _SOURCE = r"""

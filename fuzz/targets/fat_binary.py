@@ -7,8 +7,8 @@ import zstandard
 
 from fuzz import mutations
 from fuzz.commands import Commands, one_in
-from gpuprobe.cuda.traits import Traits
 from gpuprobe.elf.file import read_elf
+from gpuprobe.gpu.traits import Traits
 from tests.support import cuda
 
 _TARGET = b"hipv4-amdgcn-amd-amdhsa--gfx942"

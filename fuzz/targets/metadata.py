@@ -5,9 +5,10 @@ import zipfile
 
 from fuzz import mutations
 from fuzz.commands import Commands, one_in
-from gpuprobe.cuda import components, declared
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.fs.local import LOCAL
+from gpuprobe.gpu import declared
+from gpuprobe.gpu.nvidia import components
 from gpuprobe.inventory.build import read_inventory
 from gpuprobe.model.errors import GpuprobeError
 from gpuprobe.packages.origins import Origins

@@ -17,7 +17,7 @@ from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
     from gpuprobe.checks.loading.cases import Problem
-    from gpuprobe.cuda.records import CudaFacts
+    from gpuprobe.gpu.records import CudaFacts
 
 
 class Facts(NamedTuple):

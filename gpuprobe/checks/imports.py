@@ -11,7 +11,7 @@ from gpuprobe.checks.loading.import_failed import account_of, judge_import
 from gpuprobe.checks.loading.import_symptoms import explains, missing_libraries
 from gpuprobe.checks.registry import RULES
 from gpuprobe.checks.settling import settle, without_doubt
-from gpuprobe.cuda.driver_names import is_driver_library
+from gpuprobe.gpu.nvidia.driver_names import is_driver_library
 from gpuprobe.import_run.records import Fault, ImportAttempt, Signalled
 from gpuprobe.model import replaced
 from gpuprobe.model.crash import CrashSite

@@ -45,7 +45,7 @@ class DriverFiles:
             yield f"{self._system.root}{folder}/{soname}", Reach.NONE
 
     def _describe(self, path: str, real: str, reach: Reach) -> DriverFile | None:
-        from gpuprobe.cuda.stubs import driver_version, forward_compatibility, is_stub
+        from gpuprobe.gpu.nvidia.stubs import driver_version, forward_compatibility, is_stub
 
         try:
             elf = self._libraries.open(path)

@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from gpuprobe.cuda.driver_names import is_driver_library, is_driver_symbol
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile, read_elf
 from gpuprobe.elf.header import Architecture
 from gpuprobe.elf.versions import read_definitions
 from gpuprobe.fs.local import LOCAL, RootedFS
+from gpuprobe.gpu.nvidia.driver_names import is_driver_library, is_driver_symbol
 from gpuprobe.host.system import LocalSystem
 from gpuprobe.loader.cache import LoaderCache, read_cache
 from gpuprobe.loader.runtime import find_runtime, multiarch
@@ -114,7 +114,7 @@ def _own_architecture() -> Architecture:
 
 def _glibc_release(libc: ElfFile) -> Version | None:
     """From its banner: its newest version node may be several releases older."""
-    from gpuprobe.cuda.constants import read_only_data, search
+    from gpuprobe.gpu.nvidia.constants import read_only_data, search
 
     try:
         found = next(search(libc, rb"release version (2\.[0-9]+)", read_only_data(libc)), None)

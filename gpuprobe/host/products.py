@@ -42,7 +42,7 @@ def foreign_architecture(name: str) -> str | None:
 
 def gpus_named(text: str) -> tuple[Gpu, ...]:
     """How many there are of each changes no verdict."""
-    from gpuprobe.cuda.gpus import parse_gpus
+    from gpuprobe.gpu.nvidia.gpus import parse_gpus
 
     with suppress(InputError):
         return parse_gpus(text)

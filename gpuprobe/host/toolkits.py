@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from gpuprobe.cuda.toolkits import compiler_limits
+from gpuprobe.gpu.nvidia.toolkits import compiler_limits
 from gpuprobe.host.nvml import cuda_version
 from gpuprobe.host.programs import find_program, run_tool
 from gpuprobe.host.system import LocalSystem, small_text

@@ -22,11 +22,11 @@ from gpuprobe.checks.loading.suppliers import cuda_hint
 from gpuprobe.checks.loading.wrong_architecture import ForeignFile
 from gpuprobe.cpu import levels
 from gpuprobe.cpu.features import in_order
-from gpuprobe.cuda.records import CudaFacts
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.header import Architecture, architecture_named
 from gpuprobe.fixes.actions import Manual
 from gpuprobe.formats.findings_v1 import replay
+from gpuprobe.gpu.records import CudaFacts
 from gpuprobe.loader.assumed import has_node
 from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, MissingVersion, Refused, Via
 from gpuprobe.loader.runtime import find_runtime

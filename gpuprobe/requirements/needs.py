@@ -17,9 +17,9 @@ from gpuprobe.checks.loading.missing_library import MissingLibrary
 from gpuprobe.checks.loading.unused import UnusedFailures
 from gpuprobe.checks.packages import with_packages
 from gpuprobe.cpu import levels
-from gpuprobe.cuda.records import CudaFacts, Reached
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.formats import findings_v1
+from gpuprobe.gpu.records import CudaFacts, Reached
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.driver_stack import LIBCUDA

@@ -6,11 +6,11 @@ from collections.abc import Hashable, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from gpuprobe.cuda.traits import TraitsByFile
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.local import LOCAL, RootedFS
+from gpuprobe.gpu.traits import TraitsByFile
 from gpuprobe.inventory.build import with_files
 from gpuprobe.loader.binding import Binder
 from gpuprobe.model.build import Inventory, NativeFile

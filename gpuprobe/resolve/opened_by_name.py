@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from gpuprobe.cuda.driver_names import is_driver_library
 from gpuprobe.elf import soname
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.notes import dlopen_notes
+from gpuprobe.gpu.nvidia.driver_names import is_driver_library
 from gpuprobe.loader.process import Process
 from gpuprobe.loader.records import Load, Loaded
 from gpuprobe.loader.verdict import is_clean

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpuprobe.cuda.driver_names import is_driver_library, is_driver_symbol
+from gpuprobe.gpu.nvidia.driver_names import is_driver_library, is_driver_symbol
 from gpuprobe.loader.system import DriverNames, System, is_system_path
 from gpuprobe.model.build import Inventory
 from gpuprobe.model.host import Host

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gpuprobe.cuda.declared import of_version_file
 from gpuprobe.fs.patterns import matching
+from gpuprobe.gpu.declared import of_version_file
 from gpuprobe.inventory.layout import enclosing_prefix
 from gpuprobe.model.cuda import Flavour
 from gpuprobe.model.finding import NotChecked

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from gpuprobe.cuda.driver_names import is_driver_library
+from gpuprobe.gpu.nvidia.driver_names import is_driver_library
 from gpuprobe.loader.records import (
     Failure,
     Loaded,

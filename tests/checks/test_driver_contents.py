@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpuprobe import check, requires
-from gpuprobe.cuda.driver_functions import first_release, releases
+from gpuprobe.gpu.nvidia.driver_functions import first_release, releases
 from gpuprobe.model.version import Version
 from tests.support import cuda
 from tests.support.cuda import judged, judged_both_ways, unchecked

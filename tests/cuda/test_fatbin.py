@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuprobe.cuda.fatbin import DamagedFatBinaryError, read_containers
-from gpuprobe.cuda.kernels import read_kernels, toolkit_of
-from gpuprobe.cuda.traits import Traits
 from gpuprobe.elf.file import read_elf
+from gpuprobe.gpu.nvidia.fatbin import DamagedFatBinaryError, read_containers
+from gpuprobe.gpu.nvidia.kernels import read_kernels, toolkit_of
+from gpuprobe.gpu.traits import Traits
 from gpuprobe.model import limits
 from gpuprobe.model.cuda import arch_names
 from gpuprobe.model.version import Version

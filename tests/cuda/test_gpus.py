@@ -1,8 +1,8 @@
 import pytest
 
-from gpuprobe.cuda.capabilities import capability
-from gpuprobe.cuda.expectation import parse_expectation
-from gpuprobe.cuda.gpus import is_consumer_model, parse_architectures, parse_gpus
+from gpuprobe.gpu.expectation import parse_expectation
+from gpuprobe.gpu.nvidia.capabilities import capability
+from gpuprobe.gpu.nvidia.gpus import is_consumer_model, parse_architectures, parse_gpus
 from gpuprobe.model.cuda import arch_names
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.options import Options
@@ -52,7 +52,7 @@ def test_what_users_type(text, capabilities):
 
 
 def test_every_model_is_told_from_the_others_and_has_a_known_capability():
-    for number, names in table("cuda/gpus.toml")["models"].items():
+    for number, names in table("gpu/nvidia/gpus.toml")["models"].items():
         assert capability(int(number))
         for name in names:
             assert [(gpu.name, gpu.capability) for gpu in parse_gpus(name)] == [(name, int(number))]

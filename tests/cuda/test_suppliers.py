@@ -22,7 +22,7 @@ def test_a_library_that_later_releases_lack(name, pip, conda):
 
 
 def test_every_part_of_cudnn_has_its_supplier():
-    majors = table("cuda/libraries.toml")["cudnn"].values()
+    majors = table("gpu/libraries.toml")["cudnn"].values()
     parts = {part for openers in majors for opened in openers.values() for part in opened}
 
     assert {supplier_row(f"{part}.so")["pip"] for part in parts} == {"nvidia-cudnn"}

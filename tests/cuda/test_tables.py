@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
-from gpuprobe.cuda import declared, toolkits
-from gpuprobe.cuda.capabilities import capability, runs_on
-from gpuprobe.cuda.gpus import parse_architectures
+from gpuprobe.gpu import declared
+from gpuprobe.gpu.nvidia import toolkits
+from gpuprobe.gpu.nvidia.capabilities import capability, runs_on
+from gpuprobe.gpu.nvidia.gpus import parse_architectures
 from gpuprobe.model.cuda import Arch
 from gpuprobe.model.version import Version as V
 from gpuprobe.tables import table
@@ -53,7 +54,9 @@ def test_compiler_limits_of_the_table_are_the_headers():
 
 
 def test_the_capabilities_of_13_0_are_those_that_its_nvcc_lists():
-    rows = [capability(int(number)) for number in table("cuda/capabilities.toml")["capabilities"]]
+    rows = [
+        capability(int(number)) for number in table("gpu/nvidia/capabilities.toml")["capabilities"]
+    ]
     listed = {f"sm_{r.number}" for r in rows if r.since <= V("13.0") <= (r.until or V("99"))}
 
     assert listed == set(cuda.run("nvcc", "--list-gpu-code").split())

@@ -7,9 +7,9 @@ import zlib
 import pytest
 import zstandard
 
-from gpuprobe.cuda import components, stubs
-from gpuprobe.cuda.rocm import amd_targets
 from gpuprobe.elf.file import read_elf
+from gpuprobe.gpu.amd.bundles import amd_targets
+from gpuprobe.gpu.nvidia import components, stubs
 from gpuprobe.model.version import Version as V
 from tests.support import cuda
 from tests.support.programs import require

@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from gpuprobe import check
-from gpuprobe.cuda import driver_functions, stubs
-from gpuprobe.cuda.fatbin import read_containers
-from gpuprobe.cuda.runtime import stored_version
 from gpuprobe.elf.file import read_elf
+from gpuprobe.gpu.nvidia import driver_functions, stubs
+from gpuprobe.gpu.nvidia.fatbin import read_containers
+from gpuprobe.gpu.nvidia.runtime import stored_version
 from gpuprobe.model.version import Version
 from gpuprobe.resolve.gpu.facts import gather_cuda
 from tests.support import cuda

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.registry import Stage, run
-from gpuprobe.cuda.records import CudaFacts, Reached
+from gpuprobe.gpu.records import CudaFacts, Reached
 from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.driver_stack import LIBCUDA, NVML
 from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity

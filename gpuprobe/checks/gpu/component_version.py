@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
-from gpuprobe.cuda.records import CudaFacts, Disagreement, Part
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
+from gpuprobe.gpu.records import CudaFacts, Disagreement, Part
 from gpuprobe.loader.records import Via
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.cuda import CUDNN, NCCL, Component

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.cuda.libraries import is_nvidia_package
 from gpuprobe.fixes.actions import Action, Install, Manual
+from gpuprobe.gpu.libraries import is_nvidia_package
 from gpuprobe.model.build import Installer
 from gpuprobe.model.cuda import CudaNeeds, Flavour, Platform
 from gpuprobe.model.finding import Rule, Severity

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 
 from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.cuda.records import Mix
 from gpuprobe.fixes.actions import Manual
+from gpuprobe.gpu.records import Mix
 from gpuprobe.model.finding import Rule, Severity
 
 

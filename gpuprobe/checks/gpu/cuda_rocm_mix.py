@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.gpu.cuda_mix import describe_mix
-from gpuprobe.cuda.records import Mix
+from gpuprobe.gpu.records import Mix
 from gpuprobe.model.finding import Rule
 
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result, Symptoms
-from gpuprobe.cuda import drivers
 from gpuprobe.fixes.actions import Manual
+from gpuprobe.gpu.nvidia import drivers
 from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.host import Driver

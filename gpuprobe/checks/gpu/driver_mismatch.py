@@ -11,9 +11,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
-from gpuprobe.cuda import drivers
-from gpuprobe.cuda.records import DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
+from gpuprobe.gpu.nvidia import drivers
+from gpuprobe.gpu.records import DriverSearch, Reached
 from gpuprobe.loader.records import Via
 from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.driver_stack import LIBCUDA, NVML, SystemKind
@@ -169,7 +169,7 @@ def _incompatibility(driver: Driver, gpus: Sequence[Gpu] | None) -> tuple[Severi
     if branches and kernel.major not in branches:
         accepted = ", ".join(map(str, branches[:20]))
         return Severity.ERROR, f"{versions}, and it accepts only {accepted}: {_MISMATCH}"
-    from gpuprobe.cuda.gpus import is_consumer_model
+    from gpuprobe.gpu.nvidia.gpus import is_consumer_model
 
     if model := next((gpu.name for gpu in gpus or () if is_consumer_model(gpu.name)), None):
         return Severity.ERROR, (

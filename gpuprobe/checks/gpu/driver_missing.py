@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result, Symptoms
-from gpuprobe.cuda import drivers
 from gpuprobe.fixes.actions import Action, Manual, RunCommand
+from gpuprobe.gpu.nvidia import drivers
 from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.driver_stack import LIBCUDA, DriverStack, SystemKind
 from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic

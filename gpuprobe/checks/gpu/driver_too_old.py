@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterator, Sequence
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
-from gpuprobe.cuda import drivers, libraries, toolkits
-from gpuprobe.cuda.capabilities import Capability, capability
 from gpuprobe.fixes.actions import Manual
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia import drivers, toolkits
+from gpuprobe.gpu.nvidia.capabilities import Capability, capability
 from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed
 from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
 from gpuprobe.model.host import Driver, Host

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.gpu.searches import describe_need, describe_search
-from gpuprobe.cuda.records import CudaFacts, DriverConsumer, DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
+from gpuprobe.gpu.records import CudaFacts, DriverConsumer, DriverSearch, Reached
 from gpuprobe.model.driver_stack import LIBCUDA, Reach, SystemKind
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver

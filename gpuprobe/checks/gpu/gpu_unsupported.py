@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.gpu.driver_too_old import stated_gpus
 from gpuprobe.checks.gpu.nvidia_libraries import judge_libraries
-from gpuprobe.cuda import drivers, toolkits
-from gpuprobe.cuda.capabilities import Cover, capability, cover, runs_on
 from gpuprobe.fixes.actions import Manual
+from gpuprobe.gpu.nvidia import drivers, toolkits
+from gpuprobe.gpu.nvidia.capabilities import Cover, capability, cover, runs_on
 from gpuprobe.model.cuda import CudaNeeds, GpuCode, arch_names
 from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
 from gpuprobe.model.host import Host

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
-from gpuprobe.cuda import architectures
-from gpuprobe.cuda.capabilities import cover
 from gpuprobe.fixes.actions import Manual
+from gpuprobe.gpu.nvidia import architectures
+from gpuprobe.gpu.nvidia.capabilities import cover
 from gpuprobe.model.cuda import GpuCode, NvidiaLibrary
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.importance import Importance

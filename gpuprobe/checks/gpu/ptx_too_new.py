@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.gpu import gpu_unsupported as kernels
 from gpuprobe.checks.gpu.gpu_unsupported import Covered, Device
-from gpuprobe.cuda import drivers, toolkits
-from gpuprobe.cuda.capabilities import capability, cover
 from gpuprobe.fixes.actions import Manual
+from gpuprobe.gpu.nvidia import drivers, toolkits
+from gpuprobe.gpu.nvidia.capabilities import capability, cover
 from gpuprobe.model.cuda import CudaNeeds, GpuCode
 from gpuprobe.model.finding import Rule
 from gpuprobe.model.host import Driver, Host

@@ -3,8 +3,8 @@
 import os
 
 from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.cuda.records import DriverConsumer, DriverSearch
 from gpuprobe.fixes.actions import Action
+from gpuprobe.gpu.records import DriverConsumer, DriverSearch
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import Driver
 

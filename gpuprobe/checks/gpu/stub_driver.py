@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.gpu.searches import describe_search
-from gpuprobe.cuda.records import CudaFacts, DriverSearch, Reached
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
+from gpuprobe.gpu.records import CudaFacts, DriverSearch, Reached
 from gpuprobe.loader.records import Via
 from gpuprobe.model.driver_stack import Reach
 from gpuprobe.model.finding import Rule, Severity

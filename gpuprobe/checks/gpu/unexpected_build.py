@@ -6,9 +6,9 @@ from typing import Any
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.gpu.cpu_builds import cpu_builds, is_auxiliary
-from gpuprobe.cuda.expectation import Expectation, parse_expectation
-from gpuprobe.cuda.libraries import knows_minor
 from gpuprobe.fixes.actions import Manual
+from gpuprobe.gpu.expectation import Expectation, parse_expectation
+from gpuprobe.gpu.libraries import knows_minor
 from gpuprobe.model.cuda import Arch, CudaNeeds, Flavour, GpuCode, Platform, arch_names
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.model.importance import Importance

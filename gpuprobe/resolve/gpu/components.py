@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from gpuprobe.cuda import components, declared
-from gpuprobe.cuda.records import Disagreement, Part
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.gpu import declared
+from gpuprobe.gpu.nvidia import components
+from gpuprobe.gpu.records import Disagreement, Part
 from gpuprobe.loader.records import Loaded, Undefined, Via
 from gpuprobe.model.cuda import CUDNN, NCCL, Component
 from gpuprobe.model.nix_store import store_name, store_path

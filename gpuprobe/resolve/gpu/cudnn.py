@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gpuprobe.cuda import components, libraries
-from gpuprobe.cuda.records import Disagreement, Part
 from gpuprobe.elf.errors import BadElfError
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia import components
+from gpuprobe.gpu.records import Disagreement, Part
 from gpuprobe.loader.records import Found, Loaded
 from gpuprobe.model.cuda import CUDNN
 from gpuprobe.model.importance import Importance

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator
 
-from gpuprobe.cuda import driver_functions, libraries, stubs, toolkits
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia import driver_functions, stubs, toolkits
 from gpuprobe.loader.binding import DamagedProviderError
 from gpuprobe.loader.records import Reference, Undefined
 from gpuprobe.model.cuda import Cause, DriverNeed

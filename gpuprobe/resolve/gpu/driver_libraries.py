@@ -2,9 +2,10 @@
 
 from os.path import dirname
 
-from gpuprobe.cuda import libraries, stubs
-from gpuprobe.cuda.records import DriverSearch, Reached
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia import stubs
+from gpuprobe.gpu.records import DriverSearch, Reached
 from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, Refused, Via
 from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER

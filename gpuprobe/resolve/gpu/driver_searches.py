@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuprobe.cuda import libraries
-from gpuprobe.cuda.driver_names import is_driver_library
-from gpuprobe.cuda.records import DriverConsumer, DriverSearch, Reached
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia.driver_names import is_driver_library
+from gpuprobe.gpu.records import DriverConsumer, DriverSearch, Reached
 from gpuprobe.loader.records import Found, Load, Loaded, Missing, Refused
 from gpuprobe.model.build import Installer, Layout
 from gpuprobe.model.driver_stack import LIBCUDA

@@ -7,21 +7,21 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from gpuprobe.cuda.driver_names import is_driver_library
-from gpuprobe.cuda.traits import Traits
+from gpuprobe.gpu.nvidia.driver_names import is_driver_library
+from gpuprobe.gpu.traits import Traits
 from gpuprobe.model.options import Options
 from gpuprobe.resolve.gaps import further_gaps
 from gpuprobe.resolve.gpu.frameworks import cpu_frameworks, with_cpu_frameworks
 from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
-    from gpuprobe.cuda.records import CudaFacts
+    from gpuprobe.gpu.records import CudaFacts
 
 
 def validate_options(options: Options) -> None:
     """Raises `InputError` for a bad `--expect` or `--expect-arch`."""
     if options.expect is not None or options.expect_arch is not None:
-        from gpuprobe.cuda.expectation import parse_expectation
+        from gpuprobe.gpu.expectation import parse_expectation
 
         parse_expectation(options)
 
@@ -40,7 +40,7 @@ def concerns_gpus(resolution: Resolution) -> bool:
 def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
     """Only with `complete` do the needs hold for any host: without it, what cannot change the
     verdict on this one is left out, and a file that works here counts as required."""
-    from gpuprobe.cuda.records import CudaFacts
+    from gpuprobe.gpu.records import CudaFacts
     from gpuprobe.model.cuda import CudaNeeds
 
     if resolution.options.expect is None and not _has_gpu_files(resolution):

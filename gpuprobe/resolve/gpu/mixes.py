@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterator
 from itertools import permutations
 
-from gpuprobe.cuda import components, declared, libraries
-from gpuprobe.cuda.records import Mix
-from gpuprobe.cuda.traits import Traits
 from gpuprobe.elf.errors import BadElfError
+from gpuprobe.gpu import declared, libraries
+from gpuprobe.gpu.nvidia import components
+from gpuprobe.gpu.records import Mix
+from gpuprobe.gpu.traits import Traits
 from gpuprobe.loader.records import Loaded
 from gpuprobe.model.build import Distribution, Layout
 from gpuprobe.model.cuda import Flavour, Platform

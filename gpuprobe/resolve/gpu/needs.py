@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from gpuprobe.cuda import drivers, libraries, toolkits
-from gpuprobe.cuda.capabilities import cover
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia import drivers, toolkits
+from gpuprobe.gpu.nvidia.capabilities import cover
 from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed, Flavour, GpuCode, Platform
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gpuprobe.cuda import architectures, components, libraries
-from gpuprobe.cuda.capabilities import cover
 from gpuprobe.elf.errors import BadElfError
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia import architectures, components
+from gpuprobe.gpu.nvidia.capabilities import cover
 from gpuprobe.model.cuda import GpuCode, NvidiaLibrary
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version

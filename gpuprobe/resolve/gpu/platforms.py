@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpuprobe.cuda import declared, libraries
+from gpuprobe.gpu import declared, libraries
 from gpuprobe.model.cuda import Flavour, Platform
 from gpuprobe.model.version import Version
 from gpuprobe.resolve.entry import EntryPoint

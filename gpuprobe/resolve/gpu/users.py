@@ -6,8 +6,8 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuprobe.cuda import libraries
-from gpuprobe.cuda.traits import Traits
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.traits import Traits
 from gpuprobe.loader.records import Loaded
 from gpuprobe.model.build import Layout
 from gpuprobe.model.importance import Answer, Caveat, Importance

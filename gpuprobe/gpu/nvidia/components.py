@@ -7,10 +7,16 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from gpuprobe.cuda import libraries
-from gpuprobe.cuda.constants import export, immediates, read_only_data, returned_constant, search
-from gpuprobe.cuda.runtime import decode_cuda
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia.constants import (
+    export,
+    immediates,
+    read_only_data,
+    returned_constant,
+    search,
+)
+from gpuprobe.gpu.nvidia.runtime import decode_cuda
 from gpuprobe.model.cuda import CUDNN, NCCL
 from gpuprobe.model.version import Version
 from gpuprobe.tables import table
@@ -23,7 +29,7 @@ _MAJORS = {CUDNN: range(5, 20), NCCL: range(2, 4)}
 
 
 def is_component(name: str) -> bool:
-    return name in table("cuda/libraries.toml")["components"]
+    return name in table("gpu/libraries.toml")["components"]
 
 
 def is_library_of(component: str, name: str) -> bool:
@@ -38,7 +44,7 @@ def package_version(component: str, package: str, version: str) -> Version | Non
 
 
 def _row(component: str) -> Any:
-    return table("cuda/libraries.toml")["components"][component]
+    return table("gpu/libraries.toml")["components"][component]
 
 
 def library_version(component: str, elf: ElfFile) -> Version | None:
@@ -103,7 +109,7 @@ def nccl_header_version(header: str) -> Version | None:
 def cudnn_parts(opener: str) -> list[str]:
     """The stems of the libraries that a part of cuDNN opens by name."""
     named = libraries.number(opener)
-    listed = table("cuda/libraries.toml")["cudnn"].get(str(named.major) if named else "", {})
+    listed = table("gpu/libraries.toml")["cudnn"].get(str(named.major) if named else "", {})
     return list(listed.get(libraries.stem(opener), ()))
 
 

@@ -48,7 +48,7 @@ def parse_architectures(text: str) -> frozenset[Arch]:
 
 def is_consumer_model(name: str) -> bool:
     """GeForce and Titan, on which a forward-compatibility driver does not run."""
-    return bool(re.search(table("cuda/gpus.toml")["words"]["consumer"], name))
+    return bool(re.search(table("gpu/nvidia/gpus.toml")["words"]["consumer"], name))
 
 
 def _items(flag: str, text: str) -> list[str]:
@@ -84,7 +84,9 @@ def _archs(item: str) -> list[Arch]:
 
 @cache
 def _families() -> dict[str, str]:
-    return {name.lower(): archs for name, archs in table("cuda/gpus.toml")["families"].items()}
+    return {
+        name.lower(): archs for name, archs in table("gpu/nvidia/gpus.toml")["families"].items()
+    }
 
 
 def _words(name: str) -> list[str]:
@@ -96,7 +98,7 @@ def _words(name: str) -> list[str]:
 
 def _key(name: str) -> tuple[str, ...]:
     """The words that tell one chip from another."""
-    listed = table("cuda/gpus.toml")["words"]
+    listed = table("gpu/nvidia/gpus.toml")["words"]
     words = [word for word in _words(name) if not re.fullmatch(listed["edition"], word)]
     kept = [word for word in words if word not in listed["optional"]]
     # A bare "Titan" or "RTX 6000" may be any of several generations.
@@ -109,7 +111,7 @@ def _key(name: str) -> tuple[str, ...]:
 def _models() -> dict[tuple[str, ...], Gpu]:
     return {
         _key(name): Gpu(name, int(capability))
-        for capability, names in table("cuda/gpus.toml")["models"].items()
+        for capability, names in table("gpu/nvidia/gpus.toml")["models"].items()
         for name in names
     }
 
@@ -122,7 +124,7 @@ def _suggestion(name: str) -> str:
     from difflib import get_close_matches
 
     names = {" ".join(_words(gpu.name)): gpu.name for gpu in _models().values()}
-    names.update({family.lower(): family for family in table("cuda/gpus.toml")["families"]})
+    names.update({family.lower(): family for family in table("gpu/nvidia/gpus.toml")["families"]})
     typed = " ".join(
         word for word in _words(name[:80]) if word not in ("nvidia", "geforce", "tesla")
     )

@@ -37,7 +37,7 @@ def of_version_file(source: str) -> tuple[Flavour, Version | None] | None:
 
 def build_info_file(package: str) -> str | None:
     """The file, from the site folder, in which a package states its `cuda_version`."""
-    name = table("cuda/libraries.toml")["build_info"].get(package)
+    name = table("gpu/libraries.toml")["build_info"].get(package)
     return f"{package}/{name}" if name else None
 
 
@@ -64,7 +64,7 @@ def of_store_path(path: str) -> Version | None:
 
 def packages(kind: str) -> list[str]:
     """A list under `[packages]` in data/libraries.toml."""
-    return list(table("cuda/libraries.toml")["packages"][kind])
+    return list(table("gpu/libraries.toml")["packages"][kind])
 
 
 def pins(requirements: Iterable[DeclaredRequirement]) -> Iterator[tuple[str, Version]]:

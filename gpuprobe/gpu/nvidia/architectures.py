@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from gpuprobe.cuda import libraries
+from gpuprobe.gpu import libraries
 from gpuprobe.model.version import Version
 from gpuprobe.tables import table
 
@@ -43,4 +43,4 @@ def limit(product: str, gpu: int) -> Limit | None:
 
 
 def _rows() -> dict[str, Any]:
-    return table("cuda/architectures.toml")
+    return table("gpu/nvidia/architectures.toml")

@@ -6,9 +6,9 @@ https://clang.llvm.org/docs/ClangOffloadBundler.html gives the layout, plain and
 import re
 import struct
 
-from gpuprobe.cuda.compression import unzlib, unzstd
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.sections import SHT_NOBITS
+from gpuprobe.gpu.compression import unzlib, unzstd
 
 SECTION = ".hip_fatbin"
 

@@ -4,11 +4,11 @@ import os
 import re
 from contextlib import suppress
 
-from gpuprobe.cuda.constants import export, read_only_data, returned_constant, search
-from gpuprobe.cuda.records import Compatibility
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.notes import Note, split_notes
+from gpuprobe.gpu.nvidia.constants import export, read_only_data, returned_constant, search
+from gpuprobe.gpu.records import Compatibility
 from gpuprobe.model.version import Version
 
 _CUDA_ERROR_STUB_LIBRARY = 34

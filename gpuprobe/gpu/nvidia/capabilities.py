@@ -22,7 +22,7 @@ class Capability(NamedTuple):
 
 @cache
 def capability(number: int) -> Capability | None:
-    row = table("cuda/capabilities.toml")["capabilities"].get(str(number))
+    row = table("gpu/nvidia/capabilities.toml")["capabilities"].get(str(number))
     if row is None:
         return None
     return Capability(

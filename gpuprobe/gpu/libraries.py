@@ -30,12 +30,12 @@ def is_listed(name: str, listing: str) -> bool:
 
 @cache
 def _listed(listing: str) -> tuple[frozenset[str], tuple[str, ...]]:
-    stems = table("cuda/libraries.toml")[listing]
+    stems = table("gpu/libraries.toml")[listing]
     return frozenset(stems), tuple(each[:-1] for each in stems if each.endswith("*"))
 
 
 def is_nvidia_package(package: str | None) -> bool:
-    return package in table("cuda/libraries.toml")["nvidia_packages"]
+    return package in table("gpu/libraries.toml")["nvidia_packages"]
 
 
 def number(name: str) -> Version | None:

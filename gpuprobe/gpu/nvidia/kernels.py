@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuprobe.cuda.fatbin import LINKED, LTO, PTX, RELOCATABLE, SASS, Entry, read_containers
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.gpu.nvidia.fatbin import LINKED, LTO, PTX, RELOCATABLE, SASS, Entry, read_containers
 from gpuprobe.model.cuda import Arch, Containers, Target
 from gpuprobe.model.version import Version
 

@@ -18,5 +18,7 @@ def first_release(function: str) -> Version | None:
 
 @cache
 def releases() -> dict[str, Version]:
-    table = ((Version(release), names) for release, *names in rows("cuda/driver_functions.txt"))
+    table = (
+        (Version(release), names) for release, *names in rows("gpu/nvidia/driver_functions.txt")
+    )
     return {name: release for release, names in table for name in names}

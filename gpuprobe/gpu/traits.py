@@ -5,14 +5,15 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gpuprobe.cuda import libraries, runtime
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.sections import Section
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia import runtime
 from gpuprobe.model.version import Version
 
 if TYPE_CHECKING:
-    from gpuprobe.cuda.kernels import Kernels
+    from gpuprobe.gpu.nvidia.kernels import Kernels
 
 
 class Traits:
@@ -75,8 +76,8 @@ class Traits:
     @cached_property
     def kernels(self) -> Kernels | None:
         """None where they cannot be read, and `unread` then says why."""
-        from gpuprobe.cuda.fatbin import DamagedFatBinaryError
-        from gpuprobe.cuda.kernels import read_kernels
+        from gpuprobe.gpu.nvidia.fatbin import DamagedFatBinaryError
+        from gpuprobe.gpu.nvidia.kernels import read_kernels
 
         try:
             if self.elf.sections or not self._registers_kernels():
@@ -94,7 +95,7 @@ class Traits:
     @cached_property
     def toolkit(self) -> Version | None:
         """The release that compiled its kernels, where they say so."""
-        from gpuprobe.cuda.kernels import toolkit_of
+        from gpuprobe.gpu.nvidia.kernels import toolkit_of
 
         try:
             return toolkit_of(self.elf, self.kernels) if self.kernels else None
@@ -103,7 +104,7 @@ class Traits:
 
     @cached_property
     def amd_targets(self) -> tuple[str, ...]:
-        from gpuprobe.cuda.rocm import amd_targets
+        from gpuprobe.gpu.amd.bundles import amd_targets
 
         try:
             return amd_targets(self.elf)

@@ -7,10 +7,10 @@ file, and a container is a run of entries. The tests hold this reader against cu
 import struct
 from typing import NamedTuple
 
-from gpuprobe.cuda.compression import unlz4, unzstd
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.sections import SHT_NOBITS
 from gpuprobe.elf.source import Source
+from gpuprobe.gpu.compression import unlz4, unzstd
 from gpuprobe.model import limits
 from gpuprobe.model.cuda import Arch
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from gpuprobe.cuda import libraries
-from gpuprobe.cuda.constants import read_only_data, search
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import EM_X86_64, PF_X
+from gpuprobe.gpu import libraries
+from gpuprobe.gpu.nvidia.constants import read_only_data, search
 from gpuprobe.model.version import Version
 
 _RUNTIME_IMPORTS = frozenset({b"mkfifo", b"shm_open", b"shmget", b"dlopen"})

@@ -1,6 +1,6 @@
 """What a host's driver can run."""
 
-from gpuprobe.cuda import toolkits
+from gpuprobe.gpu.nvidia import toolkits
 from gpuprobe.model.cuda import Cause, DriverNeed
 from gpuprobe.model.host import Driver
 from gpuprobe.model.version import Version

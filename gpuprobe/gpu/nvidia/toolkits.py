@@ -38,7 +38,7 @@ def releases() -> tuple[Release, ...]:
             Version(row["ptx"]),
             CompilerLimits(row.get("gcc"), row.get("clang")),
         )
-        for version, row in table("cuda/toolkits.toml")["releases"].items()
+        for version, row in table("gpu/nvidia/toolkits.toml")["releases"].items()
     )
 
 
@@ -50,14 +50,14 @@ def release(cuda: Version) -> Release | None:
 
 def minimum_driver(cuda: Version) -> Version | None:
     """The oldest driver that runs a build for this CUDA, by minor-version compatibility."""
-    floor = Version.parse(table("cuda/toolkits.toml")["floors"].get(str(cuda.major), ""))
+    floor = Version.parse(table("gpu/nvidia/toolkits.toml")["floors"].get(str(cuda.major), ""))
     paired = None if floor and "." not in cuda.text else release(cuda)
     return min(filter(None, (floor, paired.driver if paired else None)), default=None)
 
 
 def has_floor(cuda: Version) -> bool:
     """Whether every release of its major runs on the same drivers."""
-    return str(cuda.major) in table("cuda/toolkits.toml")["floors"]
+    return str(cuda.major) in table("gpu/nvidia/toolkits.toml")["floors"]
 
 
 def cuda_level(driver: Version) -> Version | None:
@@ -73,7 +73,7 @@ def release_for_ptx(ptx: Version) -> Release | None:
 
 def release_for_zstd() -> Release:
     """The first release whose driver unpacks code that is compressed with zstd."""
-    since = Version(table("cuda/toolkits.toml")["zstd"]["since"])
+    since = Version(table("gpu/nvidia/toolkits.toml")["zstd"]["since"])
     return next(each for each in releases() if each.version == since)
 
 

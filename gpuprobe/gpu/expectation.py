@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from gpuprobe.cuda.gpus import parse_architectures
+from gpuprobe.gpu.nvidia.gpus import parse_architectures
 from gpuprobe.model.cuda import Arch, Flavour
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.options import Options
