@@ -56,6 +56,7 @@ def _of_distribution(
 ) -> Iterator[Unmet]:
     lines = metadata.requirements(asker, resolution.fs)
     lines += tuple(each for row in implied for each in _implied(asker, lines, *row))
+    lines += tuple(_of_own_parts(asker, lines, packages))
     python, machine = resolution.processes.version, resolution.host.machine
     doubtful = tuple(line for line in lines if _may_be_unmet(line, packages, python))
     if not doubtful:
@@ -85,6 +86,17 @@ def _implied(asker: Distribution, lines: tuple[str, ...], kind: str, value: str)
     for line in lines if kind == "oldest" else ():
         if (extra := _FOR_EXTRA.search(line)) and metadata.normal_name(extra[1]) == value:
             yield line.partition(";")[0].replace("==", ">=")
+
+
+def _of_own_parts(
+    asker: Distribution, lines: tuple[str, ...], packages: dict[str, list[Distribution]]
+) -> Iterator[str]:
+    """A part such as psycopg-binary is installed for the sake of an extra, so one must take it."""
+    for name in (each for each in packages if each.startswith(f"{asker.name}-")):
+        parsed = filter(None, (_LINE.fullmatch(line[:_LONGEST]) for line in lines))
+        bounds = [each[2] for each in parsed if metadata.normal_name(each[1]) == name]
+        if all(within(packages[name][0].version, each) is False for each in bounds):
+            yield from (name + each for each in bounds[:1])
 
 
 def _may_be_unmet(

@@ -57,6 +57,7 @@ def sample(name, tmp_path):
         (HEADERS_OF_1, "from . import _C", ["numpy"], "warning"),
         (["numpy.core.multiarray", "_ARRAY_API", "pybind11"], "from . import _C", [], "warning"),
         ([MACRO, "flatiter", "size changed, may indicate"], "from . import _C", [], "warning"),
+        ([MACRO, "flatiter", "size changed, may indicate"], "import app._C", ["numpy<2"], "error"),
         ([*HEADERS_OF_1, MACRO, "numpy._core._multiarray_umath"], "from . import _C", [], None),
         (
             ["_ARRAY_API", "module compiled against ABI version 0x"],
@@ -83,7 +84,7 @@ def test_a_range_that_explains_a_finding_is_its_cause(build, env):
     (finding,) = check(env).findings
 
     assert (finding.rule, finding.details["requirement"]) == ("numpy-abi", "numpy<1.27")
-    assert "pip install 'numpy<1.27'" in finding.fix
+    assert " install 'numpy<1.27'" in finding.fix
 
 
 def test_a_range_is_the_cause_of_an_undefined_symbol(build, env):
@@ -119,6 +120,14 @@ def test_a_declared_range(build, env, requirement, native, kind):
     report = check(env)
 
     assert kind(report) == UNMET if kind else not report.findings
+
+
+@pytest.mark.parametrize(("version", "fits"), [("3.1", False), ("3.2", True)])
+def test_an_installed_part_must_fit_its_extra(build, env, version, fits):
+    package(build, "app_binary", version, native=[])
+    package(build, "app", "3.2", requires=["app-binary==3.2; extra == 'binary'"])
+
+    assert warnings(check(env)) == ([] if fits else [("unmet-requirement", "app-binary")])
 
 
 def test_a_range_counts_only_for_what_is_imported(build, env):

@@ -104,9 +104,10 @@ def judge_numpy(
 
 def _fails_import(resolution: Resolution, misfit: Misfit) -> bool:
     """A package that can do without NumPy asks for it later, or catches the failure."""
-    if misfit.at_start or not misfit.raises:
-        return misfit.at_start and misfit.raises
-    if (owner := resolution.distribution(misfit.path)) is None:
-        return any(entry.path == misfit.path for entry in misfit.entries)
-    declared = resolution.origins.declared(owner)
-    return any(each.name == "numpy" and not each.extras for each in declared)
+    owner, python = resolution.distribution(misfit.path), resolution.processes.version
+    declared = resolution.origins.declared(owner) if owner else ()
+    wanted = [each for each in declared if each.name == "numpy" and each.applies(python)]
+    if misfit.how is Break.OLD_CYTHON:  # One that rules out NumPy 2 was not built with it.
+        return any(each.rejects("2.0") and not each.rejects("1.26.4") for each in wanted)
+    at_root = any(entry.path == misfit.path for entry in misfit.entries)
+    return misfit.raises and (misfit.at_start or (bool(wanted) if owner else at_root))
