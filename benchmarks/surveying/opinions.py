@@ -64,7 +64,13 @@ def check(folder, module, variables):
     scope = ["--import", module] if module else []
     done = _gpuprobe(["check", str(folder), *scope, "--format", "json"], variables)
     if done.returncode == 2 and f"--import {module}: no such module" in done.stderr:
-        refusal = {"message": done.stderr.strip(), "fix": "", "file": module, "details": {}}
+        refusal = {
+            "message": done.stderr.strip(),
+            "fix": "",
+            "file": module,
+            "details": {},
+            "rule": "",
+        }
         return Check([refusal], [], "", done.seconds)
     if done.returncode not in (0, 1) or not done.stdout:
         return Check([], [], f"exit status {done.returncode}: {done.stderr}", done.seconds)

@@ -4,12 +4,14 @@ import json
 import re
 from collections import Counter
 from itertools import groupby
+from pathlib import Path
 
 from benchmarks.harness import print_table
 
 FAILING = ("error", "warning", "silent failure")
-WORKING = ("pass", "doubt", "false error")
+WORKING = ("pass", "doubt", "caught break", "false error")
 DISAGREEMENTS = ("silent failure", "false error", "no report")
+ABI_BREAKS = ("undefined-symbol", "missing-version")
 
 
 def outcome(trial):
@@ -19,13 +21,21 @@ def outcome(trial):
     if trial["kind"] == "whole":
         return "false error" if trial["unconfirmed"] else "pass"
     if not trial["error"]:
-        doubt = any(each["details"].get("undecided") for each in trial["warnings"])
-        return "false error" if trial["errors"] else "doubt" if doubt else "pass"
+        return _outcome_of_working(trial)
     if trial["kind"] == "intact" and not trial["refusals"]:
         return "unusable"  # As where a package's Python code asks for a GPU.
     if _new(trial, "errors"):
         return "error"
     return "warning" if _new(trial, "warnings") else "silent failure"
+
+
+def _outcome_of_working(trial):
+    if not trial["errors"]:
+        return "doubt" if any(f["details"].get("undecided") for f in trial["warnings"]) else "pass"
+    # An ABI break is an error even where the package catches it, as xformers does.
+    refused = " ".join(trial["refusals"])
+    real = (f["rule"] in ABI_BREAKS and Path(f["file"]).name in refused for f in trial["errors"])
+    return "caught break" if all(real) else "false error"
 
 
 def names_the_packages(trial):
