@@ -6,14 +6,15 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gpuprobe.api.commands import with_installers
+from gpuprobe.api.commands import with_installers, with_other_builds
 from gpuprobe.api.paths import for_user
 from gpuprobe.checks.cpu import judge_cpu
 from gpuprobe.checks.diagnostic import Diagnostic, outcomes
 from gpuprobe.checks.facts import Facts, gather
 from gpuprobe.host.select import hosts_for
+from gpuprobe.inventory.inputs import is_list
 from gpuprobe.inventory.inputs import is_saved as is_saved
 from gpuprobe.model.errors import GpuprobeError, InputError, UnsupportedInputError
 from gpuprobe.model.finding import Finding, NotChecked, Outcome
@@ -27,6 +28,9 @@ from gpuprobe.resolve.cpu import cpu_summary
 from gpuprobe.resolve.resolution import Resolution, resolve
 from gpuprobe.resolve.target import Target
 from gpuprobe.resolve.validation import validate
+
+if TYPE_CHECKING:
+    from gpuprobe.api.lists import ListedBuilds
 
 Path = str | os.PathLike[str]
 Progress = Callable[[str], None]
@@ -72,6 +76,9 @@ def judge(facts: Facts, host: Host, options: Options) -> Iterator[Diagnostic | O
 class CheckRun:
     """One check of some paths on some hosts, and its results so far, before any policy."""
 
+    online = False
+    """Whether wheels will be fetched to try a fix."""
+
     def __init__(
         self,
         options: Options,
@@ -100,6 +107,9 @@ class CheckRun:
                 self.tell(f"reading {path}")
                 if is_saved(path):
                     self._check_saved(path)
+                    continue
+                if is_list(path):
+                    self._check_list(path)
                     continue
                 with open_build(
                     path, self.options, self.caches, self.hosts[0], view=self.view
@@ -132,20 +142,35 @@ class CheckRun:
                 self.diagnosed(own, shown, self._alike[target.host])
             yield shown
 
-    def _check(self, opened: Opened) -> None:
-        build, options = opened.build, self.options
+    def _check_list(self, path: str) -> None:
+        from gpuprobe.api.lists import listed_builds
+
+        with listed_builds(path, self.options, self.view(self.caches), self.tell) as builds:
+            self._check(builds.opened(self.hosts[0]), builds)
+
+    def _check(self, opened: Opened, builds: ListedBuilds | None = None) -> None:
+        """Of a list of requirements, each kind of host has its own among `builds`."""
+        options = self.options
         judged = []
         files, summary = 0, ""
         for host in self._alike:
+            opened = builds.opened(host) if builds else opened
+            build = opened.build
             self.tell(f"checking {build.path} for {host.name}")
             target = Target(host, options, opened.caches)
             self.resolved(resolution := resolve(build, target))
             facts = gather(resolution)
-            results = list(self._for_user(judge(facts, host, options), target, opened))
+            found = with_other_builds(
+                judge(facts, host, options), resolution, self.hosts, self.online
+            )
+            found = builds.adapted(found, host) if builds else found
+            results = list(self._for_user(found, target, opened))
             self.diagnostics += (each for each in results if isinstance(each, Diagnostic))
             judged.append(outcomes(results))
             parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
             files, summary = max(files, facts.files), summary or "; ".join(filter(None, parts))
+        if builds:
+            summary = "; ".join(filter(None, (builds.summary(self.hosts), summary)))
         self._record(CheckedPath(build.path, opened.folders, files, summary), judged)
 
     def _check_saved(self, path: str) -> None:

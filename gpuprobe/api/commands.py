@@ -2,17 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.model.build import Inventory
-from gpuprobe.model.finding import Outcome
+from gpuprobe.model.finding import Outcome, Rule, Severity
+from gpuprobe.model.host import Host
+from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.resolve.target import Target
 
 if TYPE_CHECKING:
     from gpuprobe.fixes.binding import Binding
+
+_OF_HARDWARE = (Rule.DRIVER_TOO_OLD, Rule.GPU_UNSUPPORTED, Rule.PTX_TOO_NEW, Rule.CPU_LEVEL)
+
+
+def with_other_builds(
+    results: Iterable[Diagnostic | Outcome],
+    resolution: Resolution,
+    hosts: Sequence[Host],
+    online: bool,
+) -> Iterator[Diagnostic | Outcome]:
+    """A rule sees one host, and the build to name must suit them all."""
+    for each in results:
+        grave = isinstance(each, Diagnostic) and each.file and each.severity is not Severity.NOTE
+        if isinstance(each, Diagnostic) and grave and each.rule in _OF_HARDWARE:
+            from gpuprobe.fitting.advice import Adviser
+
+            each = Adviser(resolution, hosts, online).advised(each)
+        yield each
 
 
 def with_installers(

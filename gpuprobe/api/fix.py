@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpuprobe.api.check import CheckRun, Path, Progress, listed
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.fixes import effects
 from gpuprobe.fixes.actions import Action, Install, Patch
-from gpuprobe.fixes.effects import Effect, Fetch, Fetched
+from gpuprobe.fixes.effects import Effect, Fetched
 from gpuprobe.fixes.plan import Plan
 from gpuprobe.fixes.planner import Fault, Planner, Repair, Trial
 from gpuprobe.fs.local import LOCAL
@@ -27,23 +27,26 @@ from gpuprobe.policy.apply import Policy
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.resolution import Resolution
 
+if TYPE_CHECKING:
+    from gpuprobe.api.online import Online
 
-def fix(path: Path, **options: Any) -> Plan:
+
+def fix(path: Path, *, online: bool = False, **options: Any) -> Plan:
     """The shortest plan that mends a build's errors. It changes nothing itself.
 
-    The keywords are the fields of `Options`. Raises `GpuprobeError` where it cannot be checked.
+    With `online`, wheels are fetched to verify the installs. The other keywords are the fields of
+    `Options`. Raises `GpuprobeError` where it cannot be checked.
     """
-    return run_fix(listed([path])[0], Options.of(**options))
+    return run_fix(listed([path])[0], Options.of(**options), online=online)
 
 
 def run_fix(
-    path: str, options: Options, progress: Progress | None = None, fetch: Fetch | None = None
+    path: str, options: Options, progress: Progress | None = None, online: bool = False
 ) -> Plan:
-    """`fetch` supplies the files of installs from an index, which are unverified without it."""
     if options.write_baseline is not None:
         raise InputError("--write-baseline: `fix` changes nothing; give it to `gpuprobe check`")
     policy, first = Policy(options), _Attempt(path, options, progress)
-    report = first.run(policy)
+    first.online = online
 
     def check(applied: tuple[Effect, ...]) -> Trial:
         if not applied:
@@ -52,10 +55,15 @@ def run_fix(
         return attempt.trial(attempt.run(policy))
 
     with ExitStack() as archives:
+        if online:
+            from gpuprobe.api.online import Online
+
+            first.index = Online(archives, first.tell)
+        report = first.run(policy)
 
         def files_of(install: Install) -> Iterator[Fetched]:
             if not install.source:
-                yield from fetch(install) if fetch else ()
+                yield from first.index.fetch(install) if first.index else ()
             elif (wheel := install.source[-1]).endswith(".whl") and first.caches.fs.is_file(wheel):
                 archive = archives.enter_context(closing(ZipFS(first.caches.fs.open(wheel), wheel)))
                 yield Fetched(install, (archive,))
@@ -63,7 +71,8 @@ def run_fix(
         steps, remaining = Planner(check, files_of).plan()
     mendable = {(f.file, f.subject) for f in report.warnings if any(a["shell"] for a in f.actions)}
     left = 0 if options.strict else len(mendable)
-    return Plan(tuple(steps), tuple(remaining), report.not_checked, report.hosts, left)
+    gaps = (*report.not_checked, *(first.index.not_checked if first.index else ()))
+    return Plan(tuple(steps), tuple(remaining), gaps, report.hosts, left)
 
 
 class _Attempt(CheckRun):
@@ -84,6 +93,9 @@ class _Attempt(CheckRun):
             else ()
         )
         super().__init__(options, [path], progress, hosts)
+        self.online = bool(first and first.online)
+        self.index: Online | None = None
+        """Where the files of an install come from. Only the first attempt has one."""
         self._repairs: dict[tuple[str, ...], tuple[Repair, ...]] = {}
         self._moot: set[tuple[str, ...]] = set()
         """The findings about stand-ins."""
@@ -111,6 +123,8 @@ class _Attempt(CheckRun):
         return changed
 
     def resolved(self, resolution: Resolution) -> None:
+        if self.index:
+            self.index.note(resolution)
         for entry in resolution.entries:
             self._loads[not entry.load.failures].add((resolution.host.name, entry.path))
 

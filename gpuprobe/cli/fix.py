@@ -21,6 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path", nargs="?", metavar="PATH", help="as for `check`; default: the active environment"
     )
+    parser.add_argument(
+        "--online",
+        action="store_true",
+        help="fetch the wheels that a step would install, and check again with them; where no "
+        "table names a release, try its neighbours",
+    )
     add_check_flags(parser)
     add_output_flags(parser, tuple(_WRITERS))
 
@@ -28,6 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     path = default_path(arguments) if arguments.path is None else arguments.path
     with progress_line() as progress:
-        plan = run_fix(path, options_from(arguments), progress)
+        plan = run_fix(path, options_from(arguments), progress, arguments.online)
     emit_result(plan, _WRITERS, arguments)
     return int(bool(plan.remaining))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from gpuprobe.model.build import Installer, Origin
@@ -162,6 +162,23 @@ class Install(Action):
 
     def _tool(self) -> Tool:
         return self.tool or (_ANY_CONDA if self.installer is Installer.CONDA else _ANY_PIP)
+
+
+@dataclass(frozen=True)
+class OtherRelease(Install):
+    """Installs another build of a package, one that suits the hosts' drivers, GPUs and CPUs."""
+
+    family: str = ""
+    """The package, or the framework whose packages go together."""
+    others: tuple[OtherRelease, ...] = ()
+    """The next best, for where the wheels can be tried."""
+    search: bool = False
+    """No table knows which release will do, so it is a step only once one has been tried."""
+    address: str = field(default="", repr=False)
+    """`index` with its credentials, which are never printed."""
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {"kind": "install"}
 
 
 @dataclass(frozen=True)

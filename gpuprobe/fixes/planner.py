@@ -7,7 +7,15 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from gpuprobe.fixes.actions import Action, EditLibraryPath, Install, Patch, SetEnv, Symlink
+from gpuprobe.fixes.actions import (
+    Action,
+    EditLibraryPath,
+    Install,
+    OtherRelease,
+    Patch,
+    SetEnv,
+    Symlink,
+)
 from gpuprobe.fixes.effects import Effect, Fetch
 from gpuprobe.fixes.plan import Step
 from gpuprobe.model.build import Installer
@@ -118,7 +126,7 @@ class Planner:
         for install, wheels in self._fetch(action) if isinstance(action, Install) else ():
             fetched = True
             yield from self._tried(fault, Effect(install, wheels), install)
-        if fetched:
+        if fetched or (isinstance(action, OtherRelease) and action.search):
             return
         askers = tuple(each for each in self._open(self._chosen) if _asks(each, action))
         for_system = isinstance(action, Install) and action.installer is Installer.SYSTEM
@@ -134,6 +142,11 @@ class Planner:
         before, after = self._trial(self._chosen), self._trial(self._chosen, effect)
         keys, states = {each.key for each in after.faults}, {each.state for each in after.faults}
         helps = fault.state not in states if effect.is_promise else fault.key not in keys
+        if isinstance(shown, OtherRelease):  # It may fall short in another way, or another file.
+            asked = (repair.action for each in after.faults for repair in each.repairs)
+            helps &= not any(
+                isinstance(a, OtherRelease) and a.family == shown.family for a in asked
+            )
         mended = {f.key for each in self._chosen for f in each.faults}
         undone = keys & mended - {each.key for each in before.faults}
         if helps and not undone and not before.loading & after.failing:

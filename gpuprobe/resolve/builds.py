@@ -71,7 +71,7 @@ def open_build(
             python = python or _default_interpreter(caches, alone)
             with mounted_wheel(path, location, caches.fs, python, others) as (build, fs, rename):
                 caches = Caches(fs, caches.sysroot, caches.mounts)
-                yield Opened(_with_modules(build, options, fs), caches, rename)
+                yield Opened(with_modules(build, options, fs), caches, rename)
             return
         if path and not alone:  # Alone, it meets no host's libraries.
             refuse_image(path, location, caches.fs)
@@ -90,7 +90,7 @@ def open_build(
         if not host.live and local and not python:
             build = _with_hosts_interpreter(build, caches)
         build = with_user_site(build, host.environment, caches.fs)
-        yield Opened(_with_modules(build, options, caches.fs), caches)
+        yield Opened(with_modules(build, options, caches.fs), caches)
     except BadElfError as error:
         # Tables are read on demand, so a file that the loader found sound can still fail.
         raise InputError(f"{error.path or f'a file of {path}'} {error.reason}") from None
@@ -139,7 +139,7 @@ def chosen_interpreter(options: Options, caches: Caches) -> Interpreter | None:
     return None if options.sysroot else this_interpreter(caches.store)
 
 
-def _with_modules(build: Inventory, options: Options, fs: FileSystem) -> Inventory:
+def with_modules(build: Inventory, options: Options, fs: FileSystem) -> Inventory:
     for name in options.imports:
         if not Finder(fs, (".so",)).exists(name, build.sites):
             raise InputError(f"--import {name}: no such module in {build.path}")

@@ -1,0 +1,1 @@
+"""Which published build of a framework suits some hosts."""

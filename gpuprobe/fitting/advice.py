@@ -1,0 +1,161 @@
+"""Puts the build that suits every host first among the fixes for a driver, a GPU or a CPU."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.fitting.suits import cudnn_bounds, suits
+from gpuprobe.fitting.table import Build, Family, family_of
+from gpuprobe.fixes.actions import Action, Manual, OtherRelease, name_in
+from gpuprobe.index.addresses import without_login
+from gpuprobe.model.build import Distribution, Installer
+from gpuprobe.model.finding import Rule
+from gpuprobe.model.host import Host
+from gpuprobe.model.phrases import some
+from gpuprobe.packages.declared import DeclaredRequirement
+from gpuprobe.resolve.resolution import Resolution
+
+_RUNNERS_UP = 2
+
+
+class Adviser:
+    """For one environment and all the hosts of a run. `online` is whether wheels can be tried."""
+
+    def __init__(self, resolution: Resolution, hosts: Sequence[Host], online: bool) -> None:
+        self._origins, self._python = resolution.origins, resolution.processes.version
+        self._hosts, self._online = hosts, online
+        self._installed = {each.name: each for each in reversed(self._origins.distributions)}
+
+    def advised(self, found: Diagnostic) -> Diagnostic:
+        """conda's and Nix's builds of the same releases are others, so only wheels get advice."""
+        owner = self._origins.origin(found.file)
+        if owner.installer is not Installer.PIP or owner.name not in self._installed:
+            return found
+        family = family_of(owner.name) or self._user_of(owner.name)
+        vendor = "none" if found.rule is Rule.CPU_LEVEL else "nvidia"
+        builds = self._candidates(family, vendor, owner.name) if family else []
+        if family and builds:
+            first = [*self._from_table(family, builds)]
+        elif self._online:
+            first = [self._neighbours(self._installed[owner.name])]
+        else:
+            return found
+        rest = [replace(each, separator="; or ") for each in found.fixes]
+        return found._replace(fixes=[*first, *rest])
+
+    def _user_of(self, name: str) -> Family | None:
+        """The one framework that a library of NVIDIA's is installed for."""
+        users = self._origins.dependents(name) if name.startswith("nvidia-") else ()
+        families = set(filter(None, (family_of(each.name) for each in users)))
+        return families.pop() if len(families) == 1 else None
+
+    def _candidates(self, family: Family, vendor: str, at_fault: str) -> list[Build]:
+        """Those for this Python and machine with every companion that is installed."""
+        machines = {host.machine for host in self._hosts}
+        builds = [each for each in family.builds() if each.vendor == vendor]
+        companions = {name_in(pin) for each in builds for pin in each.companions}
+        return [
+            each
+            for each in builds
+            if (not self._python or self._python[1] in each.python)
+            and (each.machine in machines or None in machines)
+            and companions & self._installed.keys() <= set(map(name_in, each.companions))
+        ]
+
+    def _from_table(self, family: Family, builds: list[Build]) -> Iterator[Action]:
+        suited = [(each, [h for h in self._hosts if suits(each, h)]) for each in builds]
+        fitting = [each for each, hosts in suited if len(hosts) == len(self._hosts)]
+        if not fitting:
+            yield Manual(_split(family, suited, self._hosts, self._python))
+            return
+        # What the other packages accept comes first. The sort keeps the table's order otherwise.
+        fitting.sort(key=lambda each: bool(self._objections(family, each)))
+        on_pypi = [each for each in fitting if not each.index][:1]
+        tried = [*fitting[: 1 + _RUNNERS_UP]]
+        tried += [each for each in on_pypi if each not in tried]
+        # What is installed has been seen to fail, whatever the table says.
+        installs = [each for build in tried if (each := self._install(family, build))]
+        if not installs:
+            return
+        best, *others = installs
+        whom = "every host" if len(self._hosts) > 1 else "this host"
+        yield replace(best, before=f"the newest {family.name} for {whom}: ", others=(*others,))
+        if best.index and (plain := next((each for each in others if not each.index), None)):
+            yield replace(plain, before="from PyPI: ", separator="; or ")
+
+    def _install(self, family: Family, build: Build) -> OtherRelease | None:
+        pins = [build.pin]
+        pins += [
+            each + build.label for each in build.companions if name_in(each) in self._installed
+        ]
+        bounds = tuple(cudnn_bounds(build, self._hosts))
+        toolkit = re.search(r"cuda\d+", build.install)
+        variants = (name for name in self._installed if re.fullmatch(family.variants, name))
+        replaces = tuple(name for name in variants if toolkit and toolkit[0] not in name)
+        if not (bounds or replaces) and all(self._version(p) == p.partition("==")[2] for p in pins):
+            return None
+        remarks = [*self._objections(family, build)]
+        remarks += (
+            [] if build.verified else ["by its maker's list, not verified against its wheels"]
+        )
+        return OtherRelease(
+            Installer.PIP,
+            (*map(self._exact, pins), *bounds),
+            index=without_login(family.address(build)),
+            address=family.address(build),
+            replaces=replaces,
+            family=family.name,
+            after=f" ({'; '.join(remarks)})" if remarks else "",
+        )
+
+    def _version(self, pin: str) -> str:
+        installed = self._installed.get(name_in(pin))
+        return installed.version if installed else ""
+
+    def _exact(self, pin: str) -> str:
+        """`==2.9.1` is met by the 2.9.1+cu130 that is installed."""
+        labelled = self._version(pin).startswith(f"{pin.partition('==')[2]}+")
+        return pin.replace("==", "===") if labelled else pin
+
+    def _objections(self, family: Family, build: Build) -> list[str]:
+        asked = self._asked_of(name_in(build.install))
+        return [
+            f"{asker} asks for {wanted.text}"
+            for asker, wanted in asked
+            if not re.fullmatch(family.members, asker) and wanted.rejects(build.version)
+        ][:2]
+
+    def _asked_of(self, name: str) -> Iterator[tuple[str, DeclaredRequirement]]:
+        for each in self._origins.dependents(name):
+            for wanted in self._origins.declared(each):
+                if wanted.name == name and wanted.applies(self._python):
+                    yield each.name, wanted
+
+    def _neighbours(self, owner: Distribution) -> OtherRelease:
+        ranges = (str(wanted.specifier) for _, wanted in self._asked_of(owner.name))
+        wanted = owner.name + ",".join(filter(None, (f"!={owner.version}", *ranges)))
+        return OtherRelease(Installer.PIP, (wanted,), family=owner.name, search=True)
+
+
+def _split(
+    family: Family,
+    suited: list[tuple[Build, list[Host]]],
+    hosts: Sequence[Host],
+    python: tuple[int, int] | None,
+) -> str:
+    """The fewest builds, chosen greedily, that serve the hosts between them."""
+    left, parts = [host.name for host in hosts], []
+    while served := max(([h.name for h in on if h.name in left] for _, on in suited), key=len):
+        build = next(each for each, on in suited if {h.name for h in on} >= set(served))
+        index = f" from {without_login(family.address(build))}" if build.index else ""
+        parts.append(f"{build.pin}{index} for {some(served)}")
+        left = [name for name in left if name not in served]
+    known = f"no {family.name} build" + (" for Python {}.{}".format(*python) if python else "")
+    if not parts:
+        whom = "any of these hosts" if len(hosts) > 1 else "this host"
+        return f"{known} in gpuprobe's table suits {whom}"
+    parts += [f"none for {some(left)}"] if left else []
+    return f"{known} suits every host, so split them: {'; '.join(parts)}"

@@ -1,0 +1,1 @@
+"""Wheels from package indexes. uv resolves, fetches and caches them, and builds nothing."""
