@@ -58,6 +58,8 @@ class Unseen(Enum):
     IMPORT = auto()
     """Imported a module whose name is not known."""
     NAMED_IMPORT = auto()
+    TRIED_IMPORT = auto()
+    """A named one inside a `try`, which may preload and is not expected to be fatal."""
     CODE = auto()
     """Anything: there is no source to read."""
     NATIVE = auto()

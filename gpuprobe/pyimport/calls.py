@@ -66,14 +66,15 @@ def define_function(at: Context, node: ast.FunctionDef) -> None:
         if type(each) is ast.Name and type(decorator := at.value(each)) is Function:
             at.perhaps(follow, Call(decorator, [function], {}))
         elif may_load(function) and type(at.value(getattr(each, "func", each))) is not External:
-            at.pass_over(node)
+            at.lapse(Unseen.OPEN, "gives a function that opens a library to an unknown decorator")
 
 
 def define_class(at: Context, node: ast.ClassDef) -> None:
     kind = Class(node, at.frame)
     if (outline := at.frame.module.outline) and outline.runs_code(node):
         _members(at, kind)
-    if outline and outline.loads and any(outline.mentions(node, word) for word in _CLASS_HOOKS):
+    searchable = outline and (outline.loads or outline.text_of(node))
+    if outline and searchable and any(outline.mentions(node, word) for word in _CLASS_HOOKS):
         at.pass_over(node)
     at.bind(node.name, kind)
 
@@ -165,6 +166,13 @@ def lose_track(at: Context, call: Call) -> Value:
     return let_go(at, [call.callee, *call.given])
 
 
+def pass_over_uncalled(at: Context) -> None:
+    """A callee that was looked up, and is not known, may be any function of the scope."""
+    for each in at.locals.values():
+        if type(each) is Function and each.frame is at.frame and each.node not in at.state.calls:
+            at.pass_over(each.node, each.frame)
+
+
 def let_go(at: Context, values: list[Value]) -> Unknown:
     """Code that is not followed has these, and may call them."""
     for each in values:
@@ -196,12 +204,10 @@ def _construct(at: Context, kind: Class, call: Call) -> Value:
     assert outline
     # Inside the head of a `with`, what a class does with a failure matters.
     wanted = module.loads or at.awaits_yield or outline.imports_to_construct(kind.node)
+    at.pass_over(kind.node, kind.frame)
     if not (_is_affordable(at, kind) and wanted):
         return lose_track(at, call)
     instance = Instance(kind)
-    for name in ("__new__", "__post_init__") if module.loads else ():
-        if type(hook := _members(at, kind).get(name)) is Function:
-            at.pass_over(hook.node, hook.frame)
     if type(start := member(at, instance, "__init__")) is Function:
         follow(at, call._replace(callee=start))
     elif module.loads and any(is_external(each, "ctypes.CDLL") for each in _bases(at, kind)):
@@ -214,7 +220,9 @@ def _construct(at: Context, kind: Class, call: Call) -> Value:
 def _run_function(at: Context, function: Function, call: Call) -> Value:
     state, module, outline = at.state, function.frame.module, function.frame.module.outline
     assert outline
-    wanted = _is_affordable(at, function) and (module.loads or outline.may_matter(function.node))
+    manages = at.awaits_yield and outline.is_generator(function.node)
+    matters = module.loads or manages or outline.may_matter(function.node)
+    wanted = _is_affordable(at, function) and matters
     node = at.definition(module, function.node) if wanted else None
     if not isinstance(node, ast.FunctionDef):
         return lose_track(at, call)

@@ -97,7 +97,7 @@ def _call(at: Context, node: ast.Call) -> Value:
     else:
         callee = at.value(node.func)
         name = models.last_name(callee)
-    arguments = [at.value(each) for each in node.args]
+    arguments = _unpacked(at, node.args).values if node.args else []
     named = {each.arg or "": at.value(each.value) for each in node.keywords}
     if isinstance(owner, str) and name in standard.PATH_METHODS:
         return standard.path_method(at.state, owner, name, arguments)
@@ -107,12 +107,28 @@ def _call(at: Context, node: ast.Call) -> Value:
         return operators.message_method(owner.caught, name, arguments)
     if isinstance(owner, (Items, dict)):
         return operators.collection_method(owner, name, [*arguments, *named.values()], at.sure)
+    looked_up = type(node.func) is ast.Subscript or (type(node.func) is ast.Call and not arguments)
+    if looked_up and type(callee) is Unknown:
+        calls.pass_over_uncalled(at)
     return models.apply(at, Call(callee, arguments, named, name))
 
 
+def _unpacked(at: Context, nodes: list[ast.expr]) -> Items:
+    """With the items of each `*value`, or where they are not known, one that stands for them."""
+    values: list[Value] = []
+    exact = True
+    for each in nodes[:MOST_ITEMS]:
+        if type(each) is ast.Starred:
+            items = operators.items_of(at.value(each.value))
+            values += items.values if items.exact else [made_from((items,))]
+            exact = exact and items.exact
+        else:
+            values.append(at.value(each))
+    return Items(values, exact)
+
+
 def _sequence(at: Context, node: ast.Tuple | ast.List | ast.Set) -> Value:
-    items = Items([at.value(each) for each in node.elts[:MOST_ITEMS]])
-    items.exact = items.exact and ast.Starred not in map(type, node.elts)
+    items = _unpacked(at, node.elts)
     return tuple(items.values) if type(node) is ast.Tuple and items.exact else items
 
 
@@ -247,6 +263,5 @@ READERS: dict[type, Callable[[Context, Any], Value]] = {
     ast.Subscript: _subscript,
     ast.Lambda: _lambda,
     ast.NamedExpr: _walrus,
-    ast.Starred: lambda at, node: made_from((at.value(node.value),)),
     **dict.fromkeys((ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp), _comprehension),
 }

@@ -86,6 +86,8 @@ class Finder:
                     return ModuleFile(f"{package}/{start}", (package,))
                 portions.append(package)
             if file := self._importable(name, names):
+                if f"{folder}/{file}" in self.gone:  # A compiled module may have its source too.
+                    file = self._importable(name, [n for n in names if n != file]) or file
                 return ModuleFile(f"{folder}/{file}")
             foreign = foreign or next((f"{folder}/{n}" for n in names if is_tagged(n)), None)
         # A module for another Python is not found, and is the reason why.

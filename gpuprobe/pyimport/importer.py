@@ -54,7 +54,9 @@ class Importer:
         self._state.enough = enough
         with self._evaluating(self.trace.root) as at:
             for name in names:
-                imports.import_name(at, name)
+                found, (parent, _, last) = imports.import_name(at, name), name.rpartition(".")
+                if type(found) is not Module and parent in self._state.modules:
+                    imports.attribute(at, self._state.modules[parent], last)
         return self.trace
 
     def version_guard(self, name: str, versions: Mapping[str, str]) -> VersionGuard | None:

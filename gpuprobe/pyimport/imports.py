@@ -86,7 +86,25 @@ def import_from_package(at: Context, package: Module, name: str) -> None:
     if bound is None or type(bound) is Module:
         # What a package asks of itself, and has not bound, can only be a file.
         own = package is at.frame.module and "__getattr__" not in names
-        import_name(at, dotted, needed=own and bound is None)
+        finder = state.effects.finder
+        if (
+            finder.gone
+            and (file := finder.find(name, package.folders))
+            and file.path in finder.gone
+        ):
+            _import_gone(at, package, name)
+        else:
+            import_name(at, dotted, needed=own and bound is None)
+
+
+def _import_gone(at: Context, package: Module, name: str) -> None:
+    """`from package import name` raises a plain ImportError where there is no such module."""
+    caught = at.caught if Kind.IMPORT in at.caught else at.caught - {Kind.ABSENT}
+    try:
+        import_name(at._replace(caught=caught), f"{package.name}.{name}")
+    except Thrown as error:
+        message = f"cannot import name {name!r} from {package.name!r}"
+        raise Thrown(Kind.IMPORT, error.attempts, (message,)) from None
 
 
 def import_listed(at: Context, package: Value, names: Value) -> None:
@@ -120,7 +138,7 @@ def _ask_hook(at: Context, module: Module, name: str, hook: Value) -> None:
             at.perhaps(calls.follow, calls.Call(hook, [name], {}))
         elif type(hook) is not Function:
             what = f"asks {module.name} for a name that it makes on demand"
-            at.lapse(Unseen.IMPORT, what, (module.name,))
+            at.lapse(Unseen.IMPORT, what, (f"{module.name}.*",))
 
 
 def _try_standard(at: Context, name: str) -> None:

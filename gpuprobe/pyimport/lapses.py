@@ -10,6 +10,8 @@ from typing import NamedTuple
 from gpuprobe.model.importance import Doubt, Unseen
 from gpuprobe.pyimport.finder import absolute
 from gpuprobe.pyimport.outline import IMPORTERS, OPENERS, code_only
+from gpuprobe.pyimport.parsing import parse
+from gpuprobe.pyimport.raising import Kind, caught_by, holds
 from gpuprobe.pyimport.state import State
 from gpuprobe.pyimport.trace import Lapse
 from gpuprobe.pyimport.values import Class, Frame, Function, Instance, Module, Value, may_load
@@ -17,6 +19,12 @@ from gpuprobe.pyimport.values import Class, Frame, Function, Instance, Module, V
 _CALLED = re.compile(r"(?<![\w.])(?<!def )[A-Za-z_][\w.]*+(?=\()")
 _IMPORT = re.compile(r"(?m)^[ \t]+(?:from ([\w.]+) )?import (\([^()]*\)|[\w., ]+)")
 _LIBRARY = re.compile(r"lib[\w+-]+[\w.+*-]*\.so[\w.*]*")
+_SPECIAL_METHOD = re.compile(
+    r"(?m)^([ \t]++)def __(?!init__|call__|enter__|exit__)\w+__\(.*\n?(?:(?:\1[ \t)].*\n?|\n))*+"
+)
+# Such a class imports when it is asked for a name, which `imports.attribute` sees.
+_STANDS_FOR_A_MODULE = re.compile("Lazy|Module|Delayed")
+_OPENER = re.compile(rf"\b(?:{'|'.join(OPENERS)})\b")
 _DEEPEST = 3
 
 
@@ -27,6 +35,8 @@ class _Abilities(NamedTuple):
     computes_import: bool = False
     imports: frozenset[str] = frozenset()
     """Those that the trace has not seen."""
+    tried: frozenset[str] = frozenset()
+    """The same, inside a `try` that does not raise again."""
 
 
 class Lapses:
@@ -47,13 +57,14 @@ class Lapses:
         if not lapse.code:
             yield lapse
             return
-        opens, computes, imports = self._abilities(*lapse.code, _DEEPEST)
+        opens, computes, imports, tried = self._abilities(*lapse.code, _DEEPEST)
         if opens:
             yield lapse._replace(kind=Unseen.OPEN)
-        if computes:
+        if computes and not _STANDS_FOR_A_MODULE.search(getattr(lapse.code[0], "name", "")):
             yield lapse._replace(kind=Unseen.IMPORT)
-        if imports:
-            yield lapse._replace(kind=Unseen.NAMED_IMPORT, words=tuple(sorted(imports)))
+        for kind, names in ((Unseen.NAMED_IMPORT, imports), (Unseen.TRIED_IMPORT, tried)):
+            if names:
+                yield lapse._replace(kind=kind, words=tuple(sorted(names)))
 
     def _abilities(self, node: ast.AST, frame: Frame, depth: int) -> _Abilities:
         if (node, depth) not in self._known:
@@ -61,14 +72,18 @@ class Lapses:
             last = {name.rpartition(".")[2] for name in called}
             opens, computes = not last.isdisjoint(OPENERS), not last.isdisjoint(IMPORTERS)
             imports = {name for name in imported if self._is_new(name)}
+            tried = imports & _tried(node, frame.module) if imports else set()
+            imports -= tried
             for value in (self._resolve(name, frame) for name in called) if depth else ():
                 value = value.kind if type(value) is Instance else value
                 opens = opens or may_load(value)
                 if type(value) is Function:
                     inner = self._abilities(value.node, value.frame, depth - 1)
                     opens, computes = opens or inner.opens, computes or inner.computes_import
-                    imports |= inner.imports
-            self._known[node, depth] = _Abilities(opens, computes, frozenset(imports))
+                    imports, tried = imports | inner.imports, tried | inner.tried
+            self._known[node, depth] = _Abilities(
+                opens, computes, frozenset(imports), frozenset(tried)
+            )
         return self._known[node, depth]
 
     def _is_new(self, name: str) -> bool:
@@ -96,12 +111,17 @@ class Lapses:
 
 
 def _mentions(node: ast.AST, module: Module) -> tuple[set[str], set[str]]:
-    """The dotted names that it calls, and those that it imports."""
+    """The dotted names that it calls, and those that it imports. Of a class, only the methods
+    count that Python calls unasked and the evaluator does not."""
     text = module.outline.text_of(node) if module.outline else None
+    if type(node) is ast.ClassDef:
+        text = ast.unparse(node) if text is None else text
+        if "(type)" not in text.partition("\n")[0]:
+            text = "".join(found[0] for found in _SPECIAL_METHOD.finditer(text))
     statements: list[tuple[str, list[str]]] = []
     if text is not None:
         text = code_only(text)
-        called = set(_CALLED.findall(text))
+        called = {*_CALLED.findall(text), *_OPENER.findall(text)}
         for source, listed in _IMPORT.findall(text) if "import " in text else ():
             items = (each.split() for each in listed.strip("()").split(","))
             statements.append((source, [each[0] for each in items if each]))
@@ -110,6 +130,8 @@ def _mentions(node: ast.AST, module: Module) -> tuple[set[str], set[str]]:
         for each in ast.walk(node):
             if type(each) is ast.Call:
                 called.add(dotted_name(each.func))
+            elif type(each) is ast.Attribute and each.attr in OPENERS:
+                called.add(each.attr)
             elif isinstance(each, ast.Import | ast.ImportFrom):
                 source = "." * getattr(each, "level", 0) + (getattr(each, "module", "") or "")
                 statements.append((source, [alias.name for alias in each.names]))
@@ -117,6 +139,20 @@ def _mentions(node: ast.AST, module: Module) -> tuple[set[str], set[str]]:
         f"{absolute(source, module.package)}.{name}" if source else name
         for source, names in statements
         for name in names
+    }
+
+
+def _tried(node: ast.AST, module: Module) -> set[str]:
+    """What it imports under a handler that goes on without."""
+    text = module.outline.text_of(node) if module.outline else None
+    parsed = [node] if text is None else (parse(text) or []) if "try:" in text else []
+    return {
+        name
+        for each in (inner for whole in parsed for inner in ast.walk(whole))
+        if type(each) is ast.Try
+        and Kind.IMPORT in caught_by(h.type for h in each.handlers if not holds(h, ast.Raise))
+        for statement in each.body
+        for name in _mentions(statement, module)[1]
     }
 
 
@@ -137,10 +173,11 @@ def _doubt(lapse: Lapse) -> Doubt:
     if kind is Unseen.OPEN:
         files = tuple(dict.fromkeys(word.rpartition("/")[2] for word in words))
         names = files if all(map(_LIBRARY.fullmatch, files)) else ()
-    elif kind is Unseen.NAMED_IMPORT:
+    elif kind in (Unseen.NAMED_IMPORT, Unseen.TRIED_IMPORT):
         names, packages = words, [word.partition(".")[0] for word in words]
     elif kind is Unseen.CATCH:
         names = words
     elif kind is Unseen.IMPORT:
+        names = words if len(words) == 1 and re.fullmatch(r"\w[\w.]*\.\*", words[0]) else ()
         packages += filter(str.isidentifier, (word.partition(".")[0] for word in words))
     return Doubt(kind, module.path, line, what, tuple(filter(None, dict.fromkeys(packages))), names)

@@ -41,6 +41,7 @@ _INERT = (
     *("atexit.", "functools.wraps", "functools.update_wrapper", "functools.lru_cache"),
     *("functools.cache", "inspect.", "logging.", "os.register_at_fork", "typing.", "warnings."),
 )
+_PATHFINDER = "load_nvidia_dynamic_lib"
 _BACKPORTS = {
     "importlib_resources": "importlib.resources",
     "importlib_metadata": "importlib.metadata",
@@ -57,6 +58,8 @@ def apply(at: Context, call: Call) -> Value:
         arguments, named = [*wrapper.arguments, *call.arguments], wrapper.named | call.named
         call = Call(wrapper.callee, arguments, named, last_name(wrapper.callee))
     callee = call.callee
+    if type(callee) is Function and callee.node.name == _PATHFINDER:
+        call = call._replace(name=_PATHFINDER)
     if model := _BY_LAST_NAME.get(call.name):
         return model(at, call)
     if model := _BY_LAST_NAME_UNLESS_OWN.get(call.name):
@@ -78,6 +81,8 @@ def _apply_unmatched(at: Context, call: Call) -> Value:
     model = _BY_FULL_NAME.get(name)
     if model:
         result = model(at, call)
+        if "key" in call.named:  # Of `sorted`.
+            calls.let_go(at, [call.named["key"]])
     else:
         result = made_from(call.given) if name.startswith(_INERT) else calls.let_go(at, call.given)
         if name.startswith(("ctypes.cdll.", "ctypes.pydll.", "importlib._bootstrap")):
@@ -193,7 +198,7 @@ _BY_LAST_NAME: dict[str, Model] = {
     "getdlopenflags": lambda at, _: at.state.flags,
     "setdlopenflags": _set_dlopen_flags,
     "find_library": _find_library,
-    "load_nvidia_dynamic_lib": _wheel_library,
+    _PATHFINDER: _wheel_library,
     "spec_from_file_location": specs.from_file,
     "ExtensionFileLoader": specs.from_file,
     "load_dynamic": specs.load,

@@ -73,6 +73,8 @@ def load_any(
     the module's, where it is not taken from the file's: empty if it is not known."""
     state, trace, execution = at.state, at.state.trace, at.execution
     kind = Kind.IMPORT if imported else Kind.OPEN
+    if imported and paths == [execution.module.path] and paths[0] in state.effects.finder.gone:
+        kind = Kind.ABSENT
     guarded, exact = kind in at.caught, len(paths) == 1 and not guess
     # An extension module has no statements: its load is its importer's.
     compiled = execution.module.path.endswith(".so")
@@ -97,6 +99,8 @@ def load_any(
             earlier=len(trace.lapses),
         )
         messages = opened.messages if len(paths) == 1 else ()
+        if kind is Kind.ABSENT:
+            messages = (f"No module named {execution.module.name!r}",)
         trace.attempts.append(attempt)
         failed += [attempt] * opened.refused
         if not opened.refused or (not guarded and len(paths) == 1):

@@ -48,6 +48,7 @@ _MARGIN = re.compile(r"\n(?=[^\s#)\]}])")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
 _CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
 _RUNS_IN_CLASS = re.compile(r"\n(?: {2}| {4}|\t)(?:import |from \S+ import |try:|\w+ = \S*CDLL)")
+_BLOCK_IN_CLASS = re.compile(r"\n {4}(?:if (?!\S*TYPE_CHECKING)|for |with )[^\n]*:\n")
 _CALLS_IN_CLASS = re.compile(r"\n(?: {2}| {4}|\t)(?:\w+(?:: [^=\n]+)? = )?[\w.]+\(")
 _TOO_LARGE = "is too large to parse"
 _BAD_SYNTAX = "is not all in a syntax that gpuprobe reads"
@@ -164,6 +165,9 @@ class Outline:
     def runs_code(self, node: ast.ClassDef) -> bool:
         """Whether defining the class may import or load something."""
         if (text := self._texts.get(node)) is None or _RUNS_IN_CLASS.search(text):
+            return True
+        block = _BLOCK_IN_CLASS.search(text)
+        if block and "\n  def " not in text:  # Where that indent is a method's.
             return True
         return self.loads and _CALLS_IN_CLASS.search(text) is not None and self.opens(node)
 

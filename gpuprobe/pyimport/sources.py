@@ -119,8 +119,11 @@ class Sources:
         named = rb"[\"']%b[\"'.]|\b(?:i?glob|rglob|listdir|scandir|iterdir|walk)\(" % re.escape(
             core
         )
-        opening = {path for word in _OPENERS for path in self._searching(site, package, word, word)}
-        return [path for path in sorted(opening) if _in_code(named, self._read(path))]
+        return [path for path in self.opening(site, package) if _in_code(named, self._read(path))]
+
+    def opening(self, site: str, package: str) -> list[str]:
+        """The sources, tests apart, that open libraries."""
+        return sorted({p for word in _OPENERS for p in self._searching(site, package, word, word)})
 
     def importing(
         self, site: str, package: str, extension: str, by_string: bool = True

@@ -14,6 +14,7 @@ from gpuprobe.pyimport.calls import Call
 from gpuprobe.pyimport.context import Context
 from gpuprobe.pyimport.effects import RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW
 from gpuprobe.pyimport.operators import items_of, join_path, message
+from gpuprobe.pyimport.outline import OPENERS
 from gpuprobe.pyimport.raising import Kind, Thrown, caught_by_name
 from gpuprobe.pyimport.state import State
 from gpuprobe.pyimport.values import (
@@ -49,6 +50,7 @@ _CONSTANTS: Names = {
     "os.sep": "/",
     "os.path.sep": "/",
     "os.pardir": "..",
+    "os.path.pardir": "..",
     "os.pathsep": ":",
     "typing.TYPE_CHECKING": False,
 }
@@ -58,7 +60,7 @@ _HAS_ATTRIBUTE = {
 }
 _CTYPES_ON_WINDOWS = frozenset({"OleDLL", "WinDLL", "oledll", "windll"})
 PATH_METHODS = {"absolute", "as_posix", "exists", "glob", "is_dir", "is_file", "iterdir"}
-PATH_METHODS |= {"joinpath", "resolve", "with_name"}
+PATH_METHODS |= {"is_absolute", "joinpath", "resolve", "with_name"}
 _NORMALISING = frozenset({"abspath", "absolute", "as_posix", "normpath", "realpath", "resolve"})
 _MOST_PATH_PARTS = 64
 SUPER = Unknown(truth=True)
@@ -75,6 +77,8 @@ def attribute(at: Context, owner: External, name: str) -> Value:
         return _CONSTANTS[dotted]
     if dotted in ("sys.prefix", "sys.exec_prefix") and at.state.startup.prefix:
         return at.state.startup.prefix
+    if dotted in ("sys.base_prefix", "sys.base_exec_prefix") and at.state.startup.base_prefix:
+        return at.state.startup.base_prefix
     if dotted == "importlib.machinery.EXTENSION_SUFFIXES" and version:
         return Items(at.state.effects.finder.suffixes)
     if dotted in ("sys.meta_path", "sys.path_hooks"):
@@ -94,6 +98,8 @@ def path_attribute(path: str, name: str) -> Value:
 
 def path_method(state: State, path: str, name: str, arguments: list[Value]) -> Value:
     """Of a `pathlib.Path`, or the function of that name in `os.path`."""
+    if name in ("is_absolute", "isabs"):
+        return path.startswith("/")
     if name in _NORMALISING:
         return os.path.normpath(path)
     if name in ("joinpath", "with_name"):
@@ -239,7 +245,7 @@ def _unseen(kind: Unseen, what: str) -> Model:
 def _exec(at: Context, call: Call) -> Value:
     """Generated classes and version files are the common use, and their text is harmless."""
     text = call.argument(0)
-    if type(text) is not str or "import " in text or "(" in text:
+    if type(text) is not str or any(part in text for part in ("import ", "(", "ctypes", *OPENERS)):
         at.lapse(Unseen.CODE, "runs text as code")
     return made_from(call.given)
 
@@ -321,7 +327,7 @@ _ROWS: dict[str, Model] = {
     "os.path.dirname": _of_text(lambda _, path, __: os.path.dirname(path)),
     "os.path.basename": _of_text(lambda _, path, __: os.path.basename(path)),
     "os.path.abspath os.path.normpath os.path.realpath": _PATH_FUNCTION,
-    "os.path.exists os.path.isfile os.path.isdir": _PATH_FUNCTION,
+    "os.path.exists os.path.isabs os.path.isfile os.path.isdir": _PATH_FUNCTION,
     "glob.glob os.listdir os.scandir os.walk": _PATH_FUNCTION,
     "builtins.hasattr": _hasattr,
     "builtins.getattr": _getattr,

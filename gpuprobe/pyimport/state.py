@@ -30,6 +30,7 @@ class Startup(NamedTuple):
     """The folders whose `.pth` files are read."""
     prefix: str | None = None
     stdlib: str | None = None
+    base_prefix: str | None = None
 
 
 class Dependency(NamedTuple):

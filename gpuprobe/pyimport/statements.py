@@ -14,6 +14,28 @@ from gpuprobe.pyimport.raising import Kind, Thrown, holds, kind_raised
 from gpuprobe.pyimport.values import External, Module, Value, truth
 
 
+def _import_statement(at: Context, node: ast.Import | ast.ImportFrom) -> None:
+    """From Python 3.15, a module's `__lazy_modules__` are imported at their first use (PEP 810)."""
+    run: Callable[[Context, Any], None] = _import if type(node) is ast.Import else _import_from
+    may_wait = (at.state.startup.version or (3, 0)) >= (3, 15) and not (
+        at.frame.parent or at.guards
+    )
+    if not (may_wait and "__lazy_modules__" in at.locals) or node.names[0].name == "*":
+        return run(at, node)
+    listed = operators.items_of(at.locals["__lazy_modules__"])
+    parts: list[tuple[str, ast.stmt]]
+    if isinstance(node, ast.ImportFrom):
+        parts = [(absolute("." * node.level + (node.module or ""), at.frame.module.package), node)]
+    else:
+        parts = [(alias.name, ast.Import([alias])) for alias in node.names]
+    for name, part in parts:
+        if name in listed.values or not listed.exact:
+            at.perhaps(run, part)
+        else:
+            run(at, part)
+    return None
+
+
 def _import(at: Context, node: ast.Import) -> None:
     for alias in node.names:
         module, top = imports.import_name(at, alias.name), alias.name.partition(".")[0]
@@ -182,8 +204,8 @@ def _global(at: Context, node: ast.Global) -> None:
 
 
 RUNNERS: dict[type, Callable[[Context, Any], Flow | None]] = {
-    ast.Import: _import,
-    ast.ImportFrom: _import_from,
+    ast.Import: _import_statement,
+    ast.ImportFrom: _import_statement,
     ast.Assign: _assignment,
     ast.AnnAssign: _assignment,
     ast.AugAssign: _augmented,

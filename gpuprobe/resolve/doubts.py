@@ -29,13 +29,14 @@ from gpuprobe.resolve.processes import Processes
 
 def weigh_doubts(entries: Sequence[EntryPoint], processes: Processes) -> tuple[EntryPoint, ...]:
     """A failure that is not proved is no longer required. Other doubts of one are dropped."""
-    return tuple(map(_Scales(processes).weighed, entries))
+    return tuple(map(_Scales(processes, entries).weighed, entries))
 
 
 class _Scales:
     """Holds doubts against what the environment has."""
 
-    def __init__(self, processes: Processes) -> None:
+    def __init__(self, processes: Processes, entries: Sequence[EntryPoint]) -> None:
+        self._loads = {os.path.normpath(each.path): each.load for each in entries if each.imports}
         self._processes, self._build = processes, processes.build
         self._open = processes.system.open
 
@@ -63,6 +64,7 @@ class _Scales:
             if lacks_only_driver(failure) or (type(failure) is Undefined and not failure.immediate):
                 continue
             copies = self._copies(failure, entry)
+            copies += [needed for copy in copies for needed in self._lacked_by(copy)]
             able = [d for d in doubts if any(self._may_load(d, c, entry) for c in copies)]
             if not able:
                 return []
@@ -88,6 +90,12 @@ class _Scales:
                     lacking -= supplied
                     suppliers += [path] if supplied else []
         return [] if lacking else suppliers
+
+    def _lacked_by(self, copy: str) -> list[str]:
+        """An import has tried that copy in vain: it would have loaded after these."""
+        failures = self._loads[copy].failures if copy in self._loads else ()
+        found = [self._named(each.name) if isinstance(each, Missing) else [] for each in failures]
+        return [path for each in found for path in each] if all(found) else []
 
     def _named(self, name: str) -> list[str]:
         kin = self._by_stem.get(soname.stem(name), ())

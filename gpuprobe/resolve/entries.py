@@ -272,7 +272,7 @@ class EntryFinder:
                 kind = EntryKind.EXTENSION if is_named_like_a_module(path) else EntryKind.LIBRARY
                 python = self._processes.python
                 entry = EntryPoint(path, site, kind, self._processes.open(python, path)[0], python)
-                if self._is_used(entry):
+                if self._is_used(entry) or self._sources.composing(site, entry.package or "", path):
                     self._trace(self._importances.tracer.root_of(entry))
                     entry = self._importances.tracer.as_imported(entry)
                 answer = self._importances.of(entry)

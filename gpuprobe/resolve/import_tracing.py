@@ -119,7 +119,7 @@ class ImportTracer:
 
     def _losses(self, importer: Importer) -> list[Doubt]:
         doubts = importer.lapses.doubts(importer.trace.lapses)
-        return [each for each in doubts if each.kind is not Unseen.CATCH]
+        return [each for each in doubts if each.kind not in (Unseen.CATCH, Unseen.TRIED_IMPORT)]
 
     def _lost(
         self, entry: EntryPoint, doubts: Sequence[Doubt], modules: tuple[str, ...]
@@ -167,7 +167,7 @@ class ImportTracer:
 
     def _could_matter(self, doubt: Doubt) -> bool:
         """Before a load, an import that was passed over matters if its module loads something."""
-        if doubt.kind is not Unseen.NAMED_IMPORT:
+        if doubt.kind not in (Unseen.NAMED_IMPORT, Unseen.TRIED_IMPORT):
             return True
         for name in doubt.names:
             folders: Sequence[str] = self._build.sites
@@ -316,15 +316,18 @@ class ImportTracer:
         processes, build, python = self._processes, self._build, self._build.interpreter
         own = python if python and not python.assumed else None
         prefix = build.root if build.layout in (Layout.VENV, Layout.CONDA) else None
+        at_hand = own.stdlib if own and not processes.system.described else None
+        base = os.path.dirname(os.path.dirname(at_hand)) if at_hand else None
         startup = Startup(
             processes.version,
             str(processes.python.search.runtime.architecture),
             processes.system.host.environment,
             build.sites,
-            (*build.outputs, *build.inputs, *build.sites),
+            (*build.outputs, *build.inputs, *build.sites, *([f"{base}/lib"] if base else [])),
             [each for each in build.sites if each.endswith(("/site-packages", "/dist-packages"))],
             prefix,
             own.stdlib if own else None,
+            base,
         )
         return Importer(self._effects, startup, processes.python, self._dependencies)
 
@@ -394,7 +397,9 @@ def _may_reach(doubt: Doubt, package: str, path: str, imported: bool) -> bool:
         return False
     if doubt.kind is Unseen.OPEN:
         name = os.path.basename(path)
-        return not imported and (not doubt.names or any(fnmatchcase(name, p) for p in doubt.names))
+        return any(fnmatchcase(name, p) for p in doubt.names) if doubt.names else not imported
+    if doubt.kind is Unseen.IMPORT and doubt.names:  # "package.part.*"
+        return imported and f"/{doubt.names[0][:-1].replace('.', '/')}" in path
     return imported or doubt.kind is Unseen.CODE
 
 

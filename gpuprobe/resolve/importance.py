@@ -30,13 +30,19 @@ class Importances:
 
         return ImportTracer(self._processes, self._processes.gone)
 
-    def reconsidered(self, entry: EntryPoint) -> EntryPoint:
+    def reconsidered(self, entries: list[EntryPoint]) -> list[EntryPoint]:
         """A failing library that no source names may be opened by a name that is put together."""
+        in_use = {each.package for each in entries if not each.unused}
+        return [self._reconsidered(each, each.package not in in_use) for each in entries]
+
+    def _reconsidered(self, entry: EntryPoint, alone: bool) -> EntryPoint:
+        """`alone`: its package has no other native code that its sources could be opening."""
         if not (entry.unused and entry.kind is EntryKind.LIBRARY and is_refused(entry.load)):
             return entry
         if not (entry.site and entry.package and entry.before):
             return entry
-        if not self._sources.composing(entry.site, entry.package, entry.path):
+        named = self._sources.composing(entry.site, entry.package, entry.path)
+        if not (named or (alone and self._sources.opening(entry.site, entry.package))):
             return entry
         traced = self.tracer.as_imported(entry)
         assert traced.answer
