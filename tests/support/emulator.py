@@ -9,11 +9,11 @@ from tests.support.programs import require
 CPUS = ("Opteron_G3", "Nehalem", "SandyBridge", "Haswell")
 
 
-def emulate(cpu, *command, **variables):
+def emulate(cpu, *command, machine="x86_64", **variables):
     environment = {k: v for k, v in os.environ.items() if k != "OPENBLAS_CORETYPE"}
     environment.update({name: str(value) for name, value in variables.items()})
     return subprocess.run(
-        [require("prlimit"), "--core=0", require("qemu-x86_64"), "-cpu", cpu, *command],
+        [require("prlimit"), "--core=0", require(f"qemu-{machine}"), "-cpu", cpu, *command],
         env=environment,
         capture_output=True,
         text=True,

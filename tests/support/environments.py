@@ -78,14 +78,18 @@ RECIPES = {
 }
 
 
+def home():
+    folder = Path(os.environ.get("GPUPROBE_ENVS") or Path.home() / ".cache/gpuprobe-envs")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder.absolute()
+
+
 def environment(name):
     """The folder of the environment that `RECIPES` names."""
-    home = Path(os.environ.get("GPUPROBE_ENVS") or Path.home() / ".cache/gpuprobe-envs").absolute()
-    home.mkdir(parents=True, exist_ok=True)
-    folder, recipe = home / name, RECIPES[name]
+    folder, recipe = home() / name, RECIPES[name]
     # Environments cannot be moved, so one is built in place and stamped once it is whole.
-    stamp, wanted = home / f"{name}.recipe", json.dumps(recipe._asdict())
-    with open(home / f"{name}.lock", "w") as lock:
+    stamp, wanted = home() / f"{name}.recipe", json.dumps(recipe._asdict())
+    with open(home() / f"{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder.is_dir() and stamp.exists() and stamp.read_text() == wanted):
             stamp.unlink(missing_ok=True)
@@ -99,11 +103,11 @@ def create(folder, recipe):
     """Builds an environment that is the caller's own, to break or delete."""
     if recipe.conda:
         channel = ("--override-channels", "--channel", "conda-forge")
-        _run(require("micromamba"), "create", "--yes", "--prefix", folder, *channel, *recipe.conda)
+        run(require("micromamba"), "create", "--yes", "--prefix", folder, *channel, *recipe.conda)
     else:
-        _run(sys.executable, "-m", "venv", folder)
+        run(sys.executable, "-m", "venv", folder)
     if recipe.pip:
-        _run(python_of(folder), "-m", "pip", "install", "--no-cache-dir", *recipe.pip)
+        run(python_of(folder), "-m", "pip", "install", "--no-cache-dir", *recipe.pip)
     return folder
 
 
@@ -117,7 +121,7 @@ def site_packages(folder):
     return site
 
 
-def _run(*command):
+def run(*command):
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
