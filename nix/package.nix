@@ -45,6 +45,7 @@ python3Packages.buildPythonApplication {
   dependencies =
     (with python3Packages; [
       archspec
+      capstone
       cxxfilt
       nvidia-ml-py
       packaging

@@ -4,7 +4,7 @@ from fuzz import mutations
 from fuzz.commands import Commands, one_in
 from fuzz.overlay import Overlay
 from gpuprobe.cpu.evidence import Walker
-from gpuprobe.cpu.features import FEATURES
+from gpuprobe.cpu.x86_64.features import FEATURES
 from gpuprobe.elf.file import read_elf
 
 _PRELUDE = """

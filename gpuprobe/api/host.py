@@ -67,7 +67,8 @@ def run_host_check(
     start = time.perf_counter()
     if not (static or smoke):
         raise InputError("nothing to check: neither the static checks nor the smoke test")
-    if options.hosts or options.gpus or options.cpu or options.driver or options.sysroot:
+    stated = options.hosts, options.gpus, options.cpu, options.driver, options.page_size
+    if any(stated) or options.sysroot:
         raise InputError("the host check is of this machine as it is, with nothing in its place")
     if not (math.isfinite(timeout) and 0 < timeout <= 86400):
         raise InputError(f"--timeout {timeout:g}: must be above 0 seconds, and at most a day")

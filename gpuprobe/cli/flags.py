@@ -47,7 +47,8 @@ FLAGS = {
             "a saved profile, a folder of them, or `nixos`, in place of this machine",
             True,
         ),
-        Flag("cpu", "LEVEL|NAME", "the CPU: x86-64-v2, haswell, ..."),
+        Flag("cpu", "LEVEL|NAME", "the CPU: x86-64-v2, haswell, cortex-a72, graviton3, ..."),
+        Flag("page-size", "SIZE", "an Arm host's pages: 4K, 16K or 64K"),
         Flag("driver", "VERSION|none", "NVIDIA's driver: 580.65.06"),
         Flag("gpu", "GPU", "a GPU: sm_86, 8.6 or a name such as H100", True),
         Flag("require-gpu", None, "no usable driver or GPU is an error"),
@@ -70,7 +71,7 @@ FLAGS = {
     ),
 }
 ALL_FLAGS = tuple(flag for group in FLAGS.values() for flag in group)
-LOADING_FLAGS = ("python", "library-path", "sysroot", "host", "cpu", "driver")
+LOADING_FLAGS = ("python", "library-path", "sysroot", "host", "cpu", "page-size", "driver")
 """Those that decide which file the loader finds."""
 
 

@@ -1,1 +1,1 @@
-"""x86-64 levels, named CPUs, and the instructions that loading a file needs."""
+"""CPUs and their features, and the instructions that loading a file needs."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from functools import cached_property
 
+from gpuprobe.cpu.architecture import Decoder, decoder_for, patterns_for
 from gpuprobe.cpu.pointers import GOT_KINDS, Pointers
 from gpuprobe.cpu.unwind import UnwindTable
 from gpuprobe.elf.errors import BadElfError
@@ -15,31 +15,17 @@ from gpuprobe.elf.symbols import STT_GNU_IFUNC, Symbol
 
 SPAN = 1 << 40
 """Each file gets this much address space, so that one integer names a file and a place in it."""
+ELSEWHERE = 1 << 61
+"""Addresses from here on stand for what no walked file holds: the heap, and the runtimes' data."""
 
 Scopes = Mapping[ElfFile, tuple[ElfFile, ...]]
 """For each file that may be walked, those of them in which its symbols are looked up, in order."""
 
-_STUB = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?(?:\x41\xbb....)?\xf2?\xff\x25(....)", re.DOTALL)
-"""A PLT entry: [endbr64] [mov r11d, index] [bnd] jmp [rip + slot]."""
-
-_LOAD = re.compile(rb"[\x48\x4c][\x8b\x8d][\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)", re.DOTALL)
 _PT_GNU_RELRO, _PF_W = 0x6474E552, 2
-# The language runtimes choose their code by CPUID, and every constructor calls them.
+# The language runtimes choose their code by the CPU, and every constructor calls them.
 _RUNTIME_NODES = ("GLIBC", "CXXABI", "GCC_")
-
-
-def stub_slot(code: bytes, address: int) -> int | None:
-    """The slot that the code at `address` jumps through, if it is a PLT entry."""
-    stub = _STUB.match(code)
-    return address + stub.end() + int.from_bytes(stub[1], "little", signed=True) if stub else None
-
-
-def addresses_loaded(code: bytes, address: int) -> list[int]:
-    """What the code at `address` seems to name in `lea` or `mov r64, [rip + offset]`."""
-    return [
-        address + match.end() + int.from_bytes(match[1], "little", signed=True)
-        for match in _LOAD.finditer(code)
-    ]
+_RUNTIME_DATA = (b"__pthread_key_create", b"pthread_cancel", b"_ZNSs4_Rep20_S_empty_rep_storageE")
+"""libstdc++'s inline code compares these addresses before it counts a reference."""
 
 
 class Code:
@@ -48,6 +34,8 @@ class Code:
     def __init__(self, elf: ElfFile, base: int, scopes: Scopes, space: AddressSpace) -> None:
         self.elf, self.base, self._scopes, self._space = elf, base, scopes, space
         self.scope = scopes.get(elf) or (elf,)
+        self.machine = str(elf.architecture)
+        self.patterns = patterns_for(self.machine)
         self.pointers = Pointers(elf)
         relro = elf.segment(_PT_GNU_RELRO)
         self._relro = range(relro.address, relro.address + relro.file_size) if relro else range(0)
@@ -61,11 +49,26 @@ class Code:
     def functions(self) -> UnwindTable:
         return UnwindTable(self.elf)
 
+    @cached_property
+    def decoder(self) -> Decoder:
+        return decoder_for(self.machine)
+
+    def stub_slot(self, address: int) -> int | None:
+        """The slot that the code at `address` jumps through, if it is a PLT entry."""
+        return self.patterns.stub_slot(self.read(address, 24), address)
+
     def is_text(self, address: int) -> bool:
         for start, end, _ in self._text:  # noqa: SIM110 - three times as fast as `any`
             if start <= address < end:
                 return True
         return False
+
+    def may_be_function(self, address: int) -> bool:
+        """Some linkers put read-only data in the same segment, after the last function."""
+        before, after = self.functions.around(address - self.base)
+        return self.is_text(address) and (
+            after is not None or before in (None, address - self.base)
+        )
 
     def is_variable(self, address: int) -> bool:
         place = address - self.base
@@ -128,13 +131,20 @@ class Code:
         chosen_at_run_time = symbol.kind == STT_GNU_IFUNC
         return None if chosen_at_run_time or symbol.address >= SPAN else self.base + symbol.address
 
+    def _bound_pointer(self, slot: int) -> int | None:
+        """A symbol that has a version was defined at link time: even if weak, it is not null."""
+        value = self.pointers.at(slot - self.base)
+        if isinstance(value, Symbol) and value.name in _RUNTIME_DATA and not value.section:
+            return ELSEWHERE + 4096 * _RUNTIME_DATA.index(value.name) if value.node else None
+        return self.target(slot, exact=True)[0]
+
     def constant(self, address: int, size: int) -> int | None:
         """What is at `address`, if nothing can have changed it since loading."""
         place = address - self.base
         try:
             if place in self._relro:
                 if self.pointers.relocation(place - place % 8):
-                    return self.target(address, exact=True)[0] if size == 8 else None
+                    return self._bound_pointer(address) if size == 8 else None
                 pointer = self.pointers.at(place) if size == 8 else None
                 if isinstance(pointer, int):
                     # With packed relocations a word may be a number or a pointer.

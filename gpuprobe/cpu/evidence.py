@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gpuprobe.cpu import screen
 from gpuprobe.cpu.code import AddressSpace, Code, Scopes
 from gpuprobe.cpu.parallel import run_jobs
 from gpuprobe.cpu.records import WalkResult
@@ -14,6 +13,7 @@ from gpuprobe.cpu.roots import Root, RootKind, find_roots
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import PF_X
+from gpuprobe.model.host import X86_64
 
 if TYPE_CHECKING:
     from gpuprobe.cpu.walk import CodeAnalysis
@@ -39,7 +39,7 @@ class Walker:
     def walk(
         self, files: Iterable[ElfFile], scopes: Scopes, lacking: frozenset[str], *, quick: bool
     ) -> Iterator[tuple[ElfFile, WalkResult]]:
-        """In any order. `quick` decodes only what a search of the bytes for AVX-512 picks out."""
+        """In any order. A `quick` walk follows only the first calls."""
         new = []
         for elf in sorted(files, key=_code_size, reverse=True):
             code = self._space.code(elf, scopes)
@@ -51,7 +51,7 @@ class Walker:
                 new.append(code)
 
         def job(number: int) -> WalkResult:
-            code, method = new[number], self._screened if quick else self._whole
+            code, method = new[number], self._quick if quick else self._whole
             try:
                 with code.elf.source:
                     return method(code, find_roots(code), lacking)
@@ -67,11 +67,23 @@ class Walker:
         walked = self._walk.of_roots(code, roots, lacking)
         return walked.joined(self._walk.of_shares(code, roots, lacking))
 
+    def _quick(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> WalkResult:
+        if code.machine == X86_64:
+            return self._screened(code, roots, lacking)
+        return self._walk.of_roots(code, roots, lacking, quick=True)
+
     def _screened(self, code: Code, roots: list[Root], lacking: frozenset[str]) -> WalkResult:
+        """Decoding x86-64 is slow, so it is kept for what a search for AVX-512 picks out."""
+        from gpuprobe.cpu.x86_64 import screen
+
         # A program's main function leads to all of it, and is no part of loading.
         starts = (root.address for root in roots if root.kind is not RootKind.MAIN)
         suspects, whole = screen.screen(self._space, code, starts)
-        leading = {root for each, root in suspects.items() if self._walk.has_avx512(each)}
+        leading = {
+            root
+            for each, root in suspects.items()
+            if any(name.startswith("avx512") for name in self._walk.features_in(each))
+        }
         walked = WalkResult(partial=not whole)
         if chosen := [root for root in roots if root.address in leading]:
             walked = walked.joined(self._walk.of_roots(code, chosen, lacking, quick=True))

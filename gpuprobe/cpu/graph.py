@@ -5,30 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from gpuprobe.cpu.code import AddressSpace, Code, addresses_loaded, stub_slot
-from gpuprobe.cpu.opcodes import FLOWS, NEEDS, UNSEEN, ControlFlow, classify, decode, iced
+from gpuprobe.cpu.code import AddressSpace, Code
+from gpuprobe.cpu.flow import LOOP_BYTES, DecodedFunction
 
-_CALL, _JUMP, _BRANCH = int(ControlFlow.CALL), int(ControlFlow.JUMP), int(ControlFlow.BRANCH)
-_INDIRECT_CALL, _INDIRECT_JUMP = int(ControlFlow.INDIRECT_CALL), int(ControlFlow.INDIRECT_JUMP)
-_CPUID, _EXTENSION = int(ControlFlow.CPUID), int(ControlFlow.EXTENSION)
 _LISTED, _UNLISTED = 1 << 20, 1 << 12
 """Bytes decoded at once of a function that the unwind table lists, and of other code. Longer code
 is cut into parts, of which each leads to the next."""
-_TABLE_WORDS, _LOOP_BYTES = 32, 128
+_TABLE_WORDS = 32
 _MOST_OPEN = 32
-
-
-class DecodedFunction(NamedTuple):
-    """A function's calls, and its instructions above the baseline."""
-
-    callees: tuple[int, ...]
-    """Where its direct calls, and its jumps to other code, lead."""
-    size: int = 0
-    sites: dict[str, int] | None = None
-    """For each feature, the first instruction that needs it."""
-    cpuid: bool = False
-    loops: tuple[int, ...] = ()
-    """The ends of short loops that call through a pointer."""
 
 
 _NOTHING = DecodedFunction(())
@@ -51,7 +35,7 @@ class Graph:
         self.tables: dict[int, tuple[int, ...]] = {}
         """Functions that one may call through a table of pointers: a guess, for proofs to try."""
         self.cpuid_functions: list[int] = []
-        """Functions that run CPUID."""
+        """Functions with an instruction that asks the CPU."""
         self._baseline_only: set[int] = set()
         """Functions from which nothing above the baseline can be reached."""
 
@@ -98,10 +82,10 @@ class Graph:
         if outer and address < start + outer.size:
             return DecodedFunction((start,))  # A function's cold part jumps back into it.
         body = code.read(address, size)
-        if slot := stub_slot(body, address):
+        if slot := code.patterns.stub_slot(body, address):
             target = code.target(slot)[0]
             return DecodedFunction((target,) if target else ())
-        return _sweep(code, address, body, listed, cut=len(body) == most)
+        return code.decoder.sweep(code, address, body, listed, len(body) == most)
 
     @staticmethod
     def _near_root(address: int, callers: dict[int, int | None]) -> bool:
@@ -114,8 +98,8 @@ class Graph:
         if code and address not in self.tables:
             found: list[int] = []
             for end in self.functions[address].loops:
-                first = max(address, end - 2 * _LOOP_BYTES)
-                for start in addresses_loaded(code.read(first, end - first), first):
+                first = max(address, end - 2 * LOOP_BYTES)
+                for start in code.patterns.addresses_loaded(code.read(first, end - first), first):
                     found += _pointers_in(code, start)
                     if (table := code.constant(start, 8)) and not code.is_text(table):
                         found += _pointers_in(code, table)  # Its address was in the GOT.
@@ -124,10 +108,10 @@ class Graph:
 
     def data_used(self, address: int) -> list[int]:
         """The addresses that a function names relative to its own."""
-        code = self.space.at(address)
-        body = code.read(address, self.functions[address].size) if code else b""
-        used = (each for each in decode(body, address) if each.is_ip_rel_memory_operand)
-        return list(dict.fromkeys(each.ip_rel_memory_address for each in used))
+        if (code := self.space.at(address)) is None:
+            return []
+        body = code.read(address, self.functions[address].size)
+        return list(dict.fromkeys(code.decoder.data_used(code, address, body)))
 
     def leading_to(self, targets: Iterable[int], among: Iterable[int]) -> set[int]:
         """The targets, and the functions from which one can be reached."""
@@ -147,56 +131,8 @@ def _pointers_in(code: Code, table: int) -> Iterator[int]:
     misses = 0
     for slot in range(table, table + 8 * _TABLE_WORDS, 8):
         pointer = code.constant(slot, 8)
-        if pointer and code.is_text(pointer):
+        if pointer and code.may_be_function(pointer):
             misses = 0
             yield pointer
         elif (misses := misses + 1) > 3:
             return
-
-
-def _sweep(code: Code, start: int, body: bytes, listed: bool, *, cut: bool) -> DecodedFunction:
-    """Decodes from `start` until control leaves and no branch leads further. The hot loop."""
-    end, furthest, flows = start + len(body), start, FLOWS
-    callees: list[int] = []
-    sites: dict[str, int] = {}
-    loops: list[int] = []
-    cpuid, last_indirect, instruction = False, 0, None
-    for instruction in decode(body, start):
-        if not (flow := flows[instruction.code]):
-            continue
-        if flow == UNSEEN and not (flow := classify(instruction.code)):
-            continue
-        if flow == _CALL:
-            callees.append(instruction.near_branch_target)
-        elif flow <= _BRANCH:
-            target = instruction.near_branch_target
-            if not start <= target < end:
-                callees.append(target)
-            elif target <= last_indirect:
-                loops += [instruction.ip] if instruction.ip - target < _LOOP_BYTES else []
-            elif target > furthest:
-                if listed or flow == _BRANCH or target < instruction.ip:
-                    furthest = target
-                else:
-                    callees.append(target)  # Perhaps a tail call, past other functions or data.
-            if flow == _JUMP and instruction.ip >= furthest:
-                break
-        elif flow == _EXTENSION:
-            for feature in NEEDS[instruction.code]:
-                sites.setdefault(feature, instruction.ip)
-        elif flow == _CPUID:
-            cpuid = True
-        else:
-            if flow <= _INDIRECT_JUMP and instruction.is_ip_rel_memory_operand:
-                if target := code.target(instruction.ip_rel_memory_address)[0]:
-                    callees.append(target)
-            elif flow == _INDIRECT_CALL:
-                last_indirect = instruction.ip
-            if flow != _INDIRECT_CALL and instruction.ip >= furthest:
-                if cut and instruction.code == iced.Code.INVALID:
-                    callees += [instruction.ip] if end - instruction.ip < 15 else []
-                break
-    else:
-        callees += [end] if cut else []
-    size = instruction.next_ip - start if instruction else 0
-    return DecodedFunction(tuple(dict.fromkeys(callees)), size, sites or None, cpuid, tuple(loops))

@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
-from gpuprobe.cpu.features import in_order
-from gpuprobe.cpu.levels import level_name, level_with
+from gpuprobe.cpu.architecture import MACHINES, decoder_for, features_for
+from gpuprobe.cpu.flow import ControlFlow
 from gpuprobe.cpu.unwind import UnwindTable
+from gpuprobe.cpu.x86_64.levels import level_name, level_with
 from gpuprobe.elf.demangle import demangle
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile, read_elf
-from gpuprobe.elf.header import EM_X86_64
 from gpuprobe.model.errors import LimitError
+from gpuprobe.model.host import X86_64
 
 
 class Site(NamedTuple):
@@ -17,15 +18,16 @@ class Site(NamedTuple):
 
     address: int
     instruction: str
-    """In Intel's syntax: "pinsrq xmm0, rax, 1"."""
+    """"pinsrq xmm0, rax, 1", in Intel's syntax, or "ldaddal w1, w0, [x0]"."""
     function: str
     """Demangled; "the function at 0x1f40" in a stripped file."""
     features: tuple[str, ...]
     """What it needs above the baseline, as `Cpu.features` spells them. Empty for `ud2`."""
+    machine: str
 
     @property
     def level(self) -> str | None:
-        level = level_with(self.features)
+        level = level_with(self.features) if self.machine == X86_64 else None
         return level_name(level) if level else None
 
 
@@ -43,18 +45,18 @@ def site_in_file(path: str, offset: int) -> Site | None:
 
 def site_at(elf: ElfFile, address: int) -> Site | None:
     """What is at a virtual address: the instruction pointer less the file's load address."""
-    if elf.architecture.machine != EM_X86_64:
+    if (machine := str(elf.architecture)) not in MACHINES:
         return None
     try:
-        from gpuprobe.cpu import opcodes
-
-        instruction = opcodes.decode(elf.read_up_to(address, 15), address).decode()
+        decoder = decoder_for(machine)
+        code = elf.read_up_to(address, decoder.LONGEST)
     except (BadElfError, ImportError):
         return None
-    if opcodes.classify(instruction.code) == opcodes.ControlFlow.INVALID:
+    instruction = next(iter(decoder.decode(code, address)), None)
+    if instruction is None or decoder.flow_of(instruction) == ControlFlow.INVALID:
         return None
-    features = tuple(in_order(opcodes.NEEDS.get(instruction.code, ())))
-    return Site(address, opcodes.spell(instruction), function_name(elf, address), features)
+    features = tuple(features_for(machine).in_order(decoder.needs_of(instruction)))
+    return Site(address, decoder.spell(instruction), function_name(elf, address), features, machine)
 
 
 def function_name(elf: ElfFile, address: int) -> str:

@@ -4,29 +4,32 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
 
-from gpuprobe.cpu.code import stub_slot
+from gpuprobe.cpu.architecture import Decoder
 from gpuprobe.cpu.graph import Graph
 from gpuprobe.cpu.runtime import CallEffect, effect_of
 
 _GUARD_DEPTH = 3
-"""Calls between a guard and CPUID itself, PLT entries included."""
+"""Calls between a guard and the question to the CPU, PLT entries included."""
 _RECORD = 64
-"""Bytes from a variable that a CPUID function names, in which its answers are taken to lie."""
+"""Bytes from a variable that a function which asks the CPU names, in which its answers may lie."""
 
 
 class Guards:
     """Tells which functions may choose their path by the CPU's features."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, decoder: Decoder) -> None:
+        self._graph, self._decoder = graph, decoder
         self._known: dict[tuple[int, int], bool] = {}
 
     @cached_property
     def _feature_variables(self) -> set[int]:
-        graph = self._graph
+        graph, askers = self._graph, [*self._graph.cpuid_functions]
+        if self._decoder.ASKS_THE_SYSTEM:
+            tests = set(filter(self._is_known_cpu_test, graph.functions))
+            askers += (at for at, each in graph.functions.items() if tests & set(each.callees))
         return {
             start + offset
-            for function in graph.cpuid_functions
+            for function in askers
             for start in graph.data_used(function)
             if (code := graph.space.at(start)) and code.is_variable(start)
             for offset in range(-_RECORD // 4, _RECORD)
@@ -62,10 +65,9 @@ class Guards:
         return depth > 0 and any(self.tests_cpu(each, depth - 1) for each in function.callees)
 
     def _is_known_cpu_test(self, address: int) -> bool:
-        code = self._graph.space.at(address)
-        if code is None or self._graph.functions[address].size:
+        if self._graph.functions[address].size or not (code := self._graph.space.at(address)):
             return False
-        slot = stub_slot(code.read(address, 20), address)
+        slot = code.stub_slot(address)
         return slot is not None and effect_of(code.target(slot)[1]) is CallEffect.ASKS
 
 

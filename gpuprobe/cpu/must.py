@@ -8,12 +8,12 @@ from collections.abc import Iterator, Set
 from itertools import islice
 from typing import NamedTuple
 
-from gpuprobe.cpu.code import AddressSpace, Code, stub_slot
-from gpuprobe.cpu.features import in_order
-from gpuprobe.cpu.opcodes import NEEDS, ControlFlow, Instruction, classify, decode
+from gpuprobe.cpu.architecture import decoder_for, features_for
+from gpuprobe.cpu.code import AddressSpace, Code
+from gpuprobe.cpu.flow import ControlFlow, Instruction
+from gpuprobe.cpu.frame import Frame
 from gpuprobe.cpu.roots import Root, RootKind
 from gpuprobe.cpu.runtime import GUARD_ACQUIRE, CallEffect, effect_of
-from gpuprobe.cpu.state import RAX, FrameState
 from gpuprobe.cpu.unwind import Catch
 
 _DEEPEST_CALL = 100
@@ -44,9 +44,10 @@ class MustWalk:
     """Proves that roots reach a missing instruction, within a budget of steps."""
 
     def __init__(
-        self, space: AddressSpace, lacking: Set[str], suspects: Set[int], budget: int
+        self, space: AddressSpace, machine: str, lacking: Set[str], suspects: Set[int], budget: int
     ) -> None:
         self.space, self.lacking = space, lacking
+        self.decoder, self.in_order = decoder_for(machine), features_for(machine).in_order
         self.suspects = suspects
         """The functions that lead to such an instruction. Calls of others are taken to return."""
         self.budget = budget
@@ -76,7 +77,7 @@ class MustWalk:
         """Where a call of `address` arrives, past a PLT entry, and its name if it has one."""
         if address not in self._callees:
             code = self.space.at(address)
-            slot = stub_slot(code.read(address, 20), address) if code else None
+            slot = code.stub_slot(address) if code else None
             through = code.target(slot, exact=True) if code and slot else None
             self._callees[address] = through or (address, b"")
         return self._callees[address]
@@ -94,8 +95,9 @@ class MustWalk:
         """Straight on from `address`, for as long as there is code."""
         code = self.space.at(address)
         while code and (data := code.read(address, _BLOCK)):
-            last = address + (_BLOCK - 15 if len(data) == _BLOCK else len(data))
-            for instruction in decode(data, address):
+            last = address + (_BLOCK - self.decoder.LONGEST if len(data) == _BLOCK else len(data))
+            start = address
+            for instruction in self.decoder.decode(data, address):
                 if instruction.ip >= last:
                     break
                 self.budget -= 1
@@ -103,6 +105,8 @@ class MustWalk:
                     return
                 address = instruction.next_ip
                 yield instruction
+            if address == start:  # Too few bytes are left for an instruction.
+                return
 
 
 class _Search:
@@ -110,14 +114,15 @@ class _Search:
 
     def __init__(self, walk: MustWalk, depth: int, failures: tuple[int, ...]) -> None:
         self._walk, self._depth, self._failures = walk, depth, failures
-        self._pending: list[tuple[int, FrameState]] = []
-        self._joined: dict[int, FrameState] = {}
+        self._decoder = walk.decoder
+        self._pending: list[tuple[int, Frame]] = []
+        self._joined: dict[int, Frame] = {}
         self._rounds: dict[int, int] = {}
         self._hits: dict[str, int] = {}
         self._throws = self._fails_import = False
 
     def run(self, address: int, arguments: Arguments) -> Blocked | None:
-        self._pending.append((address, FrameState(self._walk.space, dict(arguments))))
+        self._pending.append((address, self._decoder.State(self._walk.space, dict(arguments))))
         try:
             while self._pending:
                 self._follow(*self._pending.pop())
@@ -125,13 +130,13 @@ class _Search:
             return None
         return Blocked(self._hits, self._throws, self._fails_import)
 
-    def _follow(self, address: int, state: FrameState) -> None:
+    def _follow(self, address: int, state: Frame) -> None:
         for instruction in self._walk.instructions(address):
-            flow = classify(instruction.code)
+            flow = self._decoder.flow_of(instruction)
             if flow == ControlFlow.EXTENSION and (
-                lacks := NEEDS[instruction.code] & self._walk.lacking
+                lacks := self._decoder.needs_of(instruction) & self._walk.lacking
             ):
-                self._hits.setdefault(in_order(lacks)[0], instruction.ip)
+                self._hits.setdefault(self._walk.in_order(lacks)[0], instruction.ip)
                 return
             if flow in (ControlFlow.NEXT, ControlFlow.EXTENSION, ControlFlow.CPUID):
                 state.step(instruction)
@@ -145,11 +150,11 @@ class _Search:
                 return
         raise _Escape
 
-    def _leave(self, flow: int, instruction: Instruction, state: FrameState) -> None:
+    def _leave(self, flow: int, instruction: Instruction, state: Frame) -> None:
         if flow == ControlFlow.BRANCH:
             self._branch(instruction, state)
         elif flow == ControlFlow.RETURN:
-            if state.registers.get(RAX) not in self._failures:
+            if state.registers.get(state.RESULT) not in self._failures:
                 raise _Escape
             self._fails_import = True
         elif flow != ControlFlow.TRAP:
@@ -159,11 +164,9 @@ class _Search:
             elif self._call(instruction, state):
                 raise _Escape
 
-    def _branch(self, instruction: Instruction, state: FrameState) -> None:
+    def _branch(self, instruction: Instruction, state: Frame) -> None:
         ways = {True: instruction.near_branch_target, False: instruction.next_ip}
-        taken = state.decides(instruction)
-        if not instruction.is_jcc_short_or_near:
-            state.step(instruction)
+        taken = state.branch(instruction)
         if taken is None:
             # A function-local static is set up now, or was before: its code runs either way.
             taken = next((way for way, start in ways.items() if self._takes_guard(start)), None)
@@ -175,7 +178,7 @@ class _Search:
             twin.assume(instruction, way)
             self._go(start, twin, decided=False)
 
-    def _go(self, address: int, state: FrameState, *, decided: bool) -> None:
+    def _go(self, address: int, state: Frame, *, decided: bool) -> None:
         """Paths that meet are followed again only with less known, so the search ends."""
         rounds = self._rounds[address] = self._rounds.get(address, 0) + 1
         if rounds > (_MOST_ROUNDS if decided else 2):
@@ -190,28 +193,26 @@ class _Search:
         if code is None or not self._walk.has_local_statics(code):
             return False
         for instruction in islice(self._walk.instructions(address), 12):
-            flow = classify(instruction.code)
+            flow = self._decoder.flow_of(instruction)
             if flow == ControlFlow.JUMP:
                 return jumps > 0 and self._takes_guard(instruction.near_branch_target, jumps - 1)
             if flow in (ControlFlow.CALL, ControlFlow.INDIRECT_CALL):
-                return (
-                    self._target(instruction, FrameState(self._walk.space, {}))[1] == GUARD_ACQUIRE
-                )
+                blank = self._decoder.State(self._walk.space, {})
+                return self._target(instruction, blank)[1] == GUARD_ACQUIRE
             if flow not in (ControlFlow.NEXT, ControlFlow.EXTENSION):
                 break
         return False
 
-    def _target(self, instruction: Instruction, state: FrameState) -> tuple[int | None, bytes]:
+    def _target(self, instruction: Instruction, state: Frame) -> tuple[int | None, bytes]:
         if target := instruction.near_branch_target:
             return self._walk.callee(target)
         code = self._walk.space.at(instruction.ip)
-        if code and instruction.is_ip_rel_memory_operand:
-            slot = instruction.ip_rel_memory_address
+        if code and (slot := self._decoder.slot_of(instruction)) is not None:
             return code.target(slot, exact=True) if code.is_bound(slot) else (None, b"")
-        target = state.operand(instruction, 0) if instruction.op_count == 1 else None
+        target = state.destination(instruction)
         return self._walk.callee(target) if target and target > 0 else (None, b"")
 
-    def _call(self, instruction: Instruction, state: FrameState) -> bool:
+    def _call(self, instruction: Instruction, state: Frame) -> bool:
         """Whether the call may return."""
         target, name = self._target(instruction, state)
         effect = effect_of(name)
@@ -222,18 +223,21 @@ class _Search:
             blocked = self._walk.call(target, state.arguments(), self._depth + 1)
         if blocked:
             self._hits = blocked.hits | self._hits
-        state.called(instruction.ip, 1 if name == GUARD_ACQUIRE else None)
+        if effect in (CallEffect.MAKES_STRING, CallEffect.COPIES_STRING):
+            state.made_string(instruction.ip, from_text=effect is CallEffect.MAKES_STRING)
+        else:
+            state.called(instruction.ip, 1 if name == GUARD_ACQUIRE else None)
         if effect is not CallEffect.ENDS and (blocked is None or blocked.throws):
             self._throw(instruction.ip, state)
         return blocked is None and effect not in (CallEffect.ENDS, CallEffect.THROWS)
 
-    def _throw(self, address: int, state: FrameState) -> None:
+    def _throw(self, address: int, state: Frame) -> None:
         self._throws = True
         code = self._walk.space.at(address)
         for catch in self._walk.frame(code, address)[1] if code else ():
             if code and catch.start <= address - code.base < catch.end:
                 caught = state.copy()
-                caught.registers.pop(RAX, None)
+                caught.registers.pop(state.RESULT, None)
                 self._go(code.base + catch.handler, caught, decided=False)
 
     def _ends_function(self, call: Instruction) -> bool:

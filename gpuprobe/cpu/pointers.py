@@ -1,4 +1,4 @@
-"""What the words of an x86-64 file hold once the loader has relocated them."""
+"""What the words of a file hold once the loader has relocated them."""
 
 from __future__ import annotations
 
@@ -13,8 +13,10 @@ from gpuprobe.elf.header import ET_EXEC
 from gpuprobe.elf.image import Tag
 from gpuprobe.elf.symbols import Symbol
 
-_R_64, _R_GLOB_DAT, _R_JUMP_SLOT, _R_RELATIVE = 1, 6, 7, 8
-GOT_KINDS = (_R_GLOB_DAT, _R_JUMP_SLOT)
+# Each kind of relocation, by its number on x86-64 and on AArch64. Neither uses the other's.
+_ABSOLUTE, _RELATIVE = (1, 257), (8, 1027)
+GOT_KINDS = (6, 7, 1025, 1026)
+"""GLOB_DAT and JUMP_SLOT."""
 _DT_RELR = 36
 _ROW, _PAGE = 24, 512
 
@@ -102,9 +104,9 @@ class Pointers:
                 word = self._elf.read_at(address, 8) if self._in_place else b""
                 return int.from_bytes(word, "little") or None
             kind, addend = found[0] & 0xFFFFFFFF, found[1]
-            if kind == _R_RELATIVE:
+            if kind in _RELATIVE:
                 return addend
-            if kind in (_R_64, *GOT_KINDS) and not addend:
+            if kind in (*_ABSOLUTE, *GOT_KINDS) and not addend:
                 return self._elf.symbols[found[0] >> 32]
         except BadElfError:
             pass

@@ -1,13 +1,12 @@
 """The functions that loading a file runs."""
 
 import os
-import re
 from collections.abc import Iterator
 from enum import StrEnum
 from itertools import islice
 from typing import NamedTuple
 
-from gpuprobe.cpu.code import SPAN, Code, addresses_loaded
+from gpuprobe.cpu.code import SPAN, Code
 from gpuprobe.elf.errors import BadElfError, damaged
 from gpuprobe.elf.image import Tag
 from gpuprobe.elf.symbols import Symbol
@@ -21,7 +20,6 @@ _NESTED_SLOTS = (92, 94)
 _MOST_SLOTS, _MOST_SLOT_TABLES, _HIGHEST_SLOT = 32, 16, 255
 _SLOTS_AT = (72, 88)
 """The offset of `m_slots` in a PyModuleDef, with the GIL and without."""
-_MAIN = rb"(?s)(?:\x48\x8d\x3d(....)|\x48\xc7\xc7(....))(?:\xff\x15|\x67?\xe8)"
 
 
 class RootKind(StrEnum):
@@ -69,11 +67,8 @@ def _pointer(code: Code, slot: int) -> int | None:
 
 
 def _main(code: Code) -> Iterator[Root]:
-    """The C library's start-up code passes `main` as its first argument."""
-    start = code.base + code.elf.header.entry
-    if match := re.search(_MAIN, code.read(start, 48)):
-        value = int.from_bytes(match[1] or match[2], "little", signed=True)
-        yield Root(value + (start + match.end(1) if match[1] else code.base), RootKind.MAIN)
+    if main := code.patterns.main_of(code, code.base + code.elf.header.entry):
+        yield Root(main, RootKind.MAIN)
 
 
 def _module_roots(code: Code) -> Iterator[Root]:
@@ -86,7 +81,8 @@ def _module_roots(code: Code) -> Iterator[Root]:
         for each in found.get(hook, ()):
             start = code.base + each.address
             yield Root(start, RootKind.MODULE_INIT)
-            named = addresses_loaded(code.read(start, min(each.size or 64, 1024)), start)
+            body = code.read(start, min(each.size or 64, 1024))
+            named = code.patterns.addresses_loaded(body, start)
             # One hook returns the slots themselves, and the other a PyModuleDef.
             if hook == export:
                 yield from _exec_slots(code, named)

@@ -15,6 +15,8 @@ class CallEffect(StrEnum):
     THROWS = "throws"
     ESCAPES = "escapes"
     ASKS = "asks"
+    MAKES_STRING = "makes-string"
+    COPIES_STRING = "copies-string"
 
 
 @functools.cache

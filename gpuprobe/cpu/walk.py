@@ -1,15 +1,14 @@
-"""Runs the walks and the shares, within their caps. Importing this imports the decoder."""
+"""Runs the walks and the shares, within their caps."""
 
 from collections.abc import Collection, Iterator, Set
 
+from gpuprobe.cpu.architecture import Features, features_for
 from gpuprobe.cpu.code import AddressSpace, Code
-from gpuprobe.cpu.features import FEATURES, in_order
 from gpuprobe.cpu.graph import Graph
 from gpuprobe.cpu.may import Guards, unguarded
 from gpuprobe.cpu.must import MustWalk
 from gpuprobe.cpu.records import Evidence, WalkResult
 from gpuprobe.cpu.roots import Root, RootKind
-from gpuprobe.cpu.share import shares
 from gpuprobe.model.cpu import Basis
 
 CODE_BYTES = 8 << 20
@@ -30,20 +29,18 @@ class CodeAnalysis:
     def __init__(self, space: AddressSpace) -> None:
         self._space, self._graph = space, Graph(space)
 
-    def has_avx512(self, function: int) -> bool:
+    def features_in(self, function: int) -> Collection[str]:
         self._graph.reach((function,), 1)
-        return any(
-            each.startswith("avx512") for each in self._graph.functions[function].sites or ()
-        )
+        return self._graph.functions[function].sites or ()
 
     def of_shares(self, code: Code, roots: list[Root], lacking: Set[str]) -> WalkResult:
         def guarded(functions: Collection[int]) -> set[int]:
             # It is a constructor that stores what `__builtin_cpu_supports` reads.
             self._graph.reach((root.address for root in roots), _QUICK_BYTES)
             self._graph.reach(functions, _QUICK_BYTES)
-            return Guards(self._graph).with_callees(functions)
+            return Guards(self._graph, code.decoder).with_callees(functions)
 
-        found = shares(code, guarded)
+        found = code.decoder.shares(code, guarded)
         evidence = (
             Evidence(Basis.SHARE, (feature,), remark=f"{wide} of {total} sampled functions")
             for feature, wide, total in found
@@ -63,14 +60,15 @@ class CodeAnalysis:
         met = frozenset(feature for held in sites.values() for feature in held)
         left, steps = met.intersection(lacking), STEPS
         found: list[_Found] = []
-        guards = Guards(graph)
+        guards, table = Guards(graph, code.decoder), features_for(code.machine)
         # A proof names the first instruction that the CPU lacks. There may be more behind it.
         while left:
             holders = (each for each, held in sites.items() if not left.isdisjoint(held))
-            must = MustWalk(self._space, left, graph.leading_to(holders, reached), steps)
+            suspects = graph.leading_to(holders, reached)
+            must = MustWalk(self._space, code.machine, left, suspects, steps)
             proof, steps = self._prove(must, roots, guards), must.budget
             if proof is None:
-                found += self._unguarded_uses(loading, guards, must.suspects, left)
+                found += self._unguarded_uses(loading, guards, suspects, left, table)
                 break
             found.append(proof)
             left -= {proof[1].features[0]}
@@ -80,21 +78,25 @@ class CodeAnalysis:
     def _prove(self, must: MustWalk, roots: list[Root], guards: Guards) -> _Found | None:
         for root in roots:
             if root.address in must.suspects and (blocked := must.prove(root)):
-                features = tuple(in_order(blocked.hits))
+                features = tuple(must.in_order(blocked.hits))
                 raises = blocked.fails_import and guards.tests_cpu(root.address)
                 evidence = Evidence(Basis.MUST, features, root=root.kind, raises=raises)
                 return blocked.hits[features[0]], evidence
         return None
 
     def _unguarded_uses(
-        self, roots: list[Root], guards: Guards, suspects: Set[int], lacking: Set[str]
+        self,
+        roots: list[Root],
+        guards: Guards,
+        suspects: Set[int],
+        lacking: Set[str],
+        table: Features,
     ) -> Iterator[_Found]:
-        # What belongs to no level, such as AES, no compiler flag brings into ordinary code.
-        wanted = {feature for feature in lacking if FEATURES[feature].level}
+        wanted = set(table.ORDINARY & lacking)
         seen: set[int] = set()
         for root in (each for each in roots if each.address in suspects):
             for sites in unguarded(self._graph, guards, root.address, suspects, seen):
-                for feature in in_order(wanted.intersection(sites)):
+                for feature in table.in_order(wanted.intersection(sites)):
                     wanted.remove(feature)
                     yield sites[feature], Evidence(Basis.MAY, (feature,), root=root.kind)
 

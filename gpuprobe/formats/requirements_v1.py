@@ -50,6 +50,8 @@ _FEATURE_NAMES = (
     "avx512f|avx512bw|avx512cd|avx512dq|avx512vl|adx|aes|avx512_bf16|avx512_bitalg|avx512_fp16|"
     "avx512_vbmi2|avx512_vnni|avx512_vpopcntdq|avx512ifma|avx512vbmi|avx_vnni|fma4|gfni|pclmulqdq"
     "|rdrand|rdseed|sha_ni|sse4a|tbm|vaes|vpclmulqdq|xop"
+    "|atomics|asimdrdm|lrcpc|fphp|asimdhp|asimddp|jscvt|fcma|ilrcpc|asimdfhm|frint|i8mm|bf16|sve"
+    "|sve2|crc32|pmull|sha1|sha2|sha512|sha3"
 )
 _FEATURE = spelled(_FEATURE_NAMES, "a CPU feature that this gpuprobe knows")
 _SUFFIX = spelled(r"\.[^./]+\.so", "an extension module's suffix")
@@ -165,6 +167,7 @@ _BUILD = record(
         not_checked=_GAPS,
         openblas=nullable(TEXT),
         native=FLAG,
+        arm=omissible(FLAG),
     ),
     libraries=list_of(
         record(

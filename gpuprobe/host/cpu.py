@@ -1,14 +1,17 @@
-"""This machine's processor, from CPUID: under an emulator, /proc/cpuinfo describes another."""
+"""This machine's processor, from CPUID or the kernel's AT_HWCAP: under an emulator,
+/proc/cpuinfo describes another."""
 
 import functools
 import os
+import re
 import struct
 import sys
 from collections.abc import Callable
 
-from gpuprobe.cpu import levels
-from gpuprobe.cpu.features import FEATURES, known
-from gpuprobe.model.host import Cpu
+from gpuprobe.cpu.x86_64 import levels
+from gpuprobe.cpu.x86_64.features import FEATURES, known
+from gpuprobe.host.system import small_text
+from gpuprobe.model.host import AARCH64, X86_64, Cpu
 
 # void cpuid(uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 _CPUID = bytes.fromhex(
@@ -22,6 +25,8 @@ _REGISTERS = ("eax", "ebx", "ecx", "edx")
 _EXTENDED, _BRAND, _OSXSAVE = 0x80000000, 0x80000002, 1 << 27
 _STATES = {"-": 0, "avx": 0x06, "avx512": 0xE6}
 """The bits of XCR0 that say that the operating system saves those registers."""
+_AT_HWCAP, _AT_HWCAP2 = 16, 26
+_MIDR = "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"
 
 Registers = tuple[int, ...]
 
@@ -29,12 +34,25 @@ Registers = tuple[int, ...]
 @functools.cache
 def probe_cpu() -> Cpu | None:
     """None on another architecture, or where nothing can tell."""
-    if os.uname().machine != "x86_64" or sys.maxsize < 1 << 32:
+    machine = os.uname().machine
+    if machine not in (X86_64, AARCH64) or sys.maxsize < 1 << 32:
         return None
     try:
-        return describe(*_instructions())
-    except (ImportError, OSError):
-        return _from_py_cpuinfo()
+        return describe(*_instructions()) if machine == X86_64 else _from_hwcaps()
+    except (ImportError, OSError, AttributeError):
+        return _from_py_cpuinfo(machine)
+
+
+def _from_hwcaps() -> Cpu:
+    import ctypes
+
+    from gpuprobe.cpu.aarch64 import cores, features
+
+    ask = ctypes.CDLL(None).getauxval
+    ask.restype = ctypes.c_ulong
+    midr = small_text(_MIDR).strip()
+    name = cores.name_of(int(midr, 16)) if re.fullmatch("0x[0-9a-f]+", midr) else None
+    return cores.core(name or "Arm CPU", features.of_hwcaps(ask(_AT_HWCAP), ask(_AT_HWCAP2)))
 
 
 def describe(cpuid: Callable[[int, int], Registers], xgetbv: Callable[[], int]) -> Cpu:
@@ -82,7 +100,7 @@ def _instructions() -> tuple[Callable[[int, int], Registers], Callable[[], int]]
     return cpuid, lambda: function(len(_CPUID))()
 
 
-def _from_py_cpuinfo() -> Cpu | None:
+def _from_py_cpuinfo(machine: str) -> Cpu | None:
     """For systems that forbid executable memory: it also asks the kernel, in about a second."""
     try:
         import cpuinfo
@@ -92,5 +110,10 @@ def _from_py_cpuinfo() -> Cpu | None:
         return None
     if not info.get("flags"):
         return None
+    if machine == AARCH64:
+        from gpuprobe.cpu.aarch64 import cores
+        from gpuprobe.cpu.aarch64.features import known as known_on_arm
+
+        return cores.core(info.get("brand_raw") or "Arm CPU", known_on_arm(info["flags"]))
     features = known(info["flags"])
     return Cpu(info.get("brand_raw", "x86-64 CPU"), features, levels.level_of(features))

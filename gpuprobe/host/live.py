@@ -9,7 +9,7 @@ from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.off_limits import OffLimits
 from gpuprobe.host.system import LocalSystem
 from gpuprobe.model.driver_stack import DriverStack
-from gpuprobe.model.host import Cpu, Host, Libc
+from gpuprobe.model.host import PAGE_SIZES, Cpu, Host, Libc, has_one_page_size
 from gpuprobe.model.version import Version
 
 
@@ -36,7 +36,13 @@ def live_host(system: LocalSystem, stack: DriverStack, cpu: Cpu | None = None) -
         driver_known=True,
         gpus=stack.gpus,
         environment=system.environment,
+        page_size=_page_size(),
     )
+
+
+def _page_size() -> int | None:
+    size = os.sysconf("SC_PAGE_SIZE")
+    return size if size in PAGE_SIZES and not has_one_page_size(os.uname().machine) else None
 
 
 def _own_glibc() -> Libc | None:

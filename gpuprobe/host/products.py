@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from gpuprobe.model.errors import InputError
-from gpuprobe.model.host import Cpu, Gpu
+from gpuprobe.model.host import AARCH64, X86_64, Cpu, Gpu
 from gpuprobe.tables import table
 
 _NUMBER = r"[1-9][0-9]?"
@@ -19,20 +19,28 @@ _COUNT = (
 
 
 def cpu_named(name: str, source: str) -> Cpu:
-    """An x86-64 level, microarchitecture or product. `source` starts the error for any other."""
+    """A level, microarchitecture or product. `source` starts the error for any other."""
     from gpuprobe.cpu.names import parse_cpu
 
-    try:
-        return parse_cpu(name, source)
-    except InputError:
-        if like := _look_up(name, "x86_64"):
-            return replace(parse_cpu(like, source), name=name.strip())
-        if machine := foreign_architecture(name):
-            raise InputError(
-                f"{source}: {name[:80]!r} is {machine}, and only x86-64 processors are told "
-                f'apart; give --host a profile with {{"architecture": "{machine}"}}'
-            ) from None
-        raise
+    if cpu := known_cpu(name):
+        return cpu
+    machine = foreign_architecture(name)
+    if machine not in (None, AARCH64):
+        raise InputError(
+            f"{source}: {name[:80]!r} is {machine}, and only x86-64 and Arm processors are told "
+            f'apart; give --host a profile with {{"architecture": "{machine}"}}'
+        )
+    return parse_cpu(name, source, machine)
+
+
+def known_cpu(name: str) -> Cpu | None:
+    from gpuprobe.cpu.names import find_cpu
+
+    if cpu := find_cpu(re.sub(r"(?i)^\s*arm[ -](?=[nc])", "", name)):
+        return cpu
+    like = _look_up(name, X86_64) or _look_up(name, AARCH64)
+    cpu = find_cpu(like) if like else None
+    return cpu and replace(cpu, name=name.strip())
 
 
 def foreign_architecture(name: str) -> str | None:

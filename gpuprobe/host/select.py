@@ -1,11 +1,12 @@
 """The hosts that a check is for: this machine or the profiles, with the user's overrides."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from gpuprobe.model.errors import InputError
-from gpuprobe.model.host import Driver, Host
+from gpuprobe.model.host import PAGE_SIZES, X86_64, Cpu, Driver, Host, has_one_page_size
 from gpuprobe.model.options import Options
 from gpuprobe.model.version import Version
 
@@ -13,15 +14,28 @@ from gpuprobe.model.version import Version
 def hosts_for(options: Options, paths: Iterable[str] = ()) -> tuple[Host, ...]:
     """`paths` are the builds under check: nothing in them is taken for the driver, or loaded."""
     overrides = _read_overrides(options)
+    cpu: Cpu | None = overrides.get("cpu")
     if options.hosts:
         from gpuprobe.host.profile.files import read_profiles
 
         hosts = read_profiles(options.hosts)
+    elif cpu and cpu.machine != os.uname().machine and options.sysroot is None:
+        # This machine's libraries and driver say nothing of one of another architecture.
+        hosts = (Host(cpu.name, machine=cpu.machine),)
     else:
         from gpuprobe.host.live import probe_live_host
 
         hosts = (probe_live_host([*paths, *filter(None, [options.sysroot])], overrides),)
-    return tuple(_adjusted(host, options, overrides) for host in hosts)
+    hosts = tuple(_adjusted(host, options, overrides) for host in hosts)
+    if cpu and cpu.machine != X86_64 and all(host.cpu != cpu for host in hosts):
+        raise InputError(f"--cpu: {cpu.name} is a processor for {cpu.machine}, and no host is one")
+    size = overrides.get("page_size", PAGE_SIZES[0])
+    if size != PAGE_SIZES[0] and all(host.page_size != size for host in hosts):
+        raise InputError(
+            f"--page-size: {hosts[0].machine} has only 4K pages; name the machine too, with "
+            "--cpu grace, --host or --sysroot"
+        )
+    return hosts
 
 
 def _adjusted(host: Host, options: Options, overrides: dict[str, Any]) -> Host:
@@ -35,6 +49,14 @@ def _adjusted(host: Host, options: Options, overrides: dict[str, Any]) -> Host:
             fields["machine"] = None
         if driver := fields.get("driver", host.driver):
             fields["driver"] = replace(driver, folder=None, cached=True)
+    # In a mixed fleet each of these two is for the hosts that can have it.
+    machine = fields.get("machine", host.machine)
+    if (cpu := fields.get("cpu")) and machine not in (None, cpu.machine):
+        del fields["cpu"]
+    elif cpu and cpu.machine != X86_64:
+        fields["machine"] = machine = cpu.machine
+    if has_one_page_size(machine):
+        fields.pop("page_size", None)
     if options.library_path is not None:
         environment = dict(fields.get("environment", host.environment))
         environment.pop("LD_LIBRARY_PATH", None)
@@ -62,6 +84,18 @@ def parse_driver(text: str, source: str = "--driver") -> Version | None:
     return version
 
 
+def parse_page_size(typed: str | int, source: str = "--page-size") -> int:
+    """In bytes, from 65536, 64K or 64 KiB."""
+    word = str(typed).lower().replace(" ", "").removesuffix("b").removesuffix("i")
+    for size in PAGE_SIZES:
+        if word in (str(size), f"{size >> 10}k", hex(size)):
+            return size
+    raise InputError(
+        f"{source}: {str(typed)[:80]!r} is not a page size; give 4096, 16384 or 65536 (or 4K, "
+        "16K or 64K), as `getconf PAGESIZE` prints it"
+    )
+
+
 def _read_overrides(options: Options) -> dict[str, Any]:
     """Fields of `Host`. They are parsed before anything is probed, so that a typo fails fast."""
     fields: dict[str, Any] = {}
@@ -69,6 +103,8 @@ def _read_overrides(options: Options) -> dict[str, Any]:
         from gpuprobe.host.products import cpu_named
 
         fields["cpu"] = cpu_named(options.cpu, "--cpu")
+    if options.page_size is not None:
+        fields["page_size"] = parse_page_size(options.page_size)
     if options.gpus:
         from gpuprobe.host.products import gpus_named
 

@@ -1,4 +1,4 @@
-"""What a build needs of an x86-64 CPU, as plain values that hold for any host."""
+"""What a build needs of a CPU, as plain values that hold for any host."""
 
 from collections.abc import Set
 from enum import StrEnum
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gpuprobe.model.build import Installer
 from gpuprobe.model.finding import NotChecked
+from gpuprobe.model.host import AARCH64, X86_64
 from gpuprobe.model.importance import Importance
 
 
@@ -73,4 +74,10 @@ class CpuFacts(NamedTuple):
     openblas: str | None = None
     """A copy of OpenBLAS that the build loads."""
     native: bool = False
-    """The build has x86-64 code."""
+    """The build has code of this architecture."""
+    arm: bool = False
+    """The architecture is AArch64, and not x86-64."""
+
+    @property
+    def machine(self) -> str:
+        return AARCH64 if self.arm else X86_64

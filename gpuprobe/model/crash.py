@@ -12,7 +12,7 @@ class CrashSite(NamedTuple):
     code: str
     """The bytes from there on, in hexadecimal."""
     instruction: str = ""
-    """Empty where it cannot be decoded, as on other architectures than x86-64."""
+    """Empty where it cannot be decoded, as on other architectures than x86-64 and Arm."""
     function: str = ""
     features: tuple[str, ...] = ()
     """What the instruction needs above the baseline: ("SSE4.1",)."""

@@ -6,16 +6,20 @@ from dataclasses import dataclass, field
 from gpuprobe.model.version import Version
 
 NIXOS_DRIVER_FOLDER = "/run/opengl-driver/lib"
+X86_64, AARCH64 = "x86_64", "aarch64"
+PAGE_SIZES = (4096, 16384, 65536)
 
 
 @dataclass(frozen=True)
 class Cpu:
-    """An x86-64 processor."""
+    """A processor."""
 
     name: str
     features: frozenset[str]
     level: int
-    """The highest psABI level that `features` covers: 1 is x86-64, 4 is x86-64-v4."""
+    """The highest psABI level that `features` covers: 1 is x86-64, 4 is x86-64-v4. Arm has
+    no levels, and gets 0."""
+    machine: str = X86_64
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,13 @@ class Host:
     """A profile's distribution: "Ubuntu 24.04 LTS". This machine's is read from its files."""
     promised: frozenset[str] = frozenset()
     """The real paths of libraries that a plan would install. They may define any symbol."""
+    page_size: int | None = None
+    """In bytes. None too on an architecture that has only one."""
+
+
+def has_one_page_size(machine: str | None) -> bool:
+    """Linux has only 4K pages there."""
+    return machine in (X86_64, "x32", "i386", "i486", "i586", "i686", "s390x", "riscv64")
 
 
 def refuses_executable_stacks(glibc: Version | None, environment: Mapping[str, str]) -> bool:

@@ -29,6 +29,7 @@ class Options:
     ignore: Sequence[str] = ()
     baseline: str | None = None
     write_baseline: str | None = None
+    page_size: str | int | None = None
 
     @classmethod
     def of(cls, **fields: Any) -> Options:

@@ -33,9 +33,12 @@ def rows(machine: Machine) -> Iterator[Row]:
     platforms = (each for each in stack.platforms if each not in (machine.system or ""))
     yield "system", _joined(machine.system, kernel, host.machine, *platforms)
     cores = counted(machine.cores, "logical core") if machine.cores else None
-    level = host.cpu and f"x86-64-v{host.cpu.level}".removesuffix("-v1")
+    level = f"x86-64-v{host.cpu.level}".removesuffix("-v1") if host.cpu and host.cpu.level else None
     yield "CPU", _joined(host.cpu.name if host.cpu else host.machine, level, cores)
-    yield "memory", _size(machine.memory) or "unknown"
+    if host.cpu and not level:
+        yield "features", " ".join(sorted(host.cpu.features)) or "none above armv8-a"
+    pages = f"{host.page_size >> 10}K pages" if host.page_size else None
+    yield "memory", _joined(_size(machine.memory) or "unknown", pages)
     yield "libc", f"{host.libc.name} {host.libc.version or ''}".strip() if host.libc else "unknown"
     yield "driver", _driver(host.driver) if host.driver else _no_driver(stack)
     files = {LOCAL.real(file.path): file for file in reversed(stack.cuda_files)}

@@ -15,7 +15,7 @@ def host_nix(machine: Machine) -> str:
     host = machine.host
     features = [*_DEFAULT_FEATURES, *(["kvm"] if machine.kvm else [])]
     platforms = []
-    if host.cpu:
+    if host.cpu and host.cpu.level:
         levels = range(1, host.cpu.level + 1)
         features += [f"gccarch-x86-64-v{n}".removesuffix("-v1") for n in levels]
         platforms = ["i686-linux", *(f"x86_64-v{n}-linux" for n in levels)]

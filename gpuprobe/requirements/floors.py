@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from gpuprobe.cpu import levels
+from gpuprobe.cpu.x86_64 import levels
 from gpuprobe.model.cpu import Basis, CpuNeed
 from gpuprobe.model.cuda import Flavour
 from gpuprobe.model.errors import InputError

@@ -20,8 +20,6 @@ from gpuprobe.checks.loading.causes import missing_together
 from gpuprobe.checks.loading.python_abi import ForeignPython
 from gpuprobe.checks.loading.suppliers import cuda_hint
 from gpuprobe.checks.loading.wrong_architecture import ForeignFile
-from gpuprobe.cpu import levels
-from gpuprobe.cpu.features import in_order
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.header import Architecture, architecture_named
 from gpuprobe.fixes.actions import Manual
@@ -32,14 +30,15 @@ from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, MissingVers
 from gpuprobe.loader.runtime import find_runtime
 from gpuprobe.loader.search import Search
 from gpuprobe.model.build import Installer, Origin
-from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
+from gpuprobe.model.cpu import CpuFacts
 from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.finding import Finding, NotChecked, Rule
-from gpuprobe.model.host import Driver, Host
+from gpuprobe.model.host import AARCH64, Driver, Host
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.problems import Use
 from gpuprobe.model.requirements import BuildNeeds, LibraryNeed, Requirements
 from gpuprobe.resolve.builds import chosen_interpreter
+from gpuprobe.resolve.cpu import floor_need, stated_floor
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.gaps import MUSL, system_gap
 from gpuprobe.resolve.processes import failed, import_suffixes, is_musl, runs_on
@@ -63,13 +62,13 @@ class StoredFinding(NamedTuple):
 
 def match_saved(path: str, saved: Requirements, target: Target) -> Iterator[tuple[Facts, Host]]:
     """Each build's facts, with the host as that build sees it."""
-    level = levels.parse_level(target.options.min_cpu or "")
-    features = tuple(in_order(levels.features_of(level or 1)))
-    floor = (CpuNeed(Basis.FLOOR, features, path, remark="--min-cpu"),) if level else ()
+    floor, arm = stated_floor(target.options), target.host.machine == AARCH64
     for needs in saved.builds:
-        cpu = needs.cpu._replace(needs=(*needs.cpu.needs, *floor))
+        cpu = needs.cpu if needs.cpu.native or needs.cpu.needs else needs.cpu._replace(arm=arm)
+        if floor and floor.machine == cpu.machine:
+            cpu = cpu._replace(needs=(*cpu.needs, floor_need(floor, path, "--min-cpu")))
         facts, host = _Matcher(needs._replace(cpu=cpu), target).facts(), target.host
-        floor = () if facts.cpu.needs else floor  # It is reported once.
+        floor = None if facts.cpu.needs else floor  # It is reported once.
         if needs.own_driver and host.driver:
             gap = NotChecked("the build's own libcuda against the driver", "that takes the build")
             facts.gaps.append(gap)

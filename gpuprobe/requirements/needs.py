@@ -16,7 +16,7 @@ from gpuprobe.checks.loading.exec_stack import ExecutableStack
 from gpuprobe.checks.loading.missing_library import MissingLibrary
 from gpuprobe.checks.loading.unused import UnusedFailures
 from gpuprobe.checks.packages import with_packages
-from gpuprobe.cpu import levels
+from gpuprobe.cpu.x86_64 import levels
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.formats import findings_v1
 from gpuprobe.gpu.records import CudaFacts, Reached
@@ -24,7 +24,7 @@ from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.finding import NotChecked
-from gpuprobe.model.host import Cpu, Driver, Host
+from gpuprobe.model.host import AARCH64, X86_64, Cpu, Driver, Host
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.options import Options
 from gpuprobe.model.problems import Use
@@ -126,7 +126,7 @@ def _resolve_on_minimal_host(
     Also returns the uses of libraries whose absence was seen to be fatal, or harmless.
     """
     machine = _architecture(opened)
-    cpu = Cpu("any", frozenset(), 1) if machine in ("x86_64", None) else None
+    cpu = next(iter(_ladder(machine or X86_64)), None)
     names = {f"lib{name}" for name in _USUAL_LIBRARIES}
     proved: dict[str, Use] = {}
     while True:
@@ -182,17 +182,27 @@ def _cpu_needs(resolution: Resolution) -> CpuFacts:
     if resolution.host.cpu is None:
         return facts
     needs: dict[tuple[Basis, tuple[str, ...], str], CpuNeed] = {}
-    for level in sorted(levels.NAMES)[:-1]:
-        features = levels.features_of(level)
+    for cpu in _ladder(facts.machine):
+        features = cpu.features
         while True:
-            trial = gather_cpu(resolution, Cpu("any", features, level))
-            found = [need for need in trial.needs if _holds_beyond(need, level)]
+            trial = gather_cpu(resolution, replace(cpu, features=features))
+            found = [need for need in trial.needs if facts.arm or _holds_beyond(need, cpu.level)]
             needs.update(((need.basis, need.features, need.file), need) for need in found)
             met = {each for need in found if need.basis is Basis.MUST for each in need.features}
             if met <= features:
                 break
             features |= met
     return facts._replace(needs=tuple(needs.values()))
+
+
+def _ladder(machine: str) -> list[Cpu]:
+    """The CPUs from which walks start, the barest first."""
+    if machine == AARCH64:
+        from gpuprobe.cpu.aarch64.cores import listed
+
+        return [listed()[name] for name in ("armv8-a", "neoverse-n1")]
+    lower = sorted(levels.NAMES)[:-1] if machine == X86_64 else []
+    return [Cpu("any", levels.features_of(level), level) for level in lower]
 
 
 def _holds_beyond(need: CpuNeed, level: int) -> bool:

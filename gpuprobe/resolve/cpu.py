@@ -1,18 +1,17 @@
 """Gathers what a build needs of the CPU, as far as the host lacks it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from gpuprobe.cpu import levels
-from gpuprobe.cpu.features import FEATURES, in_order
+from gpuprobe.cpu.architecture import MACHINES, features_for
+from gpuprobe.cpu.x86_64 import levels
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.header import EM_X86_64
 from gpuprobe.elf.notes import declared_level
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked, Topic
-from gpuprobe.model.host import Cpu, Host
+from gpuprobe.model.host import AARCH64, X86_64, Cpu, Host
 from gpuprobe.model.options import Options
 from gpuprobe.model.phrases import some
 from gpuprobe.resolve.entry import EntryKind
@@ -20,17 +19,25 @@ from gpuprobe.resolve.resolution import Resolution
 
 FLOOR_FILE = "nix-support/gpuprobe-min-cpu"
 _WALK = "the instructions that loading runs"
+_COMMON_ON_ARM = frozenset({"atomics", "lrcpc"})
 
 
 def gather_cpu(resolution: Resolution, cpu: Cpu | None = None) -> CpuFacts:
-    owned = [elf for elf in resolution.files if resolution.owns(resolution.path_of(elf))]
-    files = [elf for elf in owned if elf.architecture == (EM_X86_64, 64, True)]
-    outcomes = list(_floors(resolution))
-    if others := sorted({str(elf.architecture) for elf in set(owned).difference(files)}):
-        why = f"only x86-64 is checked, and it has {' and '.join(others)} code"
-        outcomes.append(Topic.CPU.not_checked(why))
     cpu = cpu or resolution.host.cpu
-    if files and cpu and cpu.level < max(levels.NAMES):
+    by_machine: dict[str, list[ElfFile]] = {}
+    for elf in resolution.files:
+        if resolution.owns(resolution.path_of(elf)):
+            by_machine.setdefault(str(elf.architecture), []).append(elf)
+    floors = list(_floors(resolution))
+    machine = _machine(by_machine, resolution.host, cpu)
+    files = by_machine.pop(machine, [])
+    outcomes = [each for its, each in floors if its in (machine, None)]
+    if others := sorted(by_machine):
+        only = "x86-64 and aarch64 are" if not files else f"its {machine} code is"
+        outcomes.append(
+            Topic.CPU.not_checked(f"only {only} checked, and it has {' and '.join(others)} code")
+        )
+    if files and cpu and cpu.machine == machine and _may_lack(cpu):
         outcomes += _needs(resolution, files, cpu, _is_quick(cpu, resolution.options))
     openblas = (elf for elf in resolution.files if "openblas" in (elf.soname or ""))
     return CpuFacts(
@@ -38,51 +45,86 @@ def gather_cpu(resolution: Resolution, cpu: Cpu | None = None) -> CpuFacts:
         tuple(each for each in outcomes if isinstance(each, NotChecked)),
         next(map(resolution.path_of, openblas), None),
         native=bool(files),
+        arm=machine == AARCH64,
     )
+
+
+def _machine(present: Collection[str], host: Host, cpu: Cpu | None) -> str:
+    """The architecture that is judged: the host's, unless the build has only another."""
+    ranked = [each for each in (cpu and cpu.machine, host.machine, *MACHINES) if each in MACHINES]
+    return str(next((each for each in ranked if each in present), ranked[0]))
+
+
+def _lacking(cpu: Cpu) -> frozenset[str]:
+    return frozenset(features_for(cpu.machine).FEATURES) - cpu.features
+
+
+def _may_lack(cpu: Cpu) -> bool:
+    """Features beyond x86-64-v4 are not looked for."""
+    return cpu.level < max(levels.NAMES) and bool(_lacking(cpu))
 
 
 def cpu_summary(facts: CpuFacts, host: Host, options: Options) -> str:
     """What a whole walk that found nothing may claim: it can prove a crash, never its absence."""
     cpu = host.cpu
-    if not (facts.native and cpu) or cpu.level == max(levels.NAMES) or _is_quick(cpu, options):
+    if not (facts.native and cpu and cpu.machine == facts.machine):
         return ""
-    clean = all(need.basis is Basis.FLOOR for need in facts.needs) and _has_decoder()
+    if not _may_lack(cpu) or _is_quick(cpu, options):
+        return ""
+    clean = all(need.basis is Basis.FLOOR for need in facts.needs) and _has_decoder(cpu)
     return f"illegal instructions on {cpu.name}: none found" if clean else ""
 
 
 def _is_quick(cpu: Cpu, options: Options) -> bool:
-    """Nobody asked about this CPU in particular, and of all the levels it lacks only AVX-512."""
-    return cpu.level >= 3 and options.cpu is None
+    """Nobody asked about this CPU in particular, and it has what ordinary wheels are built for:
+    all the levels but AVX-512's, or LSE and RCPC."""
+    return options.cpu is None and (cpu.level >= 3 or cpu.features >= _COMMON_ON_ARM)
 
 
-def floor_level(options: Options) -> int | None:
-    """The level of `--min-cpu`. Raises `InputError` for a bad one."""
+def stated_floor(options: Options) -> Cpu | None:
+    """What `--min-cpu` names. Raises `InputError` for a bad one."""
     if options.min_cpu is None:
         return None
-    if level := levels.parse_level(options.min_cpu):
-        return level
-    names = ", ".join(levels.NAMES.values())
-    raise InputError(f"--min-cpu: unknown level {options.min_cpu[:80]!r}; give one of {names}")
+    if floor := _parse_floor(options.min_cpu):
+        return floor
+    raise InputError(
+        f"--min-cpu: unknown level {options.min_cpu[:80]!r}; give one of "
+        f"{', '.join(levels.NAMES.values())}, or for Arm a version or a core, such as armv8.2-a"
+    )
 
 
-def _floors(resolution: Resolution) -> Iterator[CpuNeed | NotChecked]:
-    def floor(level: int, path: str, remark: str) -> CpuNeed:
-        origin = resolution.origin(path)
-        features = tuple(in_order(levels.features_of(level)))
-        need = CpuNeed(Basis.FLOOR, features, path, remark=remark)
-        return need._replace(package=str(origin), installer=origin.installer)
+def _parse_floor(text: str) -> Cpu | None:
+    from gpuprobe.cpu.names import find_cpu
+
+    cpu = find_cpu(text)
+    return cpu if cpu and (cpu.machine == AARCH64 or levels.parse_level(text)) else None
+
+
+def floor_need(floor: Cpu, path: str, remark: str) -> CpuNeed:
+    """A core that is named stands for what compilers use of it, and not for its cryptography."""
+    table = features_for(floor.machine)
+    features = tuple(table.in_order(floor.features & table.ORDINARY))
+    return CpuNeed(Basis.FLOOR, features, path, remark=remark)
+
+
+def _floors(resolution: Resolution) -> Iterator[tuple[str | None, CpuNeed | NotChecked]]:
+    """Each with the architecture that it is for."""
+
+    def need(floor: Cpu, path: str, remark: str) -> tuple[str, CpuNeed]:
+        origin, found = resolution.origin(path), floor_need(floor, path, remark)
+        return floor.machine, found._replace(package=str(origin), installer=origin.installer)
 
     build = resolution.build
-    if level := floor_level(resolution.options):
-        yield floor(level, build.root, "--min-cpu")
+    if floor := stated_floor(resolution.options):
+        yield need(floor, build.root, "--min-cpu")
     for folder in dict.fromkeys((*build.outputs, *build.inputs)):
         path = f"{folder}/{FLOOR_FILE}"
         if not resolution.fs.lexists(path):
             continue
-        if level := levels.parse_level(resolution.fs.read_text(path) or ""):
-            yield floor(level, path, FLOOR_FILE)
+        if floor := _parse_floor(resolution.fs.read_text(path) or ""):
+            yield need(floor, path, FLOOR_FILE)
         else:
-            yield NotChecked(f"the CPU floor in {path}", "the file names no known level")
+            yield None, NotChecked(f"the CPU floor in {path}", "the file names no known level")
 
 
 def _needs(
@@ -90,13 +132,14 @@ def _needs(
 ) -> Iterator[CpuNeed | NotChecked]:
     from gpuprobe.cpu.records import Evidence
 
-    lacking, scopes = frozenset(FEATURES) - cpu.features, _scopes(resolution, files)
+    lacking, scopes = _lacking(cpu), _scopes(resolution, files)
     found: dict[ElfFile, list[Evidence]] = {elf: [] for elf in files}
-    for elf in files:
+    for elf in files if cpu.machine == X86_64 else ():
         if (declared := _declared(elf)) & lacking:
-            found[elf].append(Evidence(Basis.DECLARED, tuple(in_order(declared))))
+            features = tuple(features_for(X86_64).in_order(declared))
+            found[elf].append(Evidence(Basis.DECLARED, features))
     wanted = [elf for elf in files if _is_walked(resolution, elf, quick)]
-    if wanted and not _has_decoder():
+    if wanted and not _has_decoder(cpu):
         wanted = []
         yield NotChecked(_WALK, "iced-x86 is not installed")
     results = {}
@@ -113,7 +156,7 @@ def _needs(
     if partial := [elf for elf in wanted if results[elf].partial]:
         largest_first = sorted(partial, key=lambda elf: -elf.source.size)
         yield _not_walked(
-            [os.path.basename(resolution.path_of(elf)) for elf in largest_first], quick
+            [os.path.basename(resolution.path_of(elf)) for elf in largest_first], quick, cpu
         )
     if found := {elf: evidence for elf, evidence in found.items() if evidence}:
         from gpuprobe.resolve.cpu_needs import describe
@@ -134,11 +177,11 @@ def _is_walked(resolution: Resolution, elf: ElfFile, quick: bool) -> bool:
     return not all(each.unused and (quick or each.kind is EntryKind.PROGRAM) for each in entries)
 
 
-def _has_decoder() -> bool:
+def _has_decoder(cpu: Cpu) -> bool:
     """Found without importing it, which most quick walks never need."""
     from importlib.util import find_spec
 
-    return find_spec("iced_x86") is not None
+    return cpu.machine != X86_64 or find_spec("iced_x86") is not None
 
 
 def _scopes(resolution: Resolution, files: list[ElfFile]) -> dict[ElfFile, tuple[ElfFile, ...]]:
@@ -156,8 +199,11 @@ def _scopes(resolution: Resolution, files: list[ElfFile]) -> dict[ElfFile, tuple
     return scopes
 
 
-def _not_walked(names: list[str], quick: bool) -> NotChecked:
+def _not_walked(names: list[str], quick: bool, cpu: Cpu) -> NotChecked:
     files = some(names, 2)
+    if quick and cpu.machine == AARCH64:
+        why = "on this CPU only the first calls are searched; --cpu with its core follows the rest"
+        return NotChecked(f"newer instructions deep in the start-up code of {files}", why)
     if quick:
         why = "on this CPU only the first calls are searched; --cpu x86-64-v3 follows the rest"
         return NotChecked(f"AVX-512 deep in the start-up code of {files}", why)

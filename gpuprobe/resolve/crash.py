@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpuprobe.cpu.features import title
+from gpuprobe.cpu.architecture import features_for
 from gpuprobe.model.crash import CrashSite
 
 
@@ -12,5 +12,5 @@ def crash_site(library: str, offset: int, code: bytes) -> CrashSite:
     place = (library, offset, code.hex(" "))
     if not library or (site := site_in_file(library, offset)) is None:
         return CrashSite(*place)
-    features = tuple(map(title, site.features))
+    features = tuple(map(features_for(site.machine).title, site.features))
     return CrashSite(*place, site.instruction, site.function, features, site.level)

@@ -11,7 +11,7 @@ from gpuprobe.resolve.gpu import facts as cuda
 
 def validate(options: Options) -> None:
     """Raises `InputError`."""
-    cpu.floor_level(options)
+    cpu.stated_floor(options)
     cuda.validate_options(options)
     if options.sysroot is not None and not LOCAL.is_dir(options.sysroot):
         raise InputError(f"--sysroot {options.sysroot}: not a folder")

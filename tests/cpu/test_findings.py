@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from gpuprobe import check
-from gpuprobe.cpu import evidence, screen
+from gpuprobe.cpu import evidence
 from gpuprobe.cpu.names import parse_cpu
+from gpuprobe.cpu.x86_64 import screen
 from gpuprobe.host import cpu as host_cpu
 from gpuprobe.model.errors import InputError
 from tests.support.emulator import outcome
@@ -221,14 +222,14 @@ def test_without_the_decoder_only_the_walk_is_not_checked(build, monkeypatch):
     assert "iced-x86 is not installed" in [each.why for each in report.not_checked]
 
 
-def test_another_architecture_is_not_checked(build):
+def test_a_core_that_is_not_known_is_not_checked(build):
     source = "void _start(void) {}"
     flags = ["-static", "-nostdlib"]
     program = build.program("tool", source, compiler="aarch64-linux-gnu-gcc", flags=flags)
     profile = build.write("arm.json", '{"schema": 1, "machine": "aarch64"}')
 
     report = check(program, hosts=[str(profile)])
-    assert any("CPU" in each.what and "aarch64" in each.why for each in report.not_checked)
+    assert any("CPU" in each.what and "Arm features" in each.why for each in report.not_checked)
 
 
 @pytest.mark.parametrize("child_dies", [False, True])

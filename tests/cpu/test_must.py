@@ -69,7 +69,8 @@ def test_a_proof_holds_for_every_input(build, compiler, optimise, seed=1):
     for number, source in enumerate(sources):
         start = code.base + elf.symbols.exports[b"f%d" % number][0].address
         reached = Graph(space).reach([start], 1 << 20).callers
-        if MustWalk(space, {"sse3"}, reached, 100_000).prove(Root(start, RootKind.CONSTRUCTOR)):
+        walk = MustWalk(space, "x86_64", {"sse3"}, reached, 100_000)
+        if walk.prove(Root(start, RootKind.CONSTRUCTOR)):
             proved += 1
             for given.value in (0, 1, -1, 6, 1000):
                 ran.value = 0

@@ -6,9 +6,9 @@ import subprocess
 import archspec.cpu
 import pytest
 
-from gpuprobe.cpu import levels
-from gpuprobe.cpu.features import FEATURES, known
 from gpuprobe.cpu.names import parse_cpu
+from gpuprobe.cpu.x86_64 import levels
+from gpuprobe.cpu.x86_64.features import FEATURES, known
 from gpuprobe.model.errors import InputError
 from tests.support.programs import require
 

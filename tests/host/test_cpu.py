@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from gpuprobe.cpu import levels
-from gpuprobe.cpu.features import known
 from gpuprobe.cpu.names import parse_cpu
+from gpuprobe.cpu.x86_64 import levels
+from gpuprobe.cpu.x86_64.features import known
 from gpuprobe.host.cpu import describe, probe_cpu
 from tests.support.emulator import emulate
 

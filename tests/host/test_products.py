@@ -27,6 +27,14 @@ from gpuprobe.tables import table
         ("AMD Ryzen 9 7950X3D 16-Core Processor", "znver4"),
         ("AMD Ryzen Threadripper PRO 5995WX 64-Cores", "znver3"),
         ("AMD Opteron(tm) Processor 6176 SE", "opteron_g3"),
+        ("AWS Graviton3", "neoverse-v1"),
+        ("graviton", "cortex-a72"),
+        ("NVIDIA Grace", "neoverse-v2"),
+        ("GH200", "neoverse-v2"),
+        ("Ampere Altra Max", "neoverse-n1"),
+        ("Jetson AGX Orin", "cortex-a78ae"),
+        ("Raspberry Pi 4 Model B", "raspberry-pi-4"),
+        ("Apple M2 Pro", "m2"),
     ],
 )
 def test_a_product_has_the_features_of_its_microarchitecture(product, like):
@@ -41,8 +49,10 @@ def test_a_name_that_does_not_tell_is_not_guessed_at(name):
         cpu_named(name, "cpu")
 
 
-def test_each_row_gives_a_known_cpu():
-    assert all(map(parse_cpu, table("host/products.toml")["x86_64"].values()))
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+def test_each_row_gives_a_known_cpu(machine):
+    names = table("host/products.toml")[machine].values()
+    assert {parse_cpu(name).machine for name in names} == {machine}
 
 
 def test_architectures_agree_with_archspec():
@@ -53,10 +63,9 @@ def test_architectures_agree_with_archspec():
     assert all(targets[name].family.name in (told[name], "ppc64") for name in told)
 
 
-@pytest.mark.parametrize("name", ["NVIDIA Grace", "Ampere Altra Max", "Cortex-A78AE", "Apple M2"])
-def test_an_arm_processor_is_for_a_profile_to_name(name):
-    with pytest.raises(InputError, match='"architecture": "aarch64"'):
-        hosts_for(Options(cpu=name))
+def test_a_processor_of_another_architecture_is_for_a_profile_to_name():
+    with pytest.raises(InputError, match='"architecture": "ppc64le"'):
+        hosts_for(Options(cpu="POWER9"))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpuprobe.api.host import host_profile, probe_host
-from gpuprobe.cpu.features import FEATURES
+from gpuprobe.cpu.x86_64.features import FEATURES
 from gpuprobe.host import profile
 from gpuprobe.host.profile.files import read_profiles
 from gpuprobe.host.profile.reader import ProfileReader
@@ -130,8 +130,8 @@ def test_a_short_profile():
         ('{"libc": "musl"}', Host(libc=Libc("musl"))),
         ('{"arch": "arm64"}', Host(machine="aarch64")),
         ('{"arch": "ARMv8.2-A", "cpu": "a new chip"}', Host(machine="aarch64")),
-        ('{"cpu": "AWS Graviton3"}', Host(machine="aarch64")),
-        ('{"cpu": {"name": "Neoverse-V2", "flags": "sve2 aes"}}', Host(machine="aarch64")),
+        ('{"cpu": "AWS Graviton9"}', Host(machine="aarch64")),
+        ('{"cpu": {"name": "Neoverse-V9", "flags": "sve2 aes"}}', Host(machine="aarch64")),
         ('{"arch": "linux/arm64", "cpu": {"flags": "sve2 aes"}}', Host(machine="aarch64")),
         ('{"cpu": "POWER9"}', Host(machine="ppc64le")),
         ('{"gpus": ["4x A100"]}', Host(gpus=(Gpu("A100", 80),))),

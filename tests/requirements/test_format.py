@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 import gpuprobe
-from gpuprobe.cpu.features import FEATURES
+from gpuprobe.cpu.x86_64.features import FEATURES
 from gpuprobe.formats import requirements_v1
 from tests.support.command import gpuprobe as command
 from tests.support.command import refusal

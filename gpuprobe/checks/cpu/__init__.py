@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpuprobe.checks.diagnostic import Result
 from gpuprobe.checks.registry import Stage, run
-from gpuprobe.cpu.features import CORETYPE
+from gpuprobe.cpu.x86_64.features import CORETYPE
 from gpuprobe.model.cpu import CpuFacts
 from gpuprobe.model.finding import Topic
 from gpuprobe.model.host import Host
@@ -13,8 +13,9 @@ from gpuprobe.model.options import Options
 
 def judge_cpu(facts: CpuFacts, host: Host, options: Options) -> Iterator[Result]:
     yield from facts.not_checked
-    if host.cpu is None:
+    if host.cpu is None or host.cpu.machine != facts.machine:
         if facts.native or facts.needs:
-            yield Topic.CPU.not_checked("the host's x86-64 features are not known; try --cpu")
+            kind = "Arm" if facts.arm else "x86-64"
+            yield Topic.CPU.not_checked(f"the host's {kind} features are not known; try --cpu")
     elif facts.needs or (facts.openblas and CORETYPE in host.environment):
         yield from run(Stage.CPU, facts, host.cpu, host.environment)

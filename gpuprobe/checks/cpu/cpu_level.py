@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
-from gpuprobe.cpu import levels
-from gpuprobe.cpu.features import CORETYPE, FEATURES, forced_features, in_order, title
+from gpuprobe.cpu.architecture import features_for
+from gpuprobe.cpu.x86_64 import levels
+from gpuprobe.cpu.x86_64.features import CORETYPE, FEATURES, forced_features
 from gpuprobe.fixes.actions import Manual, SetEnv
 from gpuprobe.model.build import Installer
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.finding import Rule, Severity
-from gpuprobe.model.host import Cpu
+from gpuprobe.model.host import X86_64, Cpu
 from gpuprobe.model.importance import Importance
 
 
@@ -23,7 +24,7 @@ def judge_cpu(facts: CpuFacts, cpu: Cpu, environment: Mapping[str, str]) -> Iter
             packages.setdefault(need.package or need.file, []).append(need)
     for unmet in packages.values():
         yield _lacking_features(sorted(unmet, key=_gravity), cpu)
-    if facts.openblas and (forced := environment.get(CORETYPE)):
+    if facts.openblas and not facts.arm and (forced := environment.get(CORETYPE)):
         yield from _forced_kernels(facts.openblas, forced, cpu)
 
 
@@ -45,16 +46,16 @@ def _lacking_features(unmet: Sequence[CpuNeed], cpu: Cpu) -> Diagnostic:
     missing = need.unmet(cpu.features)
     # Files that are not loaded together need not be satisfied together.
     together = (n for n in gravest if severity is Severity.ERROR or n.file == need.file)
-    highest = max(together, key=_level)
-    level = _level(highest)
-    subject = levels.level_name(level) if level else title(need.features[0])
+    highest = max(together, key=lambda each: _level(each, cpu))
+    level = _level(highest, cpu)
+    subject = levels.level_name(level) if level else _listed(missing[:1], cpu)
     package = need.package or os.path.basename(need.file)
     surely = "needs" if need.basis.certain else "probably needs"
     needs = f"{surely} {'at least ' if level else ''}{subject}"
-    why, lacks = _why(need), f"{_describe(cpu)} lacks {_listed(missing)}"
+    why, lacks = _why(need, cpu), f"{_describe(cpu)} lacks {_listed(missing, cpu)}"
     lines = [("what", f"{package} {needs}"), ("why", why)]
     lines += [("in", need.function)] if need.function else []
-    lines += [("also", _why(highest))] if level > _level(need) else []
+    lines += [("also", _why(highest, cpu))] if level > _level(need, cpu) else []
     lines.append(("but", lacks))
     lines += [("loaded", " → ".join(need.chain))] if need.chain else []
     files = list(dict.fromkeys(each.file for each in unmet))
@@ -67,7 +68,7 @@ def _lacking_features(unmet: Sequence[CpuNeed], cpu: Cpu) -> Diagnostic:
         **_details(need, cpu),
         "package": package,
         "cpu": cpu.name,
-        "cpu_level": levels.level_name(cpu.level),
+        "cpu_level": _march(cpu),
         "files": files,
         "evidence": [_details(each, cpu) for each in unmet],
     }
@@ -91,22 +92,24 @@ def _forced_kernels(library: str, value: str, cpu: Cpu) -> Iterator[Diagnostic]:
             Severity.WARNING,
             library,
             CORETYPE,
-            f"{CORETYPE}={value} makes OpenBLAS use kernels that need {_listed(missing)}, which "
-            f"{_describe(cpu)} lacks: the first call of one dies of an illegal instruction",
+            f"{CORETYPE}={value} makes OpenBLAS use kernels that need {_listed(missing, cpu)}, "
+            f"which {_describe(cpu)} lacks: the first call of one dies of an illegal instruction",
             [SetEnv(CORETYPE, None, after=", so that OpenBLAS asks the CPU")],
             {"value": value, "missing": missing, "cpu": cpu.name, "files": [library]},
             symptoms=_symptoms([library]),
         )
 
 
-def _level(need: CpuNeed) -> int:
+def _level(need: CpuNeed, cpu: Cpu) -> int:
     """0 for a feature of no level. Any one of a proof's features may do: its lowest counts."""
+    if cpu.machine != X86_64:
+        return 0
     features = need.features[:1] if need.basis is Basis.MUST else need.features
     return max(FEATURES[each].level for each in features)
 
 
-def _why(need: CpuNeed) -> str:
-    name, feature = os.path.basename(need.file), title(need.features[0])
+def _why(need: CpuNeed, cpu: Cpu) -> str:
+    name, feature = os.path.basename(need.file), _listed(need.features[:1], cpu)
     if need.basis is Basis.FLOOR:
         return f"{need.remark} says so"
     if need.basis is Basis.DECLARED:
@@ -134,8 +137,11 @@ def _fixes(need: CpuNeed, package: str, machine: str, cpu: Cpu) -> list[Manual]:
         return [Manual(f"build and run it on {machine}")]
     if need.use is Importance.VARIANT:
         return [Manual("none, as long as the package picks by the CPU")]
-    rebuild = f"rebuild {package} with -march={levels.level_name(cpu.level)}"
-    if (gcc := FEATURES[need.unmet(cpu.features)[0]].gcc) and need.basis is not Basis.DECLARED:
+    rebuild = f"rebuild {package} with -march={_march(cpu)}"
+    gcc = features_for(cpu.machine).FEATURES[need.unmet(cpu.features)[0]].gcc
+    if cpu.machine != X86_64:
+        rebuild += f" and without +{gcc}, a later -march or an -mcpu"
+    elif gcc and need.basis is not Basis.DECLARED:
         rebuild += f" and without -m{gcc} or -march=native"
     ways = [rebuild, f"use {machine}"]
     if need.installer in (Installer.PIP, Installer.CONDA):
@@ -144,7 +150,7 @@ def _fixes(need: CpuNeed, package: str, machine: str, cpu: Cpu) -> list[Manual]:
 
 
 def _details(need: CpuNeed, cpu: Cpu) -> dict[str, Any]:
-    level = levels.level_with(need.features)
+    level = levels.level_with(need.features) if cpu.machine == X86_64 else None
     return {
         "basis": str(need.basis),
         "use": str(need.use),
@@ -158,11 +164,23 @@ def _details(need: CpuNeed, cpu: Cpu) -> dict[str, Any]:
     }
 
 
+def _march(cpu: Cpu) -> str:
+    """The newest level or version of the architecture whose code the CPU runs."""
+    if cpu.machine == X86_64:
+        return levels.level_name(cpu.level)
+    from gpuprobe.cpu.aarch64.cores import newest_version
+
+    return newest_version(cpu.features)
+
+
 def _describe(cpu: Cpu) -> str:
-    level = levels.level_name(cpu.level)
-    return f"an {level} CPU" if cpu.name == level else f"{cpu.name} ({level})"
+    level = _march(cpu)
+    if cpu.name == level:
+        return f"an {level} CPU"
+    return f"{cpu.name} ({level})" if cpu.machine == X86_64 else cpu.name
 
 
-def _listed(features: Iterable[str]) -> str:
-    *first, last = map(title, in_order(features))
+def _listed(features: Iterable[str], cpu: Cpu) -> str:
+    table = features_for(cpu.machine)
+    *first, last = map(table.title, table.in_order(features))
     return f"{', '.join(first)} and {last}" if first else last

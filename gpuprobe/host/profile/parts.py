@@ -6,14 +6,24 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from gpuprobe.cpu import levels
-from gpuprobe.cpu.features import known
+from gpuprobe.cpu.x86_64 import levels
+from gpuprobe.cpu.x86_64.features import known
 from gpuprobe.formats import shapes
 from gpuprobe.formats.shapes import COUNT, FLAG, NAME, VERSION, WORDS, Shape, abbreviated, expect
-from gpuprobe.host.products import cpu_named, foreign_architecture, gpus_named
-from gpuprobe.host.select import parse_driver
+from gpuprobe.host.products import cpu_named, foreign_architecture, gpus_named, known_cpu
+from gpuprobe.host.select import parse_driver, parse_page_size
 from gpuprobe.model.errors import InputError
-from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Cpu, Driver, Gpu, Libc
+from gpuprobe.model.host import (
+    AARCH64,
+    NIXOS_DRIVER_FOLDER,
+    PAGE_SIZES,
+    X86_64,
+    Cpu,
+    Driver,
+    Gpu,
+    Libc,
+    has_one_page_size,
+)
 from gpuprobe.model.version import Version
 
 _MACHINES = {"amd64": "x86_64", "x86-64": "x86_64", "x64": "x86_64"}
@@ -36,25 +46,52 @@ def partial_record(make: Callable[..., Any], aliases: Mapping[str, str], **membe
 def processor(machine: str | None, stated: StatedCpu | None) -> tuple[str | None, Cpu | None]:
     """From `architecture` and `cpu`, of which the second implies the first.
 
-    Only an x86-64 is a `Cpu`: of any other processor, the architecture is all that is judged.
+    Of a processor that is not known, and is no x86-64, the architecture is all that is judged.
     """
     if stated is None:
         return machine, None
-    implied = foreign_architecture(stated.name) if stated.name else None
-    if implied is None and machine not in (None, "x86_64") and not _is_x86(stated):
-        return machine, None
-    cpu = None if implied else _cpu(*stated)
-    implied = "x86_64" if cpu else implied
-    if machine and implied and machine != implied:
+    implied = _implied_architecture(stated)
+    if implied and machine and machine != implied:
         raise InputError(f"cpu is a processor for {implied}, but architecture is {machine}")
-    return machine or implied, cpu
+    machine = machine or implied
+    if machine not in (None, X86_64):
+        return machine, _arm_cpu(stated) if machine == AARCH64 else None
+    cpu = _cpu(*stated)
+    return X86_64 if cpu else machine, cpu
 
 
-def _is_x86(stated: StatedCpu) -> bool:
-    try:
-        return bool(stated.level or (stated.name and cpu_named(stated.name, "cpu")))
-    except InputError:
-        return False
+def _implied_architecture(stated: StatedCpu) -> str | None:
+    if stated.name and (foreign := foreign_architecture(stated.name)):
+        return foreign
+    if "asimd" in map(str.lower, stated.features or ()):
+        return AARCH64
+    if stated.level:
+        return X86_64
+    named = known_cpu(stated.name) if stated.name else None
+    return named.machine if named else None
+
+
+def _arm_cpu(stated: StatedCpu) -> Cpu | None:
+    """Flags count as all that it has only where they include the baseline's, as Linux's do."""
+    from gpuprobe.cpu.aarch64 import cores, features
+
+    flags = {each.lower() for each in stated.features or ()}
+    if not flags.isdisjoint(features.BASELINE):
+        return cores.core(stated.name or "Arm CPU", features.known(flags))
+    # `uname -p` prints such a word, which names no core.
+    if not stated.name or re.fullmatch(r"(?i)aarch64|arm ?64|arm ?v8", stated.name):
+        return None
+    named = known_cpu(stated.name)
+    if named is None or named.machine != AARCH64:
+        return None
+    return cores.core(named.name, named.features | features.known(flags))
+
+
+def page_size_on(machine: str | None, stated: int | None) -> int | None:
+    if not has_one_page_size(machine):
+        return stated
+    expect(stated in (None, PAGE_SIZES[0]), "page_size", f"4096 on {machine}", stated)
+    return None
 
 
 def _architecture(typed: str) -> str:
@@ -202,3 +239,4 @@ _GPU = partial_record(
 COMPILERS = Shape({}, _compilers)
 GPUS = Shape({}, _gpus)
 LIBRARIES = Shape({}, _libraries)
+PAGE_SIZE = Shape({}, lambda value, where: parse_page_size(NAME.read(value, where), where))

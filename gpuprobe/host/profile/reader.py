@@ -13,6 +13,7 @@ from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import Host
 
 _ALIASES = {"machine": "architecture", "arch": "architecture", "glibc": "libc", "gpu": "gpus"}
+_ALIASES |= {"pagesize": "page_size"}
 _LIBRARIES = '"libraries":'
 
 
@@ -29,6 +30,7 @@ class ProfileReader:
             name=NAME,
             architecture=parts.ARCHITECTURE,
             cpu=_memoised(parts.CPU),
+            page_size=parts.PAGE_SIZE,
             libc=_memoised(parts.LIBC),
             driver=_memoised(parts.DRIVER),
             gpus=_memoised(parts.GPUS),
@@ -56,6 +58,7 @@ class ProfileReader:
             gpus=found.get("gpus"),
             compilers=found.get("compilers"),
             environment=environment,
+            page_size=parts.page_size_on(machine, found.get("page_size")),
             system=system if isinstance(system, str) else None,
         )
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gpuprobe import __version__
-from gpuprobe.cpu.features import in_order
-from gpuprobe.cpu.levels import level_name
+from gpuprobe.cpu.x86_64.features import in_order
+from gpuprobe.cpu.x86_64.levels import level_name
 from gpuprobe.formats.documents import PROFILE
 from gpuprobe.model.driver_stack import Reach
-from gpuprobe.model.host import Cpu, Driver, Gpu
+from gpuprobe.model.host import AARCH64, Cpu, Driver, Gpu
 from gpuprobe.model.machine import Machine
 
 
@@ -20,6 +20,7 @@ def profile_of(machine: Machine) -> dict[str, Any]:
         "schema": PROFILE.schema,
         "architecture": host.machine,
         "cpu": _cpu(host.cpu) if host.cpu else None,
+        **({"page_size": host.page_size} if host.page_size else {}),
         "libc": host.libc and {"name": host.libc.name, "version": _text(host.libc.version)},
         "driver": _driver(host.driver, machine) if host.driver else None,
         "gpus": None if host.gpus is None else [_gpu(gpu) for gpu in host.gpus],
@@ -34,6 +35,13 @@ def profile_of(machine: Machine) -> dict[str, Any]:
 
 
 def _cpu(cpu: Cpu) -> dict[str, Any]:
+    if cpu.machine == AARCH64:
+        from gpuprobe.cpu.aarch64 import features
+
+        return {
+            "name": cpu.name,
+            "features": [*features.BASELINE, *features.in_order(cpu.features)],
+        }
     return {"name": cpu.name, "level": level_name(cpu.level), "features": in_order(cpu.features)}
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Set
 
-from gpuprobe.cpu.features import FEATURES
+from gpuprobe.cpu.x86_64.features import FEATURES
 
 NAMES = {1: "x86-64", 2: "x86-64-v2", 3: "x86-64-v3", 4: "x86-64-v4"}
 _FEATURES = {

@@ -9,31 +9,18 @@ import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Set
 from operator import attrgetter
-from typing import NamedTuple
 
 from iced_x86 import CpuidFeature, EncodingKind, Mnemonic
 
 from gpuprobe.cpu.code import Code
-from gpuprobe.cpu.opcodes import NEEDS, classify, decode, iced
+from gpuprobe.cpu.flow import Share
+from gpuprobe.cpu.x86_64.opcodes import NEEDS, classify, decode, iced
 
 _SAMPLE, _BYTES, _FEWEST = 300, 1024, 20
 _VEX_SHARE, _BMI_SHARE, _EVEX_SHARE = 0.95, 0.9, 0.25
 _SSE = frozenset(value for name, value in vars(CpuidFeature).items() if name.startswith("SS"))
 _SHIFTS = frozenset({Mnemonic.SHL, Mnemonic.SHR, Mnemonic.SAR})
 _code_of = attrgetter("code")
-
-
-class Share(NamedTuple):
-    """How many of a file's sampled functions use a feature's encoding."""
-
-    feature: str
-    wide: int
-    """Sampled functions that use the feature's form."""
-    total: int
-    """Those that use it or the form that it replaces."""
-
-    def reaches(self, share: float, fewest: int = _FEWEST // 4) -> bool:
-        return self.wide >= max(fewest, share * self.total)
 
 
 @functools.cache
@@ -58,10 +45,6 @@ def _forms(code: int) -> tuple[str, ...]:
 
 
 def shares(code: Code, guarded: Callable[[Collection[int]], Set[int]]) -> list[Share]:
-    """The features that the whole file seems to be compiled for.
-
-    `guarded` tells which of some functions test the CPU, or lie behind one of them that does.
-    """
     counts: Counter[str] = Counter()
     forms: dict[int, set[str]] = {}
     for start in code.sample(_SAMPLE):

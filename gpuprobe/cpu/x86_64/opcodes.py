@@ -1,16 +1,15 @@
 """What each of iced-x86's instruction codes needs of a CPU, and where it sends control."""
 
-from enum import IntEnum
 from typing import Any
 
 import iced_x86
 from iced_x86 import CpuidFeature, FlowControl, Mnemonic, OpCodeInfo
 
-from gpuprobe.cpu.features import FEATURES
+from gpuprobe.cpu.flow import ControlFlow, Instruction
+from gpuprobe.cpu.x86_64.features import FEATURES
 
-Instruction = Any
-"""iced-x86's stubs type its integer constants as classes that do not exist at run time."""
 iced: Any = iced_x86
+"""Its stubs type its integer constants as classes that do not exist at run time."""
 
 _BY_DECODER = {
     getattr(CpuidFeature, each.decoder): name
@@ -19,23 +18,6 @@ _BY_DECODER = {
 }
 # Older CPUs run TZCNT as BSF, and compilers count on that.
 _HARMLESS = frozenset({Mnemonic.TZCNT})
-
-
-class ControlFlow(IntEnum):
-    """Where an instruction sends control."""
-
-    NEXT = 0
-    CALL = 1
-    JUMP = 2
-    BRANCH = 3
-    INDIRECT_CALL = 4
-    INDIRECT_JUMP = 5
-    RETURN = 6
-    TRAP = 7
-    INVALID = 8
-    CPUID = 9
-    EXTENSION = 10
-    """Goes on to the next instruction, on a CPU with the right features."""
 
 
 _FLOWS = {

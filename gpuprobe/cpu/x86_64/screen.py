@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from gpuprobe.cpu.code import AddressSpace, Code, stub_slot
+from gpuprobe.cpu.code import AddressSpace, Code
+from gpuprobe.cpu.x86_64.patterns import stub_slot
 
 
 def _any_of(values: Iterable[int]) -> bytes:

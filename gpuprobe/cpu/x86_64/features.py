@@ -1,4 +1,4 @@
-"""The instruction-set extensions that gpuprobe knows, and how each tool spells them."""
+"""The extensions of x86-64 that gpuprobe knows, and how each tool spells them."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,7 +10,7 @@ CORETYPE = "OPENBLAS_CORETYPE"
 
 
 class Feature(NamedTuple):
-    """An instruction-set extension: a row of data/features.txt."""
+    """An instruction-set extension: a row of data/x86_64_features.txt."""
 
     name: str
     level: int
@@ -21,8 +21,12 @@ class Feature(NamedTuple):
     gcc: str
 
 
-FEATURES = {row[0]: Feature(row[0], int(row[1]), *row[2:]) for row in rows("cpu/features.txt")}
+FEATURES = {
+    row[0]: Feature(row[0], int(row[1]), *row[2:]) for row in rows("cpu/x86_64_features.txt")
+}
 """In order of level; those of no level come last."""
+ORDINARY = frozenset(name for name, each in FEATURES.items() if each.level)
+"""What belongs to no level, such as AES, no compiler flag brings into ordinary code."""
 
 _SYNONYMS = {"pni": "sse3", "abm": "lzcnt", "sha": "sha_ni", "rdrnd": "rdrand"}
 _TITLES = {"cx16": "CMPXCHG16B", "lahf_lm": "LAHF", "sha_ni": "SHA", "avx_vnni": "AVX-VNNI"}

@@ -1,0 +1,1 @@
+"""AArch64: its features and cores, and its instructions as masks on their words."""
