@@ -40,8 +40,10 @@ class Twin:
     real: str | None = None
     says: str | None = None
     unconfirmed: str | None = None
+    steps: list[str] = field(default_factory=list)
+    untried: str | None = None
 
-    def build(self, folder, tools=None):
+    def build(self, folder, tools=None, script="build.sh"):
         """Fills a new folder. `tools` is the folder of the scenario's `environment`."""
         source = ROOT / self.name
         if (source / "files").is_dir():
@@ -55,8 +57,8 @@ class Twin:
             "COMMON": ROOT / "common",
             "SUFFIX": sysconfig.get_config_var("EXT_SUFFIX"),
         }
-        script = 'set -euo pipefail; source "$COMMON/functions.sh"; source "$SOURCE/build.sh"'
-        subprocess.run(["bash", "-c", script], cwd=folder, env=variables, check=True)
+        line = f'set -euo pipefail; source "$COMMON/functions.sh"; source "$SOURCE/{script}"'
+        subprocess.run(["bash", "-c", line], cwd=folder, env=variables, check=True)
 
     def run_gpuprobe(self, folder, *flags, tools=None, **options):
         command = [sys.executable, "-P", "-m", "gpuprobe", *shlex.split(self.gpuprobe), *flags]

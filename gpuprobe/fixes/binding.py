@@ -58,7 +58,9 @@ class Binding:
                 return Manual(f"ship {action.target} as {os.path.basename(action.link)}")
             case SetEnv():
                 is_set = bool(self._tools.host.environment.get(action.name))
-                return replace(action, is_set=is_set, exported=self._may_export(action))
+                return replace(
+                    action, is_set=is_set, exported=action.exported and self._may_export(action)
+                )
             case EditLibraryPath(add=False):
                 return replace(action, rest=self._library_path_without(action.folder))
         return action

@@ -105,8 +105,8 @@ class Planner:
 
     def _choose(self, fault: Fault) -> _Choice | None:
         """A change of packages where the rule prefers one, else the edit that leaves least."""
-        taken = {each.shown.shell() for each in self._chosen}
-        repairs = [each for each in fault.repairs if each.shown.shell() not in taken]
+        taken = {_substance(each.effect.action) for each in self._chosen}
+        repairs = [each for each in fault.repairs if _substance(each.action) not in taken]
         edits = [each for each in repairs if Effect(each.action).is_real]
         for repair in repairs:
             if repair not in edits:
@@ -169,6 +169,11 @@ class Planner:
 
 def _is_install(repair: Repair) -> bool:
     return isinstance(repair.action, Install)
+
+
+def _substance(action: Action) -> tuple[str, ...]:
+    """One package may be asked for by several libraries."""
+    return action.shell(), *(action.provides if isinstance(action, Install) else ())
 
 
 def _asks(fault: Fault, action: Action) -> bool:

@@ -8,7 +8,7 @@ import gpuprobe
 
 
 def fix_of(folder):
-    (finding,) = (each for each in gpuprobe.check(folder).findings if each.severity != "note")
+    (finding,) = gpuprobe.check(folder).errors
     return finding.fix
 
 

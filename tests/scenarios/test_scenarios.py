@@ -41,6 +41,9 @@ def test_twin(twin, tmp_path):
     done = twin.run_gpuprobe(folder, "--format=json", tools=tools, capture_output=True, text=True)
     assert done.returncode in (0, 1) and done.stdout, done.stderr
     findings = json.loads(done.stdout)["findings"]
+    grave = [each for each in findings if each["severity"] != "note"]
+    if twin.says and any(action["shell"] for each in grave for action in each["actions"]):
+        assert twin.steps or twin.untried, "it has a repair: give its `steps`, for test_repairs.py"
     shown = json.dumps([{**each, "details": "..."} for each in findings], indent=1)
     for expected in twin.findings:
         found = next((each for each in findings if _matches(each, expected)), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -42,10 +43,9 @@ class FileConflict(NamedTuple):
                 message = f"{listed} each install the module {files[0].partition('.')[0]}: {hides}"
             fixes = [Manual("keep only one of them, and reinstall it")]
             if owners[0].installer is Installer.PIP:
-                # The longer name is the variant that was asked for: -gpu, -contrib, -headless.
-                kept = max(owners, key=lambda each: (not each.name.endswith("cpu"), len(each.name)))
+                kept = max(owners, key=_merit)
                 others = tuple(dict.fromkeys(o.name for o in owners if o.name != kept.name))
-                keep = Reinstall(kept, others, before="keep one, such as the fuller: ")
+                keep = Reinstall(kept, others, before="keep one: ")
                 fixes = [keep]
         packages = list(map(origin_details, owners))
         return Diagnostic(
@@ -59,6 +59,12 @@ class FileConflict(NamedTuple):
             problem=self,
             symptoms=Symptoms(not_found=files, guarded=self.paths),
         )
+
+
+def _merit(owner: Origin) -> tuple[bool, list[int], int]:
+    """A GPU variant first, then the newer, then the longer name: -contrib, -headless."""
+    numbers = [int(each) for each in re.findall(r"[0-9]{1,9}", owner.version)]
+    return owner.name.endswith("gpu"), numbers, len(owner.name)
 
 
 def detect(diagnosis: Diagnosis) -> Iterator[FileConflict]:

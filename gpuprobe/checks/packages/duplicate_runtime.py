@@ -44,7 +44,10 @@ class DuplicateRuntime(NamedTuple):
         effect = f"{when}the second to start aborts with OMP: Error #15"
         if self.allowed:
             effect = "KMP_DUPLICATE_LIB_OK lets both run, which may be slow or give wrong results"
-        preload = SetEnv("LD_PRELOAD", first.path, before="make one serve both: run with ")
+        # It is one wheel's private copy: a way out for one run, and no step of a plan.
+        preload = SetEnv(
+            "LD_PRELOAD", first.path, exported=False, before="make one serve both: run with "
+        )
         return Diagnostic(
             Rule.DUPLICATE_RUNTIME,
             Severity.NOTE if self.allowed else Severity.WARNING,

@@ -1,0 +1,2 @@
+package site/solver
+distribution solver 2.0 solver
