@@ -29,7 +29,6 @@ from gpuprobe.pyimport.values import (
 )
 
 _MOST_IDLE_CALLS = 64
-_CLASS_HOOKS = ("__init_subclass__", "(type)")
 _UNSEEN_LOADER = "calls something that gpuprobe has lost track of, and that can open a library"
 
 
@@ -73,8 +72,7 @@ def define_class(at: Context, node: ast.ClassDef) -> None:
     kind = Class(node, at.frame)
     if (outline := at.frame.module.outline) and outline.runs_code(node):
         _members(at, kind)
-    searchable = outline and (outline.loads or outline.text_of(node))
-    if outline and searchable and any(outline.mentions(node, word) for word in _CLASS_HOOKS):
+    if outline and outline.has_class_hook(node):
         at.pass_over(node)
     at.bind(node.name, kind)
 
@@ -232,6 +230,8 @@ def _run_function(at: Context, function: Function, call: Call) -> Value:
     progress = len(state.modules) + len(state.trace.attempts)
     # A generator's body runs only if something asks for its items, as `with` does.
     waits = not at.awaits_yield and outline.is_generator(function.node)
+    if waits:  # It is followed only as far as its first `yield`.
+        at.pass_over(function.node, function.frame)
     try:
         flow = with_stack_room(
             lambda: inner.perhaps(Context.run, body) if waits else inner.run(body)

@@ -99,6 +99,8 @@ def _call(at: Context, node: ast.Call) -> Value:
         name = models.last_name(callee)
     arguments = _unpacked(at, node.args).values if node.args else []
     named = {each.arg or "": at.value(each.value) for each in node.keywords}
+    if type(rest := named.get("")) is dict:
+        named = {key: value for key, value in rest.items() if type(key) is str} | named
     if isinstance(owner, str) and name in standard.PATH_METHODS:
         return standard.path_method(at.state, owner, name, arguments)
     if isinstance(owner, str):

@@ -19,9 +19,8 @@ from gpuprobe.pyimport.values import Class, Frame, Function, Instance, Module, V
 _CALLED = re.compile(r"(?<![\w.])(?<!def )[A-Za-z_][\w.]*+(?=\()")
 _IMPORT = re.compile(r"(?m)^[ \t]+(?:from ([\w.]+) )?import (\([^()]*\)|[\w., ]+)")
 _LIBRARY = re.compile(r"lib[\w+-]+[\w.+*-]*\.so[\w.*]*")
-_SPECIAL_METHOD = re.compile(
-    r"(?m)^([ \t]++)def __(?!init__|call__|enter__|exit__)\w+__\(.*\n?(?:(?:\1[ \t)].*\n?|\n))*+"
-)
+_SPECIAL = r"__(?!init__|call__|enter__|exit__)\w+__"
+_SPECIAL_METHOD = re.compile(rf"(?m)^([ \t]++)def {_SPECIAL}\(.*\n?(?:(?:\1[ \t)].*\n?|\n))*+")
 # Such a class imports when it is asked for a name, which `imports.attribute` sees.
 _STANDS_FOR_A_MODULE = re.compile("Lazy|Module|Delayed")
 _OPENER = re.compile(rf"\b(?:{'|'.join(OPENERS)})\b")
@@ -114,10 +113,11 @@ def _mentions(node: ast.AST, module: Module) -> tuple[set[str], set[str]]:
     """The dotted names that it calls, and those that it imports. Of a class, only the methods
     count that Python calls unasked and the evaluator does not."""
     text = module.outline.text_of(node) if module.outline else None
-    if type(node) is ast.ClassDef:
-        text = ast.unparse(node) if text is None else text
-        if "(type)" not in text.partition("\n")[0]:
-            text = "".join(found[0] for found in _SPECIAL_METHOD.finditer(text))
+    if type(node) is ast.ClassDef and text is not None and "(type):" not in text:
+        text = "".join(found[0] for found in _SPECIAL_METHOD.finditer(text))
+    elif type(node) is ast.ClassDef and text is None and "type" not in map(dotted_name, node.bases):
+        special = (each for each in node.body if re.fullmatch(_SPECIAL, getattr(each, "name", "")))
+        node = ast.Module(list(special), [])
     statements: list[tuple[str, list[str]]] = []
     if text is not None:
         text = code_only(text)
@@ -132,6 +132,8 @@ def _mentions(node: ast.AST, module: Module) -> tuple[set[str], set[str]]:
                 called.add(dotted_name(each.func))
             elif type(each) is ast.Attribute and each.attr in OPENERS:
                 called.add(each.attr)
+            elif type(each) is ast.Constant and type(each.value) is str and len(each.value) < 80:
+                called.update(_OPENER.findall(each.value))
             elif isinstance(each, ast.Import | ast.ImportFrom):
                 source = "." * getattr(each, "level", 0) + (getattr(each, "module", "") or "")
                 statements.append((source, [alias.name for alias in each.names]))

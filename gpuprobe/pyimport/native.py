@@ -97,6 +97,7 @@ def load_any(
             fatal=not guarded or not (at.may_swallow or opened.refused),
             place=at.place,
             earlier=len(trace.lapses),
+            conditional=exact and not imported and at.pending is not None and not opened.refused,
         )
         messages = opened.messages if len(paths) == 1 else ()
         if kind is Kind.ABSENT:

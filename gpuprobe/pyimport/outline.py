@@ -12,6 +12,7 @@ from functools import cached_property
 
 from gpuprobe.model import limits
 from gpuprobe.pyimport.parsing import parse
+from gpuprobe.pyimport.raising import holds
 from gpuprobe.pyimport.salvage import salvage
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -21,7 +22,10 @@ OPENERS = frozenset(
     | {"load_nvidia_dynamic_lib", "setdlopenflags"}
 )
 """The names of calls that open a library, or change how one is opened."""
-IMPORTERS = frozenset({"import_module", "__import__", "module_from_spec", "load_module"})
+IMPORTERS = frozenset(
+    {"import_module", "__import__", "module_from_spec", "load_module"}
+    | {"resolve_name", "walk_packages", "exec"}
+)
 
 _OPENS = re.compile("|".join([*OPENERS, "cdll", "pydll"]))
 _PROSE = re.compile(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|#(?<!\S#)[^\n]*""")
@@ -140,6 +144,11 @@ class Outline:
         """Whether the module may have variables that no statement of it names."""
         return "import *" in self._text or "globals()" in self._text
 
+    def has_only_by_star(self, name: str) -> bool:
+        """Whether nothing but its one `from ... import *` can bind a name."""
+        hidden = (name, "globals()", "locals()", "__getattr__", "sys.modules", "setattr", "exec(")
+        return self._text.count("import *") == 1 and not any(each in self._text for each in hidden)
+
     def mentions(self, node: Definition, word: str) -> bool:
         if node in self._texts:
             return word in self._texts[node]
@@ -159,8 +168,18 @@ class Outline:
 
     def imports_to_construct(self, node: ast.ClassDef) -> bool:
         """Whether the `__init__` of a class has an import."""
-        text = self._texts.get(node, "").partition("def __init__(")[2]
+        if node not in self._texts:
+            starts = (each for each in node.body if getattr(each, "name", "") == "__init__")
+            return any(holds(each, ast.Import, ast.ImportFrom) for each in starts)
+        text = self._texts[node].partition("def __init__(")[2]
         return "import " in text.partition(" def ")[0]
+
+    def has_class_hook(self, node: ast.ClassDef) -> bool:
+        """Whether it is a metaclass, or runs code for each subclass."""
+        if (text := self._texts.get(node)) is not None:
+            return "__init_subclass__" in text or "(type):" in text
+        names = (getattr(e, "name", getattr(e, "id", "")) for e in (*node.bases, *node.body))
+        return not {"type", "__init_subclass__"}.isdisjoint(names)
 
     def runs_code(self, node: ast.ClassDef) -> bool:
         """Whether defining the class may import or load something."""

@@ -119,11 +119,12 @@ class Sources:
         named = rb"[\"']%b[\"'.]|\b(?:i?glob|rglob|listdir|scandir|iterdir|walk)\(" % re.escape(
             core
         )
-        return [path for path in self.opening(site, package) if _in_code(named, self._read(path))]
+        opening = {path for word in _OPENERS for path in self._searching(site, package, word, word)}
+        return [path for path in sorted(opening) if _in_code(named, self._read(path))]
 
-    def opening(self, site: str, package: str) -> list[str]:
-        """The sources, tests apart, that open libraries."""
-        return sorted({p for word in _OPENERS for p in self._searching(site, package, word, word)})
+    def has_imports(self, site: str, package: str) -> bool:
+        """False for a package that only holds files, and so opens none of them."""
+        return bool(self._searching(site, package, b"import ", b"import "))
 
     def importing(
         self, site: str, package: str, extension: str, by_string: bool = True
@@ -175,7 +176,9 @@ class Sources:
         key = (path, tuple(packages))
         if key not in self._dotted:
             data = self._fs.read_bytes(path) or b""
-            patterns = (re.escape(os.fsencode(each)) + rb"\.[\w.]{1,200}(?=\0)" for each in key[1])
+            patterns = (
+                re.escape(os.fsencode(each)) + rb"(?:\.[\w.]{1,200})?(?=\0)" for each in key[1]
+            )
             found = (name for pattern in patterns for name in re.findall(pattern, data))
             self._dotted[key] = list(dict.fromkeys(map(os.fsdecode, found)))
         return self._dotted[key]

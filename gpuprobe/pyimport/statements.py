@@ -47,16 +47,30 @@ def _import(at: Context, node: ast.Import) -> None:
 
 def _import_from(at: Context, node: ast.ImportFrom) -> None:
     name = absolute("." * node.level + (node.module or ""), at.frame.module.package)
-    module = imports.import_name(at, name)
+    try:
+        module = imports.import_name(at, name)
+    except Thrown as error:
+        if node.names[0].name == "*":
+            at.frame.module.failed_star = error.attempts
+        raise
     for alias in node.names:
         if alias.name != "*":
             if type(module) is Module and module.folders:
                 imports.import_from_package(at, module, alias.name)
+            if type(module) is Module and module.failed_star:
+                _require_name(at, module, alias.name)
             at.bind(alias.asname or alias.name, attribute(at, module, alias.name))
         elif type(module) is Module:
             exported = at.state.heap.names(module)
             imports.import_listed(at, module, exported.get("__all__"))
             at.locals.update({k: v for k, v in exported.items() if not k.startswith("_")})
+
+
+def _require_name(at: Context, module: Module, name: str) -> None:
+    """The module went on after its `import *` failed, and so lacks those names."""
+    bound = name in at.state.heap.names(module) or f"{module.name}.{name}" in at.state.modules
+    if not bound and module.outline and module.outline.has_only_by_star(name):
+        raise Thrown(Kind.IMPORT, module.failed_star)
 
 
 def _assignment(at: Context, node: ast.Assign | ast.AnnAssign) -> None:

@@ -54,6 +54,8 @@ class Attempt:
     place: Place
     earlier: int
     """How many of the trace's lapses come before it."""
+    conditional: bool = False
+    """Whether it opens a known library in a branch of an undecided `if`."""
     handlers: tuple[Lapse, ...] = ()
     """Those that may catch its failure, or raise it again."""
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gpuprobe.pyimport.heap import Heap
     from gpuprobe.pyimport.outline import Outline
     from gpuprobe.pyimport.raising import Kind
+    from gpuprobe.pyimport.trace import Attempt
 
 Value: TypeAlias = (
     "bool | int | str | tuple[Value, ...] | dict[Value, Value] | Items | Unknown | External"
@@ -98,6 +99,8 @@ class Module:
         """Whether its source mentions loading native code."""
         self.effort = THOROUGH if self.loads else CURSORY
         self.package = name if folders else name.rpartition(".")[0]
+        self.failed_star: Sequence[Attempt] = ()
+        """The loads for which its `from ... import *` failed."""
         self.imports: dict[Module, bool] = {}
         """What it imports, and whether surely."""
         self.needs: dict[Module, None] = {}

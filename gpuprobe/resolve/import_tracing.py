@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _MOST_IMPORTERS = 12
 _UNDECIDED = "loads it under a condition that gpuprobe cannot decide"
+_MAY_PRELOAD = "preloads what it needs under a condition that gpuprobe cannot decide"
 _NATIVE = "is native code that can open libraries itself"
 
 
@@ -81,6 +82,29 @@ class ImportTracer:
             exists = self._processes.system.open(attempt.path) if "/" in attempt.path else None
             if exists or attempt.imported or answer.level is Importance.REQUIRED:
                 yield self._entry(attempt, answer, modules)
+            if answer.level is Importance.REQUIRED and is_clean(attempt.load):
+                entry = self._entry(attempt, answer, modules)
+                yield from filter(None, [self._without_preload(entry, modules, attempt)])
+
+    def _without_preload(
+        self, entry: EntryPoint, modules: tuple[str, ...], attempt: Attempt | None = None
+    ) -> EntryPoint | None:
+        """A file that loads, at an attempt or else at the end of an import, as it fails without
+        a preload that may be skipped. None if it needs no such preload."""
+        importer, answer = self._imported(modules), entry.answer or Answer(Importance.OPTIONAL)
+        trace = importer.trace
+        earlier = trace.attempts[: trace.attempts.index(attempt) if attempt else None]
+        processes = [*(a.before for a in earlier), attempt.before if attempt else trace.process]
+        for preload, after in zip(earlier, processes[1:], strict=True):
+            if preload.conditional and not any(a.sure and a.path == preload.path for a in earlier):
+                without = self._loaded_in(preload.before, entry)
+                left = self._loaded_in(after, entry).load.failures
+                if is_refused(without.load) and len(left) < len(without.load.failures):
+                    lapse = Lapse(Unseen.SKIP, preload.place, preload.module, _MAY_PRELOAD)
+                    excuses = tuple(importer.lapses.doubts([lapse]))
+                    answer = answer._replace(excuses=excuses, undecided=modules)
+                    return replace(without, answer=answer)
+        return None
 
     def failures_of(self, module: str) -> list[EntryPoint]:
         entries = self.entries_of((module,), whole_package=True)
@@ -90,8 +114,7 @@ class ImportTracer:
         self, modules: tuple[str, ...], known: Sequence[EntryPoint]
     ) -> Iterator[EntryPoint]:
         """The files that cannot load, of packages in which the trace has lost an import."""
-        importer = self._imported(modules)
-        trace, doubts = importer.trace, self._losses(importer)
+        trace, doubts = self.trace(modules), self.lost_imports(modules)
         seen = {self._identity(each.path) for each in trace.attempts}
         seen.update(self._identity(each.path) for each in known)
         loaded = {file.elf for each in trace.attempts for file in each.load.link_map if file.elf}
@@ -110,14 +133,13 @@ class ImportTracer:
                     load = self._processes.open(trace.process, path, imported)[0]
                     kind = EntryKind.EXTENSION if imported else EntryKind.LIBRARY
                     entry = EntryPoint(path, site, kind, load, trace.process, imports=modules)
-                    if is_refused(load) and (answer := self._lost(entry, reaching, modules)):
-                        yield replace(entry, answer=answer.unproved())
+                    failing = entry if is_refused(load) else self._without_preload(entry, modules)
+                    if failing and (answer := self._lost(failing, reaching, modules)):
+                        yield replace(failing, answer=answer.unproved())
 
     def lost_imports(self, modules: tuple[str, ...]) -> list[Doubt]:
         """Where importing these may load native code that the trace does not show."""
-        return self._losses(self._imported(modules))
-
-    def _losses(self, importer: Importer) -> list[Doubt]:
+        importer = self._imported(modules)
         doubts = importer.lapses.doubts(importer.trace.lapses)
         return [each for each in doubts if each.kind not in (Unseen.CATCH, Unseen.TRIED_IMPORT)]
 
@@ -126,9 +148,14 @@ class ImportTracer:
     ) -> Answer | None:
         """An import whose name is known is followed now, to see whether it leads to the file."""
 
+        def reaches(fork: Importer) -> bool:
+            new = fork.trace.lapses[len(self.trace(modules).lapses) :]
+            unread = {each.place[0].top for each in new if each.place[0].path.endswith(".pyc")}
+            attempts = self._attempts_at(entry, fork.trace)
+            return entry.package in unread or any(is_refused(each.load) for each in attempts)
+
         def leads(doubt: Doubt) -> bool:
-            forks = (self._fork(modules, name) for name in doubt.names[:_MOST_IMPORTERS])
-            return any(is_refused(a.load) for f in forks for a in self._attempts_at(entry, f.trace))
+            return any(reaches(self._fork(modules, n)) for n in doubt.names[:_MOST_IMPORTERS])
 
         kept = tuple(d for d in doubts if d.kind is not Unseen.NAMED_IMPORT or leads(d))
         chain = tuple(map(ImportStep.of, modules[:1]))
@@ -197,10 +224,22 @@ class ImportTracer:
         """An entry point that fails alone, with its importance and the load that it really gets."""
         attempt, answer, process = self._examine(entry)
         if attempt:
-            return replace(entry, load=attempt.load, before=attempt.before, answer=answer)
-        entry = self._loaded_in(process, entry)
-        settled = answer._replace(doubts=(), excuses=(), undecided=())
-        return replace(entry, answer=answer if is_refused(entry.load) else settled)
+            entry = replace(entry, load=attempt.load, before=attempt.before, answer=answer)
+        else:
+            entry = replace(self._loaded_in(process, entry), answer=answer)
+        if is_refused(entry.load):
+            return entry
+        root = (self.root_of(entry),)
+        seen = self._attempts_at(entry, self.trace(root))
+        failing = None if seen else self._without_preload(entry, root)
+        if failing and (lost := self._lost(failing, self._reaching(entry, root), root)):
+            return replace(failing, answer=lost.unproved())
+        return replace(entry, answer=answer._replace(doubts=(), excuses=(), undecided=()))
+
+    def _reaching(self, entry: EntryPoint, modules: tuple[str, ...]) -> list[Doubt]:
+        """What importing these has lost, and may be the load of this file."""
+        file = entry.package or "", entry.path, entry.kind is EntryKind.EXTENSION
+        return [each for each in self.lost_imports(modules) if _may_reach(each, *file)]
 
     def _examine(self, entry: EntryPoint) -> tuple[Attempt | None, Answer, Process]:
         """Its package is imported. Unless that decides it, so are the modules that name it."""
@@ -229,9 +268,7 @@ class ImportTracer:
         if attempt and (attempt not in forks or answer.level is Importance.REQUIRED):
             answer = self._with_doubts(attempt, answer, *forks.get(attempt, (importer, (root,))))
         elif is_refused(load := attempt.load if attempt else entry.load):
-            imported, losses = entry.kind is EntryKind.EXTENSION, self._losses(importer)
-            reaching = [d for d in losses if _may_reach(d, entry.package, entry.path, imported)]
-            if lost := self._lost(entry, reaching, (root,)):
+            if lost := self._lost(entry, self._reaching(entry, (root,)), (root,)):
                 answer = answer._replace(doubts=lost.doubts, undecided=lost.undecided)
             last, modules = forks[attempt] if attempt else (importer, (root,))
             if _breaks_abi(load) and (excuses := self._preloading(last, entry.package, attempt)):
@@ -273,7 +310,8 @@ class ImportTracer:
                 else:
                     now = self._loaded_in(process, entry)
                 fatal = (each.fatal and is_refused(each.load) for each in trace.attempts)
-                if is_clean(now.load) and not any(fatal):
+                skippable = (each.conditional and not each.sure for each in trace.attempts)
+                if is_clean(now.load) and not any(fatal) and not any(skippable):
                     loading[entry] = now
                     del waiting[entry]
             return not waiting

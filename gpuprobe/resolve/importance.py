@@ -42,7 +42,7 @@ class Importances:
         if not (entry.site and entry.package and entry.before):
             return entry
         named = self._sources.composing(entry.site, entry.package, entry.path)
-        if not (named or (alone and self._sources.opening(entry.site, entry.package))):
+        if not (named or (alone and self._sources.has_imports(entry.site, entry.package))):
             return entry
         traced = self.tracer.as_imported(entry)
         assert traced.answer
