@@ -22,7 +22,7 @@ from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import CheckedPath, Report, in_order
 from gpuprobe.policy.apply import Policy
-from gpuprobe.resolve.builds import Opened, imported_build, open_build
+from gpuprobe.resolve.builds import Opened, imported_build, open_build, target_caches
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.cpu import cpu_summary
 from gpuprobe.resolve.resolution import Resolution, resolve
@@ -84,13 +84,16 @@ class CheckRun:
         options: Options,
         paths: Sequence[str],
         progress: Progress | None = None,
-        hosts: Sequence[Host] | None = None,
+        earlier: CheckRun | None = None,
     ) -> None:
+        """The hosts and the files that an `earlier` run has read are not read again."""
         self._started = time.perf_counter()
         validate(options)
         self.options, self._given, self.tell = options, paths, progress or (lambda _: None)
-        self.hosts = tuple(hosts or hosts_for(options, paths))
-        self.caches = Caches.of(options)
+        self.hosts: tuple[Host, ...] = earlier.hosts if earlier else hosts_for(options, paths)
+        self.caches: Caches = (
+            earlier.caches if earlier else target_caches(options, self.hosts[0], progress)
+        )
         self.diagnostics: list[Diagnostic] = []
         """The typed form of each finding."""
         self.paths: list[CheckedPath] = []
@@ -112,7 +115,12 @@ class CheckRun:
                     self._check_list(path)
                     continue
                 with open_build(
-                    path, self.options, self.caches, self.hosts[0], view=self.view
+                    path,
+                    self.options,
+                    self.caches,
+                    self.hosts[0],
+                    view=self.view,
+                    progress=self.tell,
                 ) as opened:
                     self._check(opened)
             except GpuprobeError as error:
@@ -124,8 +132,12 @@ class CheckRun:
         self._check(Opened(imported_build(self._given, self.options, self.caches), self.caches))
 
     def view(self, caches: Caches) -> Caches:
-        """The files to judge in place of the target's. `fix` overrides this and the next two."""
+        """The files to judge in place of the target's. `fix` overrides this and the next three."""
         return caches
+
+    def target(self, target: Target) -> Target:
+        """The host to judge on, in place of the target's."""
+        return target
 
     def resolved(self, resolution: Resolution) -> None:
         """Called for each kind of host."""
@@ -134,12 +146,21 @@ class CheckRun:
         """Called with each diagnostic, in the target's paths and in the user's."""
 
     def _for_user(
-        self, results: Iterable[Diagnostic | Outcome], target: Target, opened: Opened | None = None
+        self,
+        results: Iterable[Diagnostic | Outcome],
+        host: Host,
+        target: Target,
+        opened: Opened | None = None,
     ) -> Iterator[Diagnostic | Outcome]:
         for own in with_installers(results, target, opened and opened.build):
-            shown = for_user(own, opened) if opened else own
+            shown = own
+            if opened and target.image and isinstance(own, Diagnostic):
+                from gpuprobe.api.images import in_image_terms
+
+                shown = in_image_terms(own, opened, target)
+            shown = for_user(shown, opened) if opened else shown
             if isinstance(own, Diagnostic) and isinstance(shown, Diagnostic):
-                self.diagnosed(own, shown, self._alike[target.host])
+                self.diagnosed(own, shown, self._alike[host])
             yield shown
 
     def _check_list(self, path: str) -> None:
@@ -150,28 +171,45 @@ class CheckRun:
 
     def _check(self, opened: Opened, builds: ListedBuilds | None = None) -> None:
         """Of a list of requirements, each kind of host has its own among `builds`."""
-        options = self.options
         judged = []
         files, summary = 0, ""
         for host in self._alike:
             opened = builds.opened(host) if builds else opened
-            build = opened.build
-            self.tell(f"checking {build.path} for {host.name}")
-            target = Target(host, options, opened.caches)
-            self.resolved(resolution := resolve(build, target))
-            facts = gather(resolution)
-            found = with_other_builds(
-                judge(facts, host, options), resolution, self.hosts, self.online
-            )
-            found = builds.adapted(found, host) if builds else found
-            results = list(self._for_user(found, target, opened))
+            self.tell(f"checking {opened.build.path} for {host.name}")
+            results: list[Diagnostic | Outcome] = []
+            count = 0
+            for part in opened.parts():
+                target = self.target(part.target(host, self.options))
+                found, its_files, its_summary = self._judge(part, target)
+                found = builds.adapted(found, host) if builds else found
+                results += self._for_user(found, host, target, part)
+                count, summary = count + its_files, summary or its_summary
+            if opened.caches.image:
+                from gpuprobe.api.images import judge_image, once_each
+
+                target = self.target(opened.target(host, self.options))
+                whole = self._for_user(judge_image(opened, target), host, target, opened)
+                results = once_each([*results, *whole])
             self.diagnostics += (each for each in results if isinstance(each, Diagnostic))
             judged.append(outcomes(results))
-            parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
-            files, summary = max(files, facts.files), summary or "; ".join(filter(None, parts))
-        if builds:
-            summary = "; ".join(filter(None, (builds.summary(self.hosts), summary)))
-        self._record(CheckedPath(build.path, opened.folders, files, summary), judged)
+            files = max(files, count)
+        summary = "; ".join(filter(None, (builds.summary(self.hosts) if builds else "", summary)))
+        self._record(CheckedPath(opened.build.path, opened.folders, files, summary), judged)
+
+    def _judge(
+        self, opened: Opened, target: Target
+    ) -> tuple[Iterable[Diagnostic | Outcome], int, str]:
+        """One build's results, the number of its files that were judged, and its summary."""
+        host, options, resolution = target.host, target.options, resolve(opened.build, target)
+        if opened.background:
+            from gpuprobe.api.images import judge_background
+
+            return judge_background(resolution), len(opened.build.files), ""
+        self.resolved(resolution)
+        facts = gather(resolution)
+        found = with_other_builds(judge(facts, host, options), resolution, self.hosts, self.online)
+        parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
+        return found, facts.files, "; ".join(filter(None, parts))
 
     def _check_saved(self, path: str) -> None:
         from gpuprobe.requirements.matcher import match_saved
@@ -183,10 +221,10 @@ class CheckRun:
         options = replace(self.options, require_gpu=self.options.require_gpu or saved.require_gpu)
         judged = []
         for host in self._alike:
-            target = Target(host, options, self.caches)
+            target = self.target(Target(host, options, self.caches))
             matches = match_saved(path, saved, target)
             results = (each for pair in matches for each in judge(*pair, options))
-            judged.append(outcomes(self._for_user(results, target)))
+            judged.append(outcomes(self._for_user(results, host, target)))
         summaries = dict.fromkeys(filter(None, (each.cuda.summary() for each in saved.builds)))
         files = sum(each.files for each in saved.builds)
         self._record(CheckedPath(path, (), files, "; ".join(summaries)), judged)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.fs.local import RootedFS
 from gpuprobe.model.build import Inventory
 from gpuprobe.model.finding import Outcome, Rule, Severity
 from gpuprobe.model.host import Host
@@ -47,9 +49,10 @@ def with_installers(
 
         caches = target.caches
         origins = caches.origins(build.sites if build else ())
-        return Binding(
-            Installers(caches.fs, target.host, caches.sysroot, build, origins), caches.store
-        )
+        # A Dockerfile's commands are not run by this machine's user, and need no sudo.
+        packed = caches.image and not isinstance(caches.root, RootedFS)
+        host = replace(target.host, live=False) if packed else target.host
+        return Binding(Installers(caches.fs, host, caches.sysroot, build, origins), caches.store)
 
     def bound(diagnostic: Diagnostic) -> Diagnostic:
         from gpuprobe.fixes.actions import Manual

@@ -28,9 +28,9 @@ _NO_FILES = NotChecked("exports and ELF files", "a requirements file has neither
 def diff(old: Path, new: Path, *, python: Path | None = None, **options: Any) -> Difference:
     """What `new` needs or drops that `old` did not. Each is a build or saved requirements.
 
-    `python` and `imports` are as in `Options`, and hold for both.
+    `python`, `imports`, `platform` and `env` are as in `Options`, and hold for both.
     """
-    if others := sorted(options.keys() - {"imports"}):
+    if others := sorted(options.keys() - {"imports", "platform", "env"}):
         raise TypeError(f"diff() takes no {others[0]!r}: its answer holds for every host")
     return run_diff(os.fspath(old), os.fspath(new), Options.of(python=python, **options))
 
@@ -40,12 +40,12 @@ def run_diff(old: str, new: str, options: Options, progress: Progress | None = N
     tell = progress or (lambda _: None)
     with ExitStack() as stack:
         # Both are opened before either is analysed, so that a mistyped path fails at once.
-        sides = [_open(path, options, caches, stack) for path in (old, new)]
+        sides = [_open(path, options, caches, stack, tell) for path in (old, new)]
         needs = []
         for path, side in zip((old, new), sides, strict=True):
             tell(f"reading {path}")
             needs.append(
-                requirements_of([needs_of(side, options)]) if isinstance(side, Opened) else side
+                requirements_of(needs_of(side, options)) if isinstance(side, Opened) else side
             )
         tell("comparing their files")
         builds = [side for side in sides if isinstance(side, Opened)]
@@ -67,7 +67,11 @@ def run_diff(old: str, new: str, options: Options, progress: Progress | None = N
     )
 
 
-def _open(path: str, options: Options, caches: Caches, stack: ExitStack) -> Opened | Requirements:
+def _open(
+    path: str, options: Options, caches: Caches, stack: ExitStack, progress: Progress
+) -> Opened | Requirements:
     if is_saved(path):
         return read_requirements(path)
-    return stack.enter_context(open_build(path, options, caches, NO_MACHINE, alone=True))
+    return stack.enter_context(
+        open_build(path, options, caches, NO_MACHINE, alone=True, progress=progress)
+    )

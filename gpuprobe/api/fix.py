@@ -13,9 +13,11 @@ from gpuprobe.api.check import CheckRun, Path, Progress, listed
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.fixes import effects
 from gpuprobe.fixes.actions import Action, Install, Patch
+from gpuprobe.fixes.dockerfile import DockerfileLine, with_lines
 from gpuprobe.fixes.effects import Effect, Fetched
 from gpuprobe.fixes.plan import Plan
 from gpuprobe.fixes.planner import Fault, Planner, Repair, Trial
+from gpuprobe.fs.layers import LayerFS
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.fs.zip import ZipFS
 from gpuprobe.host.programs import find_program
@@ -26,6 +28,7 @@ from gpuprobe.model.report import Report
 from gpuprobe.policy.apply import Policy
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.resolution import Resolution
+from gpuprobe.resolve.target import Target
 
 if TYPE_CHECKING:
     from gpuprobe.api.online import Online
@@ -69,6 +72,8 @@ def run_fix(
                 yield Fetched(install, (archive,))
 
         steps, remaining = Planner(check, files_of).plan()
+    if target := first.in_image:
+        steps = list(with_lines(steps, target.host.environment, bool(target.caches.mounts)))
     mendable = {(f.file, f.subject) for f in report.warnings if any(a["shell"] for a in f.actions)}
     left = 0 if options.strict else len(mendable)
     gaps = (*report.not_checked, *(first.index.not_checked if first.index else ()))
@@ -87,12 +92,10 @@ class _Attempt(CheckRun):
         applied: Sequence[Effect] = (),
     ) -> None:
         self._applied = applied
-        hosts = (
-            [effects.changed_host(h, applied, first.caches.fs) for h in first.hosts]
-            if first
-            else ()
-        )
-        super().__init__(options, [path], progress, hosts)
+        super().__init__(options, [path], progress, first)
+        self._promised: set[str] = set()
+        self.in_image: Target | None = None
+        """Set where the steps are lines of a Dockerfile."""
         self.online = bool(first and first.online)
         self.index: Online | None = None
         """Where the files of an install come from. Only the first attempt has one."""
@@ -118,9 +121,16 @@ class _Attempt(CheckRun):
         if not self._applied:
             return caches
         fs = effects.with_files(caches.fs, self._applied, self.hosts[0])
-        changed = Caches(fs, caches.sysroot, caches.mounts)
+        changed = caches.over(fs)
         effects.patch_headers(changed.store, self._applied)
         return changed
+
+    def target(self, target: Target) -> Target:
+        self.in_image = target if isinstance(target.caches.root, LayerFS) else None
+        if self._applied:
+            target = target.with_host(effects.changed_host(target.host, self._applied, target.fs))
+            self._promised |= target.host.promised
+        return target
 
     def resolved(self, resolution: Resolution) -> None:
         if self.index:
@@ -129,11 +139,16 @@ class _Attempt(CheckRun):
             self._loads[not entry.load.failures].add((resolution.host.name, entry.path))
 
     def diagnosed(self, own: Diagnostic, shown: Diagnostic, hosts: Sequence[str]) -> None:
-        pairs = zip(own.fixes, shown.fixes, strict=True)
-        repairs = tuple(Repair(a, b, _is_at_hand(a)) for a, b in pairs if _is_pastable(b.shell()))
+        plain = (e.action if isinstance(e, DockerfileLine) else e for e in shown.fixes)
+        pairs = zip(own.fixes, plain, strict=True)
+        repairs = tuple(
+            Repair(a, b, bool(self.in_image) or _is_at_hand(a))
+            for a, b in pairs
+            if _is_pastable(b.shell())
+        )
         keys = [_key(replace(shown.finding(), host=name)) for name in hosts]
         self._repairs |= dict.fromkeys(keys, repairs)
-        self._moot.update(keys if any(own.file in host.promised for host in self.hosts) else ())
+        self._moot.update(keys if own.file in self._promised else ())
 
 
 def _is_pastable(line: str) -> bool:

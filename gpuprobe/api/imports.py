@@ -80,10 +80,12 @@ def run_imports_check(
     options = replace(options, imports=modules)
 
     if options.sysroot is None:
+        if options.env:
+            raise InputError("--env: a real import has the shell's variables; set it there")
         target = find_target(options.python, options.library_path)
         report = _check_here(target, options, timeout, stubs, progress, undecided)
     else:
-        static = CheckRun(options, [options.sysroot])
+        static = CheckRun(options, [options.sysroot], progress)
         static.check_paths()
         report = _not_run(static, undecided, _IN_SYSROOT)
     return policy.apply(replace(report, seconds=time.perf_counter() - start))

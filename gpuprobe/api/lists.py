@@ -107,7 +107,7 @@ class ListedBuilds:
                 but = f" but {some(aside)}" if aside else f" for Python {platform.version} on Linux"
                 raise InputError(f"{path}: no wheel to check: it asks for nothing{but}")
             fs.write(f"{site}/README", b"")
-        caches = Caches(fs, self._caches.sysroot, self._caches.mounts)
+        caches = self._caches.over(fs)
         # Another host has its own interpreter of that version.
         python = self._python and self._python._replace(
             sites=(), assumed=self._python.assumed or not live

@@ -35,13 +35,13 @@ def for_user(result: Diagnostic | Outcome, opened: Opened) -> Diagnostic | Outco
     """Fields are mapped before a command is quoted. Under a sysroot, prose keeps its paths."""
     if isinstance(result, Diagnostic):
         mapped = result._replace(problem=None, replaces=())
-        if opened.caches.sysroot:
+        if opened.is_elsewhere:
             fs = opened.caches.fs
             fixes = [_action(fs, each) for each in result.fixes]
             mapped = mapped._replace(**_fields(fs, result), fixes=fixes)
         parts = [cast(Diagnostic, for_user(each, opened)) for each in result.replaces]
         return opened.rename(mapped)._replace(problem=result.problem, replaces=parts)
-    if isinstance(result, Finding) and opened.caches.sysroot:
+    if isinstance(result, Finding) and opened.is_elsewhere:
         result = replace(result, **_fields(opened.caches.fs, result))
     return opened.rename(result)
 

@@ -21,14 +21,15 @@ from gpuprobe.resolve.builds import Opened, open_build
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.validation import validate
 
-BUILD_OPTIONS = ("imports", "python", "min_cpu", "require_gpu")
+BUILD_OPTIONS = ("imports", "python", "min_cpu", "require_gpu", "platform", "env")
 """The fields of `Options` that say what is asked about. The others describe a host or a policy."""
 
 
 def requires(*paths: Path | Iterable[Path], **options: Any) -> Requirements:
     """The least that a host needs to run all these builds, whichever machine asks.
 
-    The keywords are `imports`, `python`, `min_cpu` and `require_gpu`, as in `Options`.
+    The keywords are `imports`, `python`, `min_cpu`, `require_gpu`, `platform` and `env`, as in
+    `Options`.
     """
     if others := sorted(options.keys() - set(BUILD_OPTIONS)):
         raise TypeError(f"requires() takes no {others[0]!r}: its answer holds for every host")
@@ -52,8 +53,10 @@ def run_requires(
             builds += saved.builds
             require_gpu |= saved.require_gpu
         else:
-            with open_build(path, options, caches, NO_MACHINE, alone=True) as opened:
-                builds.append(needs_of(opened, options, label))
+            with open_build(
+                path, options, caches, NO_MACHINE, alone=True, progress=progress
+            ) as opened:
+                builds += needs_of(opened, options, label)
     return requirements_of(builds, require_gpu)
 
 
@@ -63,11 +66,13 @@ def of_a_build(options: Options) -> Options:
     return kept
 
 
-def needs_of(opened: Opened, options: Options, label: str = "") -> BuildNeeds:
+def needs_of(opened: Opened, options: Options, label: str = "") -> list[BuildNeeds]:
     """Its files are named from the build, after `label`: where it lies makes no difference."""
-    return Renaming(dict.fromkeys(opened.folders, label))(
-        opened.rename(build_needs(opened, options))
-    )
+    return [
+        Renaming(dict.fromkeys(part.folders, label))(part.rename(build_needs(part, options)))
+        for part in opened.parts()
+        if not part.background or part is opened
+    ]
 
 
 def _labelled(paths: Sequence[str]) -> Iterator[tuple[str, str]]:

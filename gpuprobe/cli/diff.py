@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 
 from gpuprobe.api.diff import demangle, run_diff
-from gpuprobe.cli.flags import add_check_flags, options_from
+from gpuprobe.cli.flags import IMAGE_FLAGS, add_check_flags, options_from
 from gpuprobe.cli.output import Writers, add_output_flags, emit_result
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.report.difference import as_markdown, as_text, document
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "old", metavar="OLD", help="a build, or what `requires --format json` saved"
     )
     parser.add_argument("new", metavar="NEW", help="likewise")
-    add_check_flags(parser, only=("import", "python"))
+    add_check_flags(parser, only=("import", "python", *IMAGE_FLAGS))
     add_output_flags(parser, tuple(_WRITERS))
 
 

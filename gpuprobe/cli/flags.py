@@ -38,7 +38,9 @@ FLAGS = {
             "the interpreter, read and not run; default: the build's own, else this one",
         ),
         Flag("library-path", "DIRS", "in place of LD_LIBRARY_PATH"),
-        Flag("sysroot", "DIR", "another root file system, such as an unpacked image"),
+        Flag("env", "NAME=VALUE", "a variable, beside those of the image or the shell", True),
+        Flag("sysroot", "DIR|IMAGE", "another root file system: a folder or an image"),
+        Flag("platform", "OS/ARCH", "which image of an index: linux/arm64; default: the host's"),
     ),
     "the host": (
         Flag(
@@ -71,7 +73,17 @@ FLAGS = {
     ),
 }
 ALL_FLAGS = tuple(flag for group in FLAGS.values() for flag in group)
-LOADING_FLAGS = ("python", "library-path", "sysroot", "host", "cpu", "page-size", "driver")
+IMAGE_FLAGS = ("env", "platform")
+LOADING_FLAGS = (
+    "python",
+    "library-path",
+    *IMAGE_FLAGS,
+    "sysroot",
+    "host",
+    "cpu",
+    "page-size",
+    "driver",
+)
 """Those that decide which file the loader finds."""
 
 

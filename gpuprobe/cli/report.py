@@ -3,7 +3,7 @@
 import argparse
 
 from gpuprobe.api.bug_report import gather_bug_report
-from gpuprobe.cli.flags import add_check_flags, options_from
+from gpuprobe.cli.flags import IMAGE_FLAGS, add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.cli.streams import complain
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path", nargs="?", metavar="PATH", help="as for `check`; default: the active environment"
     )
-    add_check_flags(parser, only=("import", "python", "library-path", "require-gpu"))
+    add_check_flags(parser, only=("import", "python", "library-path", "require-gpu", *IMAGE_FLAGS))
     add_output_flags(parser, ("markdown",))
 
 

@@ -3,7 +3,7 @@
 import argparse
 
 from gpuprobe.api.requires import requirements_document, run_requires
-from gpuprobe.cli.flags import add_check_flags, options_from
+from gpuprobe.cli.flags import IMAGE_FLAGS, add_check_flags, options_from
 from gpuprobe.cli.output import Writers, add_output_flags, emit_result
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.report.nix import requirements_nix
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="+", metavar="PATH", help="as for `check`; the answer covers them all"
     )
-    add_check_flags(parser, only=("import", "python", "min-cpu", "require-gpu"))
+    add_check_flags(parser, only=("import", "python", "min-cpu", "require-gpu", *IMAGE_FLAGS))
     add_output_flags(parser, tuple(_WRITERS))
 
 

@@ -19,6 +19,8 @@ class Step:
     """The same, typed, and in the target's own paths."""
     findings: tuple[Finding, ...] = field(default=(), compare=False)
     """What it mends."""
+    dockerfile: str = ""
+    """For an image, the same as a line of its Dockerfile. `shell` then runs inside the image."""
 
 
 @dataclass(frozen=True)

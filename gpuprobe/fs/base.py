@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
@@ -48,6 +49,46 @@ class MemoryBlob(Blob):
 
     def read(self, offset: int, size: int) -> bytes:
         return self._data[offset : offset + size]
+
+
+class RangeBlob(Blob):
+    """A part of another blob."""
+
+    def __init__(self, whole: Blob, start: int, size: int) -> None:
+        self._whole, self._start, self.size = whole, start, size
+
+    def read(self, offset: int, size: int) -> bytes:
+        size = min(size, self.size - offset)
+        return self._whole.read(self._start + offset, size) if size > 0 else b""
+
+    def hold(self) -> None:
+        self._whole.hold()
+
+    def release(self) -> None:
+        self._whole.release()
+
+
+class BlobStream(io.RawIOBase):
+    """A blob as a file object."""
+
+    def __init__(self, blob: Blob) -> None:
+        self._blob, self._at = blob, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        offset += (0, self._at, self._blob.size)[whence]
+        if offset < 0:
+            raise os_error(errno.EINVAL)
+        self._at = offset
+        return offset
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(0, self._blob.size - self._at)
+        data = self._blob.read(self._at, left if size < 0 else min(size, left))
+        self._at += len(data)
+        return data
 
 
 def os_error(number: int) -> OSError:

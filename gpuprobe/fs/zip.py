@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import io
 import os
 import shutil
 import tempfile
@@ -13,36 +12,13 @@ from functools import cached_property
 from stat import S_IFDIR, S_IFREG
 from typing import IO
 
-from gpuprobe.fs.base import Blob, FileSystem, MemoryBlob, Status, os_error
+from gpuprobe.fs.base import Blob, BlobStream, FileSystem, MemoryBlob, Status, os_error
 from gpuprobe.model import limits
 from gpuprobe.model.errors import InputError, LimitError
 
 _BLOCK = 1 << 20
 _IN_MEMORY = 1 << 16
 _LONGEST_NAME = 255
-
-
-class _Stream(io.RawIOBase):
-    """A blob as the file object that `zipfile` reads."""
-
-    def __init__(self, blob: Blob) -> None:
-        self._blob, self._at = blob, 0
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        offset += (0, self._at, self._blob.size)[whence]
-        if offset < 0:
-            raise os_error(errno.EINVAL)
-        self._at = offset
-        return offset
-
-    def read(self, size: int = -1) -> bytes:
-        left = max(0, self._blob.size - self._at)
-        data = self._blob.read(self._at, left if size < 0 else min(size, left))
-        self._at += len(data)
-        return data
 
 
 class _SpilledBlob(Blob):
@@ -73,7 +49,7 @@ class ZipFS(FileSystem):
         self._listings: dict[str, dict[str, bool]] = {"": {}}
         self._inflated: set[str] = set()
         try:
-            self._archive = zipfile.ZipFile(_Stream(blob))
+            self._archive = zipfile.ZipFile(BlobStream(blob))
         except Exception as error:  # zipfile and each of its decompressors have their own kinds.
             raise self._damaged(error) from None
         if len(members := self._archive.infolist()) > limits.FILES:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from gpuprobe.host.roots import in_root, with_settings
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import PAGE_SIZES, X86_64, Cpu, Driver, Host, has_one_page_size
 from gpuprobe.model.options import Options
@@ -40,28 +41,19 @@ def hosts_for(options: Options, paths: Iterable[str] = ()) -> tuple[Host, ...]:
 
 def _adjusted(host: Host, options: Options, overrides: dict[str, Any]) -> Host:
     fields = dict(overrides)
+    if options.sysroot is not None:
+        host = in_root(host, {})
     if host.driver and (driver := fields.get("driver")):
         fields["driver"] = replace(driver, folder=host.driver.folder, cached=host.driver.cached)
-    if options.sysroot is not None:
-        # The root has its own files. The driver is the machine's, mounted where it will be found.
-        fields.update(libc=None, libraries=None, compilers=None, environment={})
-        if host.live:
-            fields["machine"] = None
-        if driver := fields.get("driver", host.driver):
-            fields["driver"] = replace(driver, folder=None, cached=True)
     # In a mixed fleet each of these two is for the hosts that can have it.
-    machine = fields.get("machine", host.machine)
+    machine = host.machine
     if (cpu := fields.get("cpu")) and machine not in (None, cpu.machine):
         del fields["cpu"]
     elif cpu and cpu.machine != X86_64:
         fields["machine"] = machine = cpu.machine
     if has_one_page_size(machine):
         fields.pop("page_size", None)
-    if options.library_path is not None:
-        environment = dict(fields.get("environment", host.environment))
-        environment.pop("LD_LIBRARY_PATH", None)
-        if options.library_path:
-            environment["LD_LIBRARY_PATH"] = options.library_path
+    if (environment := with_settings(host.environment, options)) is not host.environment:
         fields["environment"] = environment
     return replace(host, **fields) if fields else host
 

@@ -35,6 +35,16 @@ IMPORT_SECONDS = 60
 WHEEL_BYTES = 32 << 30
 """A wheel's unpacked size. The largest CUDA wheels unpack to about 4 GB."""
 
+IMAGE_BYTES = 128 << 30
+"""What the compressed parts of one image unpack to. NVIDIA's PyTorch images have about 25 GB."""
+
+LAYERS = 256
+"""Layers of one image. Docker builds no more than 127."""
+
+HASHED_BYTES = 256 << 20
+"""Uncompressed layers whose digests are tested, added up. The others are read in place, and listed
+as not checked: hashing a CUDA image takes several times as long as checking it."""
+
 DYNAMIC_ENTRIES = 20_000
 """Entries of one dynamic section, needed libraries among them. Real files have under 200."""
 

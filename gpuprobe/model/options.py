@@ -30,6 +30,9 @@ class Options:
     baseline: str | None = None
     write_baseline: str | None = None
     page_size: str | int | None = None
+    platform: str | None = None
+    env: Sequence[str] = ()
+    """Each is NAME=VALUE."""
 
     @classmethod
     def of(cls, **fields: Any) -> Options:
@@ -39,7 +42,7 @@ class Options:
             return os.fspath(value) if isinstance(value, os.PathLike) else value
 
         for name, value in fields.items():
-            if name in ("imports", "hosts", "gpus", "ignore"):
+            if name in ("imports", "hosts", "gpus", "ignore", "env"):
                 one = isinstance(value, str | os.PathLike)
                 fields[name] = tuple(map(plain, [value] if one else value))
         return cls(**{name: plain(value) for name, value in fields.items()})

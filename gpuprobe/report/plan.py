@@ -18,7 +18,7 @@ def as_text(plan: Plan, colour: bool = False) -> str:
     """A step is a comment and a command, so that the steps can be pasted as they stand."""
     report = _report(plan)
     blocks = [
-        f"{paint(_comment(number, step, plan), 'dim', colour)}\n{step.shell}"
+        f"{paint(_comment(number, step, plan), 'dim', colour)}\n{step.dockerfile or step.shell}"
         for number, step in enumerate(plan.steps, 1)
     ]
     blocks += [cause_text(cause, report, colour) for cause in causes_of(report)]
@@ -28,8 +28,10 @@ def as_text(plan: Plan, colour: bool = False) -> str:
 def as_script(plan: Plan) -> str:
     """It can be sourced: it never exits, and sets no option of the shell's."""
     lines = ["# From `gpuprobe fix`. Source it, so that the variables that it sets are kept."]
+    if any(step.dockerfile for step in plan.steps):
+        lines = ["# From `gpuprobe fix`. Add each RUN and ENV line to the image's Dockerfile."]
     for number, step in enumerate(plan.steps, 1):
-        lines += ["", _comment(number, step, plan), step.shell]
+        lines += ["", _comment(number, step, plan), step.dockerfile or step.shell]
     lines.append("")
     for first in (cause.first for cause in causes_of(_report(plan))):
         lines += [f"# left: {plain(first.message)}", f"#   {plain(first.fix)}"]
@@ -39,7 +41,11 @@ def as_script(plan: Plan) -> str:
 def document(plan: Plan) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
-        "steps": [{"shell": s.shell, "why": s.why, "verified": s.verified} for s in plan.steps],
+        "steps": [
+            {"shell": s.shell, "why": s.why, "verified": s.verified}
+            | ({"dockerfile": s.dockerfile} if s.dockerfile else {})
+            for s in plan.steps
+        ],
         "remaining": list(map(finding_document, plan.remaining)),
     }
 

@@ -25,10 +25,11 @@ class _NativeFiles:
     """A build's native files by their names in it: one name for each, and no link if possible."""
 
     def __init__(self, opened: Opened) -> None:
-        self.folders = opened.build.outputs
+        parts = [each for each in opened.parts() if not each.background or each is opened]
+        self.folders = tuple(folder for each in parts for folder in each.build.outputs)
         self.fs, self._store = opened.caches.fs, opened.caches.store
         short = Renaming(dict.fromkeys(opened.folders, ""))
-        paths = [file.path for file in opened.caches.files(opened.build)]
+        paths = [file.path for each in parts for file in each.caches.files(each.build)]
         distinct: dict[str, str] = {}
         for path in sorted(paths, key=lambda each: (self.fs.is_link(each), each)):
             distinct.setdefault(self.fs.real(path), path)

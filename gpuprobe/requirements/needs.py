@@ -36,7 +36,6 @@ from gpuprobe.resolve.cpu import gather_cpu
 from gpuprobe.resolve.gaps import loading_gaps
 from gpuprobe.resolve.gpu.facts import gather_cuda
 from gpuprobe.resolve.resolution import Resolution, resolve
-from gpuprobe.resolve.target import Target
 
 NO_MACHINE = Host("any", driver=Driver(), driver_known=True)
 # Nearly every build needs these, so that starting with them saves a round.
@@ -56,6 +55,7 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
     found, gaps = _less_uninstalled(resolution, found)
     gaps += loading_gaps(resolution, of_host=False)
     missing = [p for p in found if isinstance(p, MissingLibrary) and is_external(p)]
+    missing = [] if resolution.target.image else missing  # No host lends an image a library.
     cuda = gather_cuda(resolution, complete=True)
     gaps += cuda.not_checked
     first = _main_entry_point(resolution)
@@ -83,14 +83,15 @@ def _stored_findings(
     """What format 1 has no other place for: the build's defects, and its ways to the driver."""
     host, require_gpu = resolution.host, resolution.options.require_gpu
     yield from (Known(When.ALWAYS, each.diagnostic(require_gpu).finding()) for each in problems)
-    if any(elf.executable_stack is not False for elf in resolution.files):
+    own_system = resolution.target.image is not None
+    if not own_system and any(elf.executable_stack is not False for elf in resolution.files):
         for each in diagnose(_on(resolution, replace(host, libc=findings_v1.NEWEST_GLIBC))):
             if isinstance(each, ExecutableStack) and each not in problems:
                 yield Known(When.NO_EXECUTABLE_STACK, each.diagnostic(require_gpu).finding())
     defects = (each for each in gpu.defects(cuda) if isinstance(each, Diagnostic))
     yield from (Known(When.ALWAYS, each.finding()) for each in defects)
     yield from (Known(When.DRIVER_ON_PATH, each) for each in gpu.search_findings(cuda, host))
-    for when, driver in findings_v1.DRIVERS.items() if cuda.searches else ():
+    for when, driver in findings_v1.DRIVERS.items() if cuda.searches and not own_system else ():
         other = replace(host, driver=driver)
         findings = gpu.search_findings(gather_cuda(_on(resolution, other)), other)
         yield from (Known(when, each) for each in findings)
@@ -132,7 +133,7 @@ def _resolve_on_minimal_host(
     while True:
         libraries = dict.fromkeys(sorted(names), ())
         host = replace(NO_MACHINE, machine=machine, cpu=cpu, libraries=libraries)
-        resolution = resolve(opened.build, Target(host, options, opened.caches))
+        resolution = resolve(opened.build, opened.target(host, options))
         found, copies = diagnose(resolution), Copies(resolution)
         kept, _ = _less_uninstalled(resolution, found)
         lost = [p for p in kept if isinstance(p, MissingLibrary) and is_external(p)]

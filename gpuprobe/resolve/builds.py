@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.local import LOCAL, RootedFS
+from gpuprobe.images.forms import Form, source_of
 from gpuprobe.inventory.build import (
     given_interpreter,
     python_location,
@@ -17,7 +19,6 @@ from gpuprobe.inventory.build import (
     this_interpreter,
     with_files,
 )
-from gpuprobe.inventory.images import refuse_image
 from gpuprobe.inventory.interpreter import python_in, read_interpreter
 from gpuprobe.inventory.sites import dangling_modules, with_user_site
 from gpuprobe.model.build import Interpreter, Inventory, Layout
@@ -27,6 +28,12 @@ from gpuprobe.model.options import Options
 from gpuprobe.model.renaming import Renaming
 from gpuprobe.pyimport.finder import Finder
 from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.target import Target
+
+if TYPE_CHECKING:
+    from gpuprobe.inventory.contents import Contents
+
+Progress = Callable[[str], None]
 
 
 class Opened(NamedTuple):
@@ -37,13 +44,70 @@ class Opened(NamedTuple):
     """A build that is mounted has its own."""
     rename: Renaming = Renaming({})
     """Turns the paths of a mounted wheel into `NAME.whl/MEMBER`."""
+    contents: Contents | None = None
+    """For a whole image, all its builds. `build` is then one of them, at first the largest."""
+
+    def parts(self) -> list[Opened]:
+        """Itself, and the other builds of its image."""
+        builds = (*self.contents.judged, *self.contents.background) if self.contents else ()
+        return [self, *(self._replace(build=each) for each in builds if each is not self.build)]
+
+    def program(self) -> list[Opened]:
+        """Itself, or for an image the program that it starts."""
+        if not self.contents:
+            return [self]
+        return [self._replace(build=self.contents.program())]
+
+    @property
+    def background(self) -> bool:
+        """Whether it is in an image without being what the image is for."""
+        return (
+            any(each is self.build for each in self.contents.background) if self.contents else False
+        )
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether this machine knows its files by other paths than the target does."""
+        return bool(self.caches.sysroot) and isinstance(self.caches.root, RootedFS)
+
+    def target(self, host: Host, options: Options) -> Target:
+        """What an image is meant to be is asked of its largest build alone."""
+        if self.contents and not any(each is self.build for each in self.contents.judged[:1]):
+            options = replace(options, expect=None, expect_arch=None)
+        target = Target(host, options, self.caches)
+        if not target.image:
+            return target
+        from gpuprobe.resolve.images import started
+
+        return started(target, target.image)
 
     @property
     def folders(self) -> tuple[str, ...]:
         """Those that its files are named from, the most specific first."""
-        own = (*self.build.outputs, *self.build.sites)
+        builds = (each.build for each in self.parts() if not each.background)
+        own = [folder for build in builds for folder in (*build.outputs, *build.sites)]
+        if self.contents:  # A program's folder says nothing, and its path is short.
+            own = ["/", *(each for each in own if each.endswith("-packages"))][
+                not self.is_elsewhere :
+            ]
         folders = {self.rename(self.caches.fs.on_disk(each)) for each in own}
         return tuple(sorted(folders, key=lambda each: (-len(each), each)))
+
+
+def target_caches(options: Options, host: Host, progress: Progress | None = None) -> Caches:
+    """For the target's files: those of `--sysroot`, or else this machine's."""
+    name = options.sysroot
+    if name is None:
+        return Caches()
+    if (source := source_of(name)) and source.form is not Form.ROOT:
+        from gpuprobe.resolve.images import image_caches
+
+        if caches := image_caches(name, source, options, host, progress):
+            return caches
+    if not LOCAL.is_dir(name):
+        raise InputError(f"--sysroot {name}: not a folder or an image")
+    root = RootedFS(name)
+    return Caches(root, root.folder) if root.folder else Caches()
 
 
 @contextmanager
@@ -55,6 +119,7 @@ def open_build(
     *,
     alone: bool = False,
     view: Callable[[Caches], Caches] = lambda caches: caches,
+    progress: Progress | None = None,
 ) -> Iterator[Opened]:
     """With `alone`, gpuprobe's own interpreter and its packages stand in for nothing.
 
@@ -63,18 +128,24 @@ def open_build(
     folders = host.environment.get("PYTHONPATH", "").split(":")
     others = [os.path.abspath(each) for each in folders if LOCAL.is_dir(each)]
     try:
+        if whole := _whole_image(path, options, caches, host, progress):
+            yield _opened_image(path, options, view(whole))
+            return
+        if caches.image:
+            from gpuprobe.resolve.images import python_path, started
+
+            host = started(Target(host, options, caches), caches.image).host
+            others = python_path(caches.image, host.environment, caches.fs)
         location, python, caches = _locate(path, options, caches)
         caches = view(caches)
         if location.lower().endswith(".whl") and caches.fs.is_file(location):
             from gpuprobe.resolve.wheels import mounted_wheel
 
-            python = python or _default_interpreter(caches, alone)
+            python = python or _default_interpreter(options, caches, alone)
             with mounted_wheel(path, location, caches.fs, python, others) as (build, fs, rename):
-                caches = Caches(fs, caches.sysroot, caches.mounts)
+                caches = caches.over(fs)
                 yield Opened(with_modules(build, options, fs), caches, rename)
             return
-        if path and not alone:  # Alone, it meets no host's libraries.
-            refuse_image(path, location, caches.fs)
         local = not caches.sysroot
         build = read_inventory(
             path,
@@ -96,17 +167,48 @@ def open_build(
         raise InputError(f"{error.path or f'a file of {path}'} {error.reason}") from None
 
 
+def _whole_image(
+    path: str, options: Options, caches: Caches, host: Host, progress: Progress | None
+) -> Caches | None:
+    """Those of the image that a path stands for, if it does."""
+    if caches.image and path in ("/", options.sysroot):
+        return caches
+    if caches.last_image and caches.last_image[0] == path:
+        return caches.last_image[1]
+    if not (source := source_of(path)):
+        return None
+    if options.sysroot is not None:
+        if source.form in (Form.ROOT, Form.ARCHIVE) or caches.fs.lexists(path):
+            return None
+        raise InputError(f"{path}: an image has its own root; leave out --sysroot")
+    from gpuprobe.resolve.images import image_caches
+
+    caches.last_image = None
+    if found := image_caches(path, source, options, host, progress):
+        caches.last_image = path, found
+    return found
+
+
+def _opened_image(path: str, options: Options, caches: Caches) -> Opened:
+    from gpuprobe.resolve.images import contents_of
+
+    contents = contents_of(path, options, caches)
+    build = (*contents.judged, *contents.background)[0]
+    return Opened(with_modules(build, options, caches.fs), caches, contents=contents)
+
+
 def _locate(path: str, options: Options, caches: Caches) -> tuple[str, Interpreter | None, Caches]:
     """The target's own path for `path`, `--python`, and caches in which both can be read."""
     python = python_location(options.python) if options.python else ""
-    if isinstance(root := caches.fs, RootedFS) and caches.sysroot:
+    if caches.sysroot:
         from gpuprobe.resolve.sysroot import locate, with_mounts
 
+        root = caches.fs
         path, folders = locate(path, root) if path else ("", [])
         python, more = locate(python, root, program=True) if python else ("", [])
         if mounts := tuple(sorted({*folders, *more})):
             if mounts not in caches.mounted:
-                caches.mounted[mounts] = Caches(with_mounts(root, mounts), caches.sysroot, mounts)
+                caches.mounted[mounts] = caches.over(with_mounts(root, mounts), mounts)
             caches = caches.mounted[mounts]
     path, python = (each and os.path.abspath(each) for each in (path, python))
     given = given_interpreter(options.python, python, caches.store) if options.python else None
@@ -146,8 +248,12 @@ def with_modules(build: Inventory, options: Options, fs: FileSystem) -> Inventor
     return build
 
 
-def _default_interpreter(caches: Caches, alone: bool) -> Interpreter | None:
+def _default_interpreter(options: Options, caches: Caches, alone: bool) -> Interpreter | None:
     """The interpreter that a wheel is checked with, where the user names none."""
+    if caches.image:
+        from gpuprobe.resolve.images import python_of
+
+        return python_of(caches.image, options, caches)
     if caches.sysroot:
         path = python_in(caches.fs, "/usr/local") or python_in(caches.fs, "/usr")
         return read_interpreter(path, caches.store) if path else None

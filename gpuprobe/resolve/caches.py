@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.fs.base import FileSystem
-from gpuprobe.fs.local import LOCAL, RootedFS
+from gpuprobe.fs.local import LOCAL
 from gpuprobe.gpu.traits import TraitsByFile
 from gpuprobe.inventory.build import with_files
 from gpuprobe.loader.binding import Binder
 from gpuprobe.model.build import Inventory, NativeFile
-from gpuprobe.model.options import Options
 from gpuprobe.packages.origins import Origins, Records
 from gpuprobe.pyimport.sources import Sources
 
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from gpuprobe.loader.process import Process
     from gpuprobe.loader.records import Load
     from gpuprobe.loader.system import System
+    from gpuprobe.model.image import Image
     from gpuprobe.pyimport.state import Dependency
 
 
@@ -34,10 +34,18 @@ class Caches:
     """All that has been read from one file system."""
 
     def __init__(
-        self, fs: FileSystem = LOCAL, sysroot: str = "", mounts: tuple[str, ...] = ()
+        self,
+        fs: FileSystem = LOCAL,
+        sysroot: str = "",
+        mounts: tuple[str, ...] = (),
+        image: Image | None = None,
     ) -> None:
         self.fs, self.sysroot, self.mounts = fs, sysroot, mounts
         """`mounts` are the folders of this machine that are shown in the `sysroot`."""
+        self.image, self.root = image, fs
+        """The configuration of a sysroot that is an image, and its files below any overlay."""
+        self.last_image: tuple[str, Caches] | None = None
+        """The last path that was an image. Only one is kept, as each may fill gigabytes of disk."""
         self.mounted: dict[tuple[str, ...], Caches] = {}
         """For the builds outside the sysroot, by their mounts."""
         self._files: dict[str, Sequence[NativeFile]] = {}
@@ -52,11 +60,11 @@ class Caches:
         self._records = Records()
         self._origins: dict[tuple[str, ...], Origins] = {}
 
-    @classmethod
-    def of(cls, options: Options) -> Caches:
-        """For the target's files: those of `--sysroot`, or else this machine's."""
-        root = RootedFS(options.sysroot or "/")
-        return cls(root, root.folder) if root.folder else cls()
+    def over(self, fs: FileSystem, mounts: tuple[str, ...] | None = None) -> Caches:
+        """New ones, for an overlay on the same target."""
+        caches = Caches(fs, self.sysroot, self.mounts if mounts is None else mounts, self.image)
+        caches.root = self.root
+        return caches
 
     def files(self, build: Inventory) -> Sequence[NativeFile]:
         """A build's native files. Under `--import`, the first call walks the environment."""

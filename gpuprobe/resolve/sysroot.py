@@ -14,15 +14,16 @@ from gpuprobe.loader.system import is_system_path
 from gpuprobe.model.errors import InputError
 
 
-def locate(path: str, root: RootedFS, *, program: bool = False) -> tuple[str, list[str]]:
+def locate(path: str, root: FileSystem, *, program: bool = False) -> tuple[str, list[str]]:
     """The target's own path, and the folders of this machine that must be mounted to reach it.
 
     An absolute path that exists on both sides is the sysroot's. A `program` needs its prefix.
     """
     given = os.path.abspath(path)
-    for above in _ancestors(given):
-        if f"{(real := LOCAL.real(above))}/".startswith(f"{root.folder}/"):
-            return _in_real_folder(root, real[len(root.folder) :] + given[len(above) :] or "/"), []
+    top = root.folder if isinstance(root, RootedFS) else None
+    for above in _ancestors(given) if top else ():
+        if f"{(real := LOCAL.real(above))}/".startswith(f"{top}/"):
+            return _in_real_folder(root, real[len(top or "") :] + given[len(above) :] or "/"), []
     if (path.startswith("/") and root.lexists(given)) or not LOCAL.lexists(given):
         return given, []
     given, real = _in_real_folder(LOCAL, given), LOCAL.real(given)
@@ -40,7 +41,7 @@ def locate(path: str, root: RootedFS, *, program: bool = False) -> tuple[str, li
     return given, [top for each in folders.items() for top in _mount_point(*each, root)]
 
 
-def with_mounts(root: RootedFS, folders: tuple[str, ...]) -> FileSystem:
+def with_mounts(root: FileSystem, folders: tuple[str, ...]) -> FileSystem:
     fs = OverlayFS(root)
     for folder in folders:
         try:
@@ -50,7 +51,7 @@ def with_mounts(root: RootedFS, folders: tuple[str, ...]) -> FileSystem:
     return fs
 
 
-def _mount_point(path: str, folder: str, root: RootedFS) -> Iterator[str]:
+def _mount_point(path: str, folder: str, root: FileSystem) -> Iterator[str]:
     """As much around a build as hides nothing, so that its links and `$ORIGIN/..` still lead on.
 
     A system folder stays the sysroot's, and is not brought along either.

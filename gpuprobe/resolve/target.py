@@ -17,7 +17,7 @@ class Target:
 
     def __init__(self, host: Host, options: Options, caches: Caches) -> None:
         self.host, self.options, self.caches = host, options, caches
-        self.fs = caches.fs
+        self.fs, self.image = caches.fs, caches.image
 
     def with_host(self, host: Host) -> Target:
         return Target(host, self.options, self.caches)
@@ -38,6 +38,8 @@ class Target:
     def provides(self, path: str) -> bool:
         """Whether a file outside the build is the host's, rather than one that ships beside it."""
         sysroot = self.caches.sysroot
+        if self.image and self.caches.root.lexists(path):
+            return True
         in_sysroot = bool(sysroot) and self.fs.on_disk(path).startswith(f"{sysroot}/")
         return not path.startswith("/") or is_system_path(path) or in_sysroot
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpuprobe.fs.local import LOCAL
+from gpuprobe.host.roots import with_settings
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.options import Options
 from gpuprobe.resolve import cpu
@@ -13,8 +13,11 @@ def validate(options: Options) -> None:
     """Raises `InputError`."""
     cpu.stated_floor(options)
     cuda.validate_options(options)
-    if options.sysroot is not None and not LOCAL.is_dir(options.sysroot):
-        raise InputError(f"--sysroot {options.sysroot}: not a folder")
+    if options.platform is not None:
+        from gpuprobe.images.platforms import Platform
+
+        Platform.parse(options.platform)
+    with_settings({}, options)
     for name in options.imports:
         if not is_module_name(name):
             raise InputError(f"--import {name!r}: not a module name")

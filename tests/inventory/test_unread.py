@@ -61,29 +61,10 @@ def test_the_payload_of_a_pyinstaller_program_is_listed(build):
     assert gaps(program) == gaps(program.parent) == ["what is in app"]
 
 
-@pytest.mark.parametrize(
-    ("files", "says"),
-    [
-        ({"etc/os-release": ""}, "check / --sysroot {}"),
-        ({"rootfs/usr/lib/os-release": ""}, "check / --sysroot {}/rootfs"),
-        ({"etc/a": "", "usr/a": "", "lib/ld-musl-x86_64.so.1": ""}, "check / --sysroot {}"),
-        ({"oci-layout": "{}", "blobs/sha256/0": ""}, "an image"),
-        ({"manifest.json": '[{"Config": "a.json", "Layers": []}]'}, "an image"),
-    ],
-)
-def test_a_root_or_an_image_is_refused(build, files, says):
-    for name, text in files.items():
-        build.write(name, text)
-
-    (path,) = gpuprobe.api.check.run_check([str(build.root)], gpuprobe.Options()).paths
-
-    assert path.unsupported
-    assert says.format(build.root) in path.error
-
-
-def test_a_root_is_read_as_the_refusal_says(build):
+def test_a_root_is_read_as_a_sysroot_too(build):
     build.write("etc/os-release")
     build.write("app/main.py")
 
     assert gpuprobe.check("/", sysroot=build.root).verdict == "pass"
     assert gpuprobe.check(build.root, sysroot=build.root).verdict == "pass"
+    assert gaps(build.root) == ["what the image is for, beyond its base system"]

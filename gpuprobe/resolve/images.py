@@ -1,0 +1,74 @@
+"""An image as a target's root, and as the builds in it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from gpuprobe.fs.local import RootedFS
+from gpuprobe.host.roots import in_root, with_settings
+from gpuprobe.images.forms import Source
+from gpuprobe.images.opening import open_image
+from gpuprobe.images.platforms import Choice, Platform
+from gpuprobe.inventory.contents import Contents
+from gpuprobe.inventory.contents import python_path as python_path
+from gpuprobe.model.build import Interpreter
+from gpuprobe.model.host import Host
+from gpuprobe.model.image import Image
+from gpuprobe.model.options import Options
+from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.target import Target
+
+_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def image_caches(
+    name: str, source: Source, options: Options, host: Host, progress: Callable[[str], None] | None
+) -> Caches | None:
+    """For the image that `host` would pull. None for an archive of something else."""
+    platform = Platform.parse(options.platform or host.machine or os.uname().machine)
+    opened = open_image(
+        name, source, Choice(platform, bool(options.platform)), progress or (lambda _: None)
+    )
+    if opened is None:
+        return None
+    image, fs = opened
+    # No path starts with the name of a root that is in no folder.
+    return Caches(fs, fs.folder if isinstance(fs, RootedFS) else f"image:{name}", image=image)
+
+
+def started(target: Target, image: Image) -> Target:
+    """The target as a container of the image has it. Nothing of the host's variables is left."""
+    host = in_root(target.host, variables_of(image, target.options))
+    return Target(host, replace(target.options, sysroot=image.name), target.caches)
+
+
+def variables_of(image: Image, options: Options) -> Mapping[str, str]:
+    variables = dict(with_settings({"PATH": _DEFAULT_PATH, **image.env}, options))
+    if path := variables.get("LD_LIBRARY_PATH"):
+        # A relative or empty entry is taken from the working directory.
+        folder = image.working_dir.rstrip("/")
+        entries = (
+            each if each[:1] in ("/", "$") or not (each or folder) else f"{folder}/{each or '.'}"
+            for each in path.split(":")
+        )
+        variables["LD_LIBRARY_PATH"] = ":".join(entries)
+    return variables
+
+
+def python_of(image: Image, options: Options, caches: Caches) -> Interpreter | None:
+    """The one that the image's PATH gives."""
+    return Contents(image, caches.store, variables_of(image, options), None).python
+
+
+def contents_of(path: str, options: Options, caches: Caches) -> Contents:
+    """`path` is as the user gave it."""
+    assert caches.image
+    image = caches.image._replace(name=path)
+    contents = Contents(image, caches.store, variables_of(image, options), options.python)
+    if options.imports:
+        contents.read_python()
+    else:
+        contents.read_all()
+    return contents

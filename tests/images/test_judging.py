@@ -1,0 +1,222 @@
+"""What of an image is judged, and the words for it. An import in a chroot is the oracle."""
+
+import os
+import subprocess
+
+import pytest
+
+import gpuprobe
+from tests.support import cuda, images
+from tests.support.images import PYTHON, SITE, Link, layer, python_layer, venv
+from tests.support.programs import require
+
+LINE = "RUN apt-get update && apt-get install -y --no-install-recommends libgomp1"
+
+
+@pytest.fixture
+def image(tmp_path):
+    def make(*layers, **config):
+        return images.oci_folder(tmp_path / "image", [python_layer(), *layers], **config)
+
+    return make
+
+
+def told(path, **options):
+    return [(e.severity, e.rule, e.subject) for e in gpuprobe.check(path, **options).findings]
+
+
+def runs(image, *command, **variables):
+    """Whether it works in what umoci unpacks."""
+    if os.geteuid():
+        pytest.skip("needs root, for chroot")
+    root = image.with_name(f"root{len(os.listdir(image.parent))}")
+    subprocess.run([require("umoci"), "raw", "unpack", "--image", image, root], check=True)
+    done = subprocess.run([require("chroot"), root, *command], env=variables, capture_output=True)
+    return done.returncode == 0
+
+
+ERROR = [("error", "missing-library", "libgomp.so.1")]
+NOTE = [("note", "missing-library", "libgomp.so.1")]
+
+
+@pytest.mark.parametrize(
+    ("site", "more", "config"),
+    [
+        (SITE, {}, {}),
+        (f"opt/v/lib/{PYTHON}/site-packages", venv("opt/v"), {"Env": ["PATH=/opt/v/bin"]}),
+        (f"srv/v/lib/{PYTHON}/site-packages", venv("srv/v"), {}),
+        (f"root/.local/lib/{PYTHON}/site-packages", {}, {}),
+        (
+            f"home/u/.local/lib/{PYTHON}/site-packages",
+            {"etc/passwd": "u:x:7:7::/home/u:/bin/sh\n"},
+            {"User": "7"},
+        ),
+        ("deps", {}, {"Env": ["PYTHONPATH=/deps"]}),
+        (
+            "src",
+            {"src/main.py": "import app"},
+            {"WorkingDir": "/src", "Cmd": ["python3", "-u", "main.py"]},
+        ),
+        (
+            "src",
+            {"src/main.py": "import app"},
+            {"WorkingDir": "/src", "Cmd": ["/bin/sh", "-c", "exec python3 -m main"]},
+        ),
+    ],
+    ids=["system", "venv", "other venv", "root's", "user's", "PYTHONPATH", "script", "shell form"],
+)
+def test_packages_that_the_image_uses_are_judged(image, app, site, more, config):
+    assert told(image(app(site, more), **config)) == ERROR
+
+
+def test_a_finding_names_its_layer_and_its_fix_is_a_dockerfile_line(image, app, parts):
+    library = "usr/lib/libgomp.so.1"
+    layers = [layer({library: parts / "libgomp.so.1"}), app(SITE)]
+    history = [
+        "/bin/sh -c #(nop) ADD file:1 in / ",
+        "COPY lib /usr/lib # buildkit",
+        "RUN |1 TOKEN=secret /bin/sh -c pip   install app # buildkit",
+        "/bin/sh -c apt-get purge libgomp1",
+    ]
+    importing = ("/usr/local/bin/python3", "-S", "-c", "import app")
+    assert runs(image(*layers), *importing, PYTHONPATH=f"/{SITE}")
+    assert told(image(*layers)) == []
+
+    broken = image(*layers, layer({"usr/lib/.wh.libgomp.so.1": ""}), history=history)
+
+    assert not runs(broken, *importing, PYTHONPATH=f"/{SITE}")
+    (error,) = gpuprobe.check(broken).findings
+    assert error.file.startswith(f"/{SITE}/app/_C")
+    assert error.evidence[-2:] == (
+        ("layer", "3 of 4: RUN pip install app"),
+        ("removed", f"/{library}, by layer 4 of 4: RUN apt-get purge libgomp1"),
+    )
+    assert error.details["layer"]["digest"] == images.digest(layers[1])
+    assert error.fix.partition("  # ")[0] == error.actions[0]["dockerfile"] == LINE
+
+
+def test_a_user_other_than_root_cannot_install(image, app):
+    assert "# before the USER line" in gpuprobe.check(image(app(SITE), User="app")).errors[0].fix
+
+
+def test_nothing_of_this_machine_applies(image, app, parts, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/opt/omp")
+    made = image(app(SITE, {"opt/omp/libgomp.so.1": parts / "libgomp.so.1"}))
+
+    assert told(made) == ERROR
+    assert told(made, env="LD_LIBRARY_PATH=/opt/omp") == told(made, library_path="/opt/omp") == []
+
+
+def test_a_relative_library_path_is_taken_from_the_working_directory(image, app, parts):
+    files = app(SITE, {"src/libgomp.so.1": parts / "libgomp.so.1"})
+
+    assert told(image(files, WorkingDir="/src", Env=["LD_LIBRARY_PATH=/none:"])) == []
+    assert told(image(files, WorkingDir="/src", Env=["LD_LIBRARY_PATH=/none"])) == ERROR
+
+
+def test_a_venv_that_was_copied_onto_another_python(image, app):
+    site = "opt/v/lib/python3.9/site-packages"
+    copied = image(app(site, venv("opt/v", "python3.9")), Env=["PATH=/opt/v/bin"])
+    assert not runs(copied, "/opt/v/bin/python", "-c", "import app")
+    assert ("error", "python-abi") in [each[:2] for each in told(copied)]
+
+    files = venv("opt/v", "python3.9", "/usr/bin/python3.9")
+    lost = image(app(site, files), Env=["PATH=/opt/v/bin:/usr/local/bin"])
+    assert "/opt/v/bin/python" in [each.file for each in gpuprobe.check(lost).errors]
+
+
+def test_packages_that_no_python_imports_are_listed(image, app):
+    site = "usr/local/lib/python3.9/site-packages"
+
+    report = gpuprobe.check(image(app(site, {f"{site}/app-1.dist-info/METADATA": ""})))
+
+    assert [each.what for each in report.not_checked] == [f"/{site}"]
+
+
+def test_stubs_on_the_library_path(image, build):
+    stub = build.library("usr/local/cuda/lib64/stubs/libcuda.so.1", cuda.returning("cuInit", 34))
+    build.extension(f"{SITE}/app/_C", needs=[stub])
+    build.write(f"{SITE}/app/__init__.py", "from . import _C")
+    files, gpu = layer(images.files_in(build.root)), {"driver": "580.65.06", "gpus": "H100"}
+    assert told(image(files), **gpu) == []
+
+    stubbed = image(files, Env=["LD_LIBRARY_PATH=/usr/local/cuda/lib64/stubs:/usr/local/lib"])
+
+    (error,) = gpuprobe.check(stubbed, **gpu).errors
+    assert error.rule == "stub-driver"
+    assert error.actions[0]["dockerfile"] == "ENV LD_LIBRARY_PATH=/usr/local/lib"
+    (step,) = gpuprobe.fix(stubbed, **gpu).steps
+    assert (step.dockerfile, step.verified) == ("ENV LD_LIBRARY_PATH=/usr/local/lib", True)
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"Entrypoint": ["server"], "Cmd": ["--port"]}, ERROR),
+        ({"Cmd": ["/bin/sh", "-c", "cd /; A=1 server --port"]}, ERROR),
+        ({"Entrypoint": ["/start"], "Cmd": ["server"]}, ERROR),
+        ({"Cmd": ["python3"]}, NOTE),
+    ],
+)
+def test_a_program_is_judged_if_it_is_started(image, parts, config, expected):
+    files = {"usr/bin/server": parts / "server", "start": '#!/bin/sh\nexec "$@"\n'}
+
+    assert told(image(layer(files), **config)) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        (None, "the image has no such file"),
+        (Link("/gone"), "the image has no such file"),
+        ("echo", "not executable"),
+        ("#!/bin/sh\r\n", "Windows line endings"),
+        ("#!/build/venv/bin/python\n", "/start needs /build/venv/bin/python"),
+    ],
+)
+def test_an_entry_point_that_does_not_start(image, content, says):
+    made = image(layer({"start": content} if content else {}), Entrypoint=["/start"])
+
+    assert not runs(made, "/start")
+    (error,) = gpuprobe.check(made).errors
+    assert says in error.message
+
+
+def test_the_runtime_brings_nvidia_smi(image):
+    assert told(image(Cmd=["nvidia-smi"])) == []
+
+
+@pytest.mark.parametrize("line", ["export LD_LIBRARY_PATH=/opt/omp", ". /opt/vars.sh"])
+def test_a_script_that_sets_the_library_path_is_not_followed(image, app, parts, line):
+    files = {
+        "start": f'#!/bin/sh\n{line}\nexec "$@"\n',
+        "opt/vars.sh": "export LD_LIBRARY_PATH=/opt/omp",
+        "opt/omp/libgomp.so.1": parts / "libgomp.so.1",
+    }
+    made = image(app(SITE, files), Entrypoint=["/start"], Cmd=["python3"])
+    assert runs(
+        made, "/start", "/usr/local/bin/python3", "-S", "-c", "import app", PYTHONPATH=f"/{SITE}"
+    )
+
+    report = gpuprobe.check(made)
+
+    assert (report.verdict, len(report.warnings)) == ("pass", 1)
+    assert ["/start" in each.what for each in report.not_checked] == [True]
+    assert told(made, env="LD_LIBRARY_PATH=/opt/omp") == []
+    assert told(made, env="LD_LIBRARY_PATH=/opt/other") == ERROR
+
+
+def test_import_and_python_choose_within_the_image(image, app):
+    made = image(app(f"srv/v/lib/{PYTHON}/site-packages", venv("srv/v")))
+
+    assert told(made, imports="pip") == []
+    assert told(made, imports="app", python="/srv/v/bin/python") == ERROR
+
+
+def test_a_baseline_holds_for_the_next_build(image, app, tmp_path):
+    gpuprobe.check(image(app(SITE)), write_baseline=tmp_path / "baseline.json")
+    later = images.docker_save(tmp_path / "next.tar", [python_layer(), layer({}), app(SITE)])
+
+    report = gpuprobe.check(later, baseline=tmp_path / "baseline.json")
+
+    assert (report.verdict, report.baselined) == ("pass", 1)
