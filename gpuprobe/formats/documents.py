@@ -54,7 +54,13 @@ PROFILE = Format(
     "a profile", "host --format json", "give it with --host", ("cpu", "driver", "gpus")
 )
 # A requirements file has a profile's marks too, so the order counts.
-_KINDS = (Format("a report", "", "", ("verdict",)), BASELINE, REQUIREMENTS, PROFILE)
+_KINDS = (
+    Format("a report", "", "", ("verdict",)),
+    Format("a Kubernetes object", "", "give a list of nodes with --host", ("apiversion",)),
+    BASELINE,
+    REQUIREMENTS,
+    PROFILE,
+)
 _HEAD = ("$schema", "schema", "kind")
 
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+import sys
 from collections.abc import Iterator
 
 from gpuprobe.model import limits
@@ -13,14 +14,31 @@ from gpuprobe.model.errors import InputError, LimitError
 
 
 @contextlib.contextmanager
-def reading(path: str, absent: str = "no such file") -> Iterator[bytes]:
-    """The content of a file or a pipe. An `InputError` in the block gets the file's name."""
+def reading(path: str, absent: str = "no such file", *, dash: bool = False) -> Iterator[bytes]:
+    """The content of a file or a pipe. An `InputError` in the block gets the file's name.
+
+    With `dash`, "-" stands for standard input.
+    """
+    piped = dash and path == "-"
+    path = "standard input" if piped else path
     try:
-        yield _content(path, absent)
+        data = _standard_input() if piped else _content(path, absent)
+        if len(data) > limits.TEXT_BYTES:
+            raise LimitError(f"{path}: larger than the limit of {limits.TEXT_BYTES >> 20} MiB")
+        yield data
     except RecursionError:
         raise InputError(f"{path}: is nested too deeply") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _standard_input() -> bytes:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("nothing is piped in")
+    try:
+        return sys.stdin.buffer.read(limits.TEXT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
 
 
 def _content(path: str, absent: str) -> bytes:
@@ -31,16 +49,13 @@ def _content(path: str, absent: str) -> bytes:
         with open(path, "rb", opener=_without_waiting) as file:
             # For `--host <(ssh node gpuprobe host ...)`. A pipe with no writer reads as empty.
             os.set_blocking(file.fileno(), True)
-            data = file.read(limits.TEXT_BYTES + 1)
+            return file.read(limits.TEXT_BYTES + 1)
     except FileNotFoundError:
         raise InputError(absent) from None
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
     except ValueError:
         raise InputError("is not a path") from None
-    if len(data) > limits.TEXT_BYTES:
-        raise LimitError(f"{path}: larger than the limit of {limits.TEXT_BYTES >> 20} MiB")
-    return data
 
 
 def ensure_writable(path: str) -> None:

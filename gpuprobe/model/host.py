@@ -1,9 +1,15 @@
 """A machine that a build is held against. A fact that is None is not known, and not checked."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from gpuprobe.model.version import Version
+
+if TYPE_CHECKING:
+    from gpuprobe.model.container import Container, Runtime
 
 NIXOS_DRIVER_FOLDER = "/run/opengl-driver/lib"
 X86_64, AARCH64 = "x86_64", "aarch64"
@@ -20,6 +26,8 @@ class Cpu:
     """The highest psABI level that `features` covers: 1 is x86-64, 4 is x86-64-v4. Arm has
     no levels, and gets 0."""
     machine: str = X86_64
+    assumed: frozenset[str] = frozenset()
+    """Those of `features` of which the host says nothing."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +102,10 @@ class Host:
     """A profile's distribution: "Ubuntu 24.04 LTS". This machine's is read from its files."""
     promised: frozenset[str] = frozenset()
     """The real paths of libraries that a plan would install. They may define any symbol."""
+    runtime: Runtime | None = None
+    """How a node gives containers its driver, where its labels show that."""
+    container: Container | None = None
+    """Set where this is the host as a started image sees it."""
     page_size: int | None = None
     """In bytes. None too on an architecture that has only one."""
 

@@ -1,4 +1,4 @@
-"""What `--host` names: profiles, folders of them, and the built-in hosts."""
+"""What `--host` names: profiles, lists of nodes, folders of them, and the built-in hosts."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from gpuprobe.formats.documents import decode, parse_object
 from gpuprobe.fs.user_files import reading
 from gpuprobe.host.profile.reader import ProfileReader
 from gpuprobe.model.errors import InputError
@@ -27,21 +28,39 @@ def read_profiles(arguments: Iterable[str]) -> tuple[Host, ...]:
     """In the order given, each file once and each host with a name of its own."""
     reader = ProfileReader()
     hosts: dict[str, Host] = {}
-    for argument in map(os.fspath, arguments):
+    for argument in dict.fromkeys(map(os.fspath, arguments)):
         if built_in := _BUILT_IN.get(argument.lower()):
             hosts[built_in.name] = built_in
             continue
         for path in _profiles_in(argument):
-            with reading(path, _ABSENT) as data:
-                hosts[os.path.normpath(path)] = reader.read(data, _stem(path))
+            with reading(path, _ABSENT, dash=True) as data:
+                key = os.path.normpath(path)
+                if nodes := _nodes_in(decode(data)):
+                    hosts |= {f"{key}:{each.name}": each for each in nodes}
+                else:
+                    hosts[key] = reader.read(data, "stdin" if path == "-" else _stem(path))
     names = Counter(host.name for host in hosts.values())
     return tuple(
         host if names[host.name] == 1 else replace(host, name=path) for path, host in hosts.items()
     )
 
 
+def _nodes_in(text: str) -> list[Host]:
+    """Empty for a text that is not Kubernetes' own."""
+    start = text[:200].lstrip()
+    if start.startswith("apiVersion:") or start.split()[:2] == ["NAME", "STATUS"]:
+        raise InputError(
+            "is kubectl's YAML or table; give the output of `kubectl get nodes -o json`"
+        )
+    if '"apiVersion"' in text and "apiVersion" in (document := parse_object(text)):
+        from gpuprobe.host.cluster.hosts import cluster_hosts
+
+        return cluster_hosts(document)
+    return []
+
+
 def _profiles_in(path: str) -> Iterator[str]:
-    if not os.path.isdir(path):
+    if path == "-" or not os.path.isdir(path):
         yield path
         return
     try:

@@ -1,0 +1,1 @@
+"""A Kubernetes cluster's nodes as hosts."""

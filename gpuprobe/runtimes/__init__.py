@@ -1,0 +1,1 @@
+"""What each container runtime does to an image, as read from its source."""
