@@ -32,6 +32,7 @@ class Outcome(NamedTuple):
     module: str
     steps: int
     verified: int
+    strict: bool
     works: bool
 
 
@@ -87,15 +88,18 @@ def kept_broken(folder, breaking):
 
 
 def repair(folder, variables):
-    """The plan's steps, and the LD_LIBRARY_PATH that its script leaves."""
+    """The steps, whether they took the --strict that an empty plan points to, the LD_LIBRARY_PATH
+    that the script leaves, and its log."""
     options = {"env": os.environ | TOOLS | variables, "capture_output": True, "text": True}
     command = [sys.executable, "-P", "-m", "gpuprobe", "fix", folder, "--format", "sh"]
     script = subprocess.run(command, **options).stdout
+    if strict := "# 1. " not in script and "--strict adds steps" in script:
+        script = subprocess.run([*command, "--strict"], **options).stdout
     steps = re.findall(r"(?m)^# \d+\. (verified|unverified).*\n(.*)", script)
     report = '\nprintf "\\n%s" "$LD_LIBRARY_PATH"'
     done = subprocess.run(["sh", "-c", script + report], stdin=subprocess.DEVNULL, **options)
     left = {"LD_LIBRARY_PATH": done.stdout.rpartition("\n")[2]}
-    return steps, left, script + done.stderr[-600:]
+    return steps, strict, left, script + done.stderr[-600:]
 
 
 def trials(folder, recipe, draw):
@@ -104,12 +108,12 @@ def trials(folder, recipe, draw):
             if not opinions.really_import(folder, [module], variables).error:
                 print(f"  {module}, {state}: still imports, and is not counted", flush=True)
                 continue
-            steps, variables, log = repair(folder, variables)
+            steps, strict, variables, log = repair(folder, variables)
             error = opinions.really_import(folder, [module], variables).error
         print(f"{'!' if error else ' '} {module}, {state}: {error or 'mended':.300}", flush=True)
         print(log if error else "".join(f"      {line}\n" for _, line in steps), end="", flush=True)
         verified = sum(mark == "verified" for mark, _ in steps)
-        yield Outcome(recipe["installer"], state, module, len(steps), verified, not error)
+        yield Outcome(recipe["installer"], state, module, len(steps), verified, strict, not error)
 
 
 def main():
@@ -130,7 +134,10 @@ def main():
         (name, len(group), *(sum(getattr(o, f) for o in group) for f in Outcome._fields[:2:-1]))
         for name, group in (groups | {"all": outcomes}).items()
     ]
-    print_table(("Installer", "Breaks", "Work in one round", "Verified steps", "Steps"), rows)
+    print_table(
+        ("Installer", "Breaks", "Work in one round", "With --strict", "Verified steps", "Steps"),
+        rows,
+    )
     belied = any(0 < each.steps == each.verified and not each.works for each in outcomes)
     return belied or sum(each.works for each in outcomes) < 0.9 * len(outcomes)
 

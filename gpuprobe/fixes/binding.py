@@ -6,10 +6,11 @@ import os
 import re
 import shlex
 from dataclasses import replace
+from itertools import chain
 
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.soname import stem
+from gpuprobe.elf.soname import is_library_name, stem
 from gpuprobe.fixes.actions import (
     Action,
     AddRunpath,
@@ -133,10 +134,10 @@ class Binding:
         tools, sonames = self._tools, (action.soname, *action.others)
         own = action.installer is not Installer.SYSTEM
         distro = Distro(action.installer.value) if own else tools.distro
-        found = {name: package for name in sonames if distro and (package := distro.package(name))}
+        found = {name: package for name in sonames if distro and (package := distro.packages(name))}
         if not (distro and found):
             return action
-        packages = tuple(dict.fromkeys(found.values()))
+        packages = tuple(dict.fromkeys(chain(*found.values())))
         # Of several releases of one library, any will do.
         unknown = [each for each in sonames if stem(each) not in map(stem, found)]
         rest = (
@@ -149,7 +150,8 @@ class Binding:
             place = "buildInputs and rebuild" if own else "the libraries of nix-ld or the shell"
             return Manual(f"add {' and '.join(packages)} to {place}{after}")
         tool = tools.conda() if own else tools.system()
-        install = Install(action.installer, packages, provides=tuple(found), tool=tool)
+        libraries = tuple(filter(is_library_name, found))
+        install = Install(action.installer, packages, provides=libraries, tool=tool)
         return replace(install.worded_like(action), after=after)
 
     def _may_change(self, file: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -71,11 +72,12 @@ def with_files(fs: FileSystem, effects: Sequence[Effect], host: Host) -> FileSys
             for wheel in wheels:
                 install_wheel(overlay, wheel, action.tool.folder, action.replaces)
         elif isinstance(action, Symlink):
-            overlay.link(action.link, action.target)
+            with suppress(OSError):  # Then `ln` would fail too, and the fault stays.
+                overlay.link(action.link, action.target)
     machine = architecture_named(host.machine or os.uname().machine)
-    for path in _promised(fs, effects) if machine else ():
-        assert machine
-        overlay.write(path, _empty_library(machine))
+    for path in _promised(fs, effects):
+        with suppress(OSError):
+            overlay.write(path, _empty_library(machine) if machine else b"")
     return overlay
 
 

@@ -60,6 +60,8 @@ class Installers:
         venv = self.fs.read_text(f"{prefix}/pyvenv.cfg")
         if venv is None and self.fs.exists(f"{python.stdlib}/EXTERNALLY-MANAGED"):
             return None
+        if venv is not None:  # It may see the system's packages too, and installs in its own.
+            site = next((each for each in python.sites if each.startswith(f"{prefix}/")), site)
         uv = Tool("uv", ("uv", "pip"), ("--python", path), site, outer)
         by_uv = re.search(r"(?m)^uv *=", venv or "") is not None
         if any(self.fs.is_file(f"{each}/pip/__main__.py") for each in python.sites):
@@ -125,8 +127,8 @@ class Installers:
     def _holds_packages(self, site: str) -> bool:
         """An assumed interpreter is gpuprobe's own: only what the user named may be changed."""
         assert self.build
-        python, root = self.build.interpreter, f"{self.build.root}/"
-        named = root.startswith(f"{site}/") or f"{site}/".startswith(root)
+        python, inside = self.build.interpreter, self.build.inside
+        named = f"{site}/".startswith(inside) or any(e.startswith(f"{site}/") for e in inside)
         if python and python.assumed and site in python.sites and not named:
             return False
         return site.endswith("-packages") or any(d.site == site for d in self.origins.distributions)

@@ -10,6 +10,8 @@ from gpuprobe.fs.base import FileSystem
 from gpuprobe.tables import rows
 
 _COLUMNS = ("debian11", "debian12", "debian13", "rpm", "conda", "nix")
+# Debian's gcc only recommends the C library's headers.
+_PROGRAMS = {"gcc": dict.fromkeys(("debian", "ubuntu"), ("gcc", "libc6-dev"))}
 _RPM = {"fedora", "rhel", "centos", "red", "rocky", "almalinux", "amazon", "oracle"}
 
 
@@ -20,7 +22,13 @@ class Distro(NamedTuple):
     version: str = ""
     """Debian's major, or Ubuntu's year and month. Empty stands for the newest."""
 
-    def package(self, soname: str) -> str | None:
+    def packages(self, wanted: str) -> tuple[str, ...]:
+        """For a SONAME, or for a program that a package runs."""
+        if wanted in _PROGRAMS:
+            return _PROGRAMS[wanted].get(self.family, (wanted,))
+        return tuple(filter(None, [self._package(wanted)]))
+
+    def _package(self, soname: str) -> str | None:
         row = _rows().get(soname, {})
         name = next((row[column] for column in self._columns() if column in row), None)
         if name == "-" and self.family == "rpm":

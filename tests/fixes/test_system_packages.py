@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import gpuprobe
+from gpuprobe.fixes.system_packages import Distro
 from gpuprobe.tables import rows
 from tests.support.builder import Builder
 
@@ -69,6 +70,11 @@ def test_each_host_gets_its_own_names_and_the_headless_twin_is_offered(root, tmp
     assert dnf.shell == "dnf install libglvnd-glx glib2 -y"
     assert [{each.host for each in step.findings} for step in plan.steps] == [{"a"}, {"b"}]
     assert "opencv-python-headless==4.10.0.84" in apt.why and not plan.remaining
+
+
+def test_a_compiler_comes_with_the_headers_that_it_needs():
+    assert Distro("debian").packages("gcc") == ("gcc", "libc6-dev")
+    assert Distro("rpm").packages("libssl.so.3") == ("libssl.so.3()(64bit)",)
 
 
 def test_the_table_is_whole():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic
-from gpuprobe.fixes.actions import Action, Manual, Symlink
+from gpuprobe.fixes.actions import Action, Manual, Symlink, SystemPackage
 from gpuprobe.model.finding import NotChecked, Rule, Severity
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.resolve.toolchains import Lack, ToolNeed, lacking_tools
@@ -41,7 +41,7 @@ def judge_toolchain(resolution: Resolution) -> Iterator[MissingTool | NotChecked
 def _fix(lack: Lack) -> Action:
     match lack.tool:
         case "cc":
-            return Manual("install gcc, or set CC to a C compiler")
+            return SystemPackage("gcc", words="install gcc, or set CC to a C compiler")
         case "Python.h":
             name = lack.wanted
             return Manual(f"install Python's headers: {name}-dev on Debian, {name}-devel on Fedora")
