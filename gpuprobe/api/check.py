@@ -221,7 +221,7 @@ class CheckRun:
         options = replace(self.options, require_gpu=self.options.require_gpu or saved.require_gpu)
         judged = []
         for host in self._alike:
-            target = self.target(Target(host, options, self.caches))
+            target = self.target(Target(host, options, self.view(self.caches)))
             matches = match_saved(path, saved, target)
             results = (each for pair in matches for each in judge(*pair, options))
             judged.append(outcomes(self._for_user(results, host, target)))

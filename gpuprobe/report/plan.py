@@ -15,7 +15,6 @@ from gpuprobe.report.text import cause_text
 
 
 def as_text(plan: Plan, colour: bool = False) -> str:
-    """A step is a comment and a command, so that the steps can be pasted as they stand."""
     report = _report(plan)
     blocks = [
         f"{paint(_comment(number, step, plan), 'dim', colour)}\n{step.dockerfile or step.shell}"
@@ -70,7 +69,7 @@ def _closing(plan: Plan) -> Iterator[str]:
     if left := len(causes_of(report)):
         yield f"{steps}; {_count(left, 'finding')} left that no command mends"
     else:
-        yield f"{steps}; no error is left" if plan.steps else "nothing to fix"
+        yield f"{steps}; every error has a step" if plan.steps else "no error to fix"
 
 
 def _count(number: int, noun: str) -> str:

@@ -140,3 +140,19 @@ def test_nothing_is_installed_beside_gpuprobe_for_a_wheel(build, tmp_path):
 
     assert found["shell"] is None
     assert found["text"].startswith("ENV/bin/python -m pip install nvidia-cufft-cu12")
+
+
+def test_pip_is_not_asked_for_a_package_of_condas(build, env):
+    """A CUDA torchvision from pip, beside conda's libtorch for the CPU."""
+    (build.root / SITE / "app-1.0.dist-info").rename(build.root / "old")
+    (build.root / SITE / "app").rename(build.root / "app")
+    core, cuda = build.library("env/lib/libc10.so"), build.library("elsewhere/libc10_cuda.so")
+    module = build.extension(f"{SITE}/torchvision/_C", needs=[core, cuda], runpath=core.parent)
+    source = build.write(f"{SITE}/torchvision/__init__.py", "from . import _C")
+    build.distribution("torchvision", "0.20.1", [module, source], site=SITE)
+    conda_prefix(build, env, [])
+    build.write("env/conda-meta/libtorch-2.5.1-cpu_0.json", '{"files": ["lib/libc10.so"]}')
+
+    found = action(env)
+
+    assert (found["installer"], found["packages"]) == ("conda", ["libtorch=*=cuda*"])

@@ -158,4 +158,4 @@ def test_what_cannot_be_done_is_refused(half_mendable, tmp_path):
 def test_a_healthy_build_has_no_step(build):
     package(build, "app", [])
     done = run("fix", build.root / "site")
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "nothing to fix")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "no error to fix")

@@ -72,6 +72,17 @@ def test_each_host_gets_its_own_names_and_the_headless_twin_is_offered(root, tmp
     assert "opencv-python-headless==4.10.0.84" in apt.why and not plan.remaining
 
 
+def test_saved_requirements_get_the_same_line(root, tmp_path):
+    Builder(root).write("etc/os-release", "ID=fedora")
+    saved = tmp_path / "needs.json"
+    saved.write_text(json.dumps(gpuprobe.requirements_document(gpuprobe.requires(root / "site"))))
+
+    plan = gpuprobe.fix(saved, sysroot=root)
+
+    assert [step.action.requirements for step in plan.steps] == [("libglvnd-glx", "glib2")]
+    assert not plan.remaining
+
+
 def test_a_compiler_comes_with_the_headers_that_it_needs():
     assert Distro("debian").packages("gcc") == ("gcc", "libc6-dev")
     assert Distro("rpm").packages("libssl.so.3") == ("libssl.so.3()(64bit)",)

@@ -46,6 +46,7 @@ def test_format_1_stays_readable():
             driver_known=True,
             gpus=(Gpu("Tesla T4", 75, 15 << 30), Gpu("NVIDIA H100 80GB HBM3")),
             environment={"LD_LIBRARY_PATH": "/usr/local/cuda/compat"},
+            system="Example Linux",
         ),
     )
 
@@ -74,7 +75,8 @@ def test_a_saved_profile_is_this_machine_and_holds_no_secret(build, monkeypatch)
 
     jsonschema.validate(json.loads(saved), SCHEMA)
     environment = {"LD_LIBRARY_PATH": folder}
-    assert read(saved) == replace(machine.host, live=False, environment=environment)
+    expected = replace(machine.host, live=False, environment=environment, system=machine.system)
+    assert read(saved) == expected
     assert "GLIBC_2.17" in read(saved).libraries["libc.so.6"]
     assert "hunter2" not in saved
 
