@@ -186,6 +186,7 @@ _BUILD = record(
     known=list_of(record(model.Known, when=one_of(model.When), finding=_FINDING)),
     not_checked=_GAPS,
     modules=omissible(list_of(_MODULES)),
+    wheel=omissible(nullable(record(model.Wheel, name=TEXT, python_known=FLAG))),
 )
 
 

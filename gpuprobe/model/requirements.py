@@ -36,6 +36,14 @@ class TaggedModules(NamedTuple):
     use: Use
 
 
+class Wheel(NamedTuple):
+    """The wheel that a build is, by whose tags pip takes or refuses it."""
+
+    name: str
+    python_known: bool
+    """Its tags have been held against an interpreter already."""
+
+
 class When(StrEnum):
     """The kind of host that a stored finding holds on."""
 
@@ -77,6 +85,7 @@ class BuildNeeds(NamedTuple):
     not_checked: tuple[NotChecked, ...] = ()
     modules: tuple[TaggedModules, ...] = ()
     """Only where no interpreter was known."""
+    wheel: Wheel | None = None
 
 
 class Floor(NamedTuple):

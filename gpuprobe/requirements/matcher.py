@@ -19,6 +19,7 @@ from gpuprobe.checks.loading.cases import Case, Library, Problem
 from gpuprobe.checks.loading.causes import missing_together
 from gpuprobe.checks.loading.python_abi import ForeignPython
 from gpuprobe.checks.loading.suppliers import cuda_hint
+from gpuprobe.checks.loading.wheel_tag import UnfitTag, refused_by_host, refused_by_python
 from gpuprobe.checks.loading.wrong_architecture import ForeignFile
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.header import Architecture, architecture_named
@@ -37,6 +38,7 @@ from gpuprobe.model.host import AARCH64, Driver, Host
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.problems import Use
 from gpuprobe.model.requirements import BuildNeeds, LibraryNeed, Requirements
+from gpuprobe.packages.tags import tags_of
 from gpuprobe.resolve.builds import chosen_interpreter
 from gpuprobe.resolve.cpu import floor_need, stated_floor
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
@@ -101,7 +103,7 @@ class _Matcher:
             problems += missing_together([*self._library_problems()])
         self._gaps += needs.not_checked
         problems += self._foreign_modules()
-        problems += stored
+        problems += [*self._refusals(problems), *stored]
         cuda = CudaFacts(needs.cuda, opened_from_python=needs.driver_users)
         return Facts(needs.files, problems, self._gaps, needs.cpu, cuda)
 
@@ -214,6 +216,19 @@ class _Matcher:
             if set(tags).isdisjoint(suffixes):
                 path = use.file.removesuffix(".so").rpartition(".")[0] + tags[0]
                 yield ForeignPython(use, (path,), suffixes, python.path, python.assumed)
+
+    def _refusals(self, problems: Sequence[Problem]) -> Iterator[UnfitTag]:
+        """Where the loader refuses the wheel's files for the same cause, that is the finding."""
+        if not (wheel := self._needs.wheel) or not (tags := tags_of(wheel.name)):
+            return
+        target = self._target
+        foreign = any(isinstance(each, ForeignPython) and each.use.required for each in problems)
+        if not (foreign or wheel.python_known):
+            python = chosen_interpreter(target.options, target.caches)
+            yield from refused_by_python(wheel.name, tags, python)
+        lacking = (each for each in problems if isinstance(each, missing_version.MissingVersions))
+        if not any(each.use.required and each.nodes[0].startswith("GLIBC_") for each in lacking):
+            yield from refused_by_host(wheel.name, tags, target.host.machine, target.host.libc)
 
 
 def _importance(use: Use) -> Importance:

@@ -15,6 +15,7 @@ from gpuprobe.checks.loading.copies import Copies
 from gpuprobe.checks.loading.exec_stack import ExecutableStack
 from gpuprobe.checks.loading.missing_library import MissingLibrary
 from gpuprobe.checks.loading.unused import UnusedFailures
+from gpuprobe.checks.loading.wheel_tag import UnfitTag
 from gpuprobe.checks.packages import with_packages
 from gpuprobe.cpu.x86_64 import levels
 from gpuprobe.elf.file import ElfFile
@@ -30,7 +31,7 @@ from gpuprobe.model.options import Options
 from gpuprobe.model.problems import Use
 from gpuprobe.model.requirements import BuildNeeds, Known, LibraryNeed, When
 from gpuprobe.requirements.external_libraries import is_external, library_needs
-from gpuprobe.requirements.python_tags import tagged_modules
+from gpuprobe.requirements.python_tags import tagged_modules, tagged_wheel
 from gpuprobe.resolve.builds import Opened
 from gpuprobe.resolve.cpu import gather_cpu
 from gpuprobe.resolve.gaps import loading_gaps
@@ -59,8 +60,7 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
     cuda = gather_cuda(resolution, complete=True)
     gaps += cuda.not_checked
     first = _main_entry_point(resolution)
-    # Whether a stray file would load depends on the host, and fails nothing.
-    own = [p for p in found if p not in missing and not isinstance(p, UnusedFailures)]
+    own = [p for p in found if p not in missing and not _depends_on_host(p)]
     own, unread = with_packages(resolution, by_cause(resolution, own))
     return BuildNeeds(
         resolution.host.machine if first else None,
@@ -74,7 +74,13 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
         tuple(_stored_findings(resolution, own, cuda)),
         (*gaps, *unread),
         tuple(tagged_modules(resolution)),
+        tagged_wheel(resolution),
     )
+
+
+def _depends_on_host(problem: Problem) -> bool:
+    """Whether a stray file would load, which fails nothing, or pip would take the platform."""
+    return problem.of_host if isinstance(problem, UnfitTag) else isinstance(problem, UnusedFailures)
 
 
 def _stored_findings(

@@ -1,4 +1,4 @@
-"""The ABI tags of a build that names no Python, saved to be checked against one later."""
+"""The tags of a wheel and of extension modules, saved to be held against a target later."""
 
 from __future__ import annotations
 
@@ -9,10 +9,17 @@ from functools import cache
 from gpuprobe.checks.loading.cases import Case, use_of
 from gpuprobe.model.build import Layout
 from gpuprobe.model.importance import Importance
-from gpuprobe.model.requirements import TaggedModules
+from gpuprobe.model.requirements import TaggedModules, Wheel
+from gpuprobe.packages.tags import tags_of
 from gpuprobe.pyimport.finder import is_tagged
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.resolution import Resolution
+
+
+def tagged_wheel(resolution: Resolution) -> Wheel | None:
+    build, name = resolution.build, os.path.basename(resolution.build.path)
+    tagged = build.layout is Layout.WHEEL and tags_of(name)
+    return Wheel(name, build.interpreter is not None) if tagged else None
 
 
 def tagged_modules(resolution: Resolution) -> Iterator[TaggedModules]:

@@ -33,16 +33,20 @@ def judged(path, **options):
 
 @pytest.mark.parametrize("tag", TAGS)
 def test_a_wheel_fails_exactly_where_pip_refuses_it(build, tag):
-    refused = parse_tag(tag).isdisjoint(sys_tags())
+    refused, file = parse_tag(tag).isdisjoint(sys_tags()), wheel(build, tag)
 
-    assert [severity for severity, _ in judged(wheel(build, tag))] == ["error"] * refused
+    assert [severity for severity, _ in judged(file)] == ["error"] * refused
+    assert judged(save(build.root / "open.json", file)) == judged(file)
+    assert judged(save(build.root / "bound.json", file, python=sys.executable)) == judged(file)
 
 
 @pytest.mark.parametrize(("libc", "fits"), [("2.28", 1), ("2.27", 0), ("musl", 0), (None, 1)])
 def test_a_profile_is_judged_by_what_it_states(build, libc, fits):
     file = wheel(build, "py3-none-manylinux_2_28_aarch64")
+    host = profile(build.root, "node", libc=libc)
 
-    assert bool(judged(file, hosts=profile(build.root, "node", libc=libc))) is not bool(fits)
+    assert bool(judged(file, hosts=host)) is not bool(fits)
+    assert judged(save(build.root / "saved.json", file), hosts=host) == judged(file, hosts=host)
 
 
 def test_a_file_that_needs_more_than_the_tag_promises_is_a_warning(build):
@@ -60,7 +64,8 @@ def test_a_module_that_is_refused_for_the_same_cause_is_the_one_finding(build):
     made = shutil.make_archive(build.root / "made", "zip", build.root / "site")
     file = shutil.move(made, build.root / f"pkg-1.0-cp38-cp38-linux_{MACHINE}.whl")
 
-    assert [each.rule for each in gpuprobe.check(file).errors] == ["python-abi"]
+    for path in (file, save(build.root / "saved.json", file)):
+        assert [each.rule for each in gpuprobe.check(path).errors] == ["python-abi"]
 
 
 @pytest.mark.parametrize(("flag", "found"), [("t", [("error", "abi3")]), ("", [])])

@@ -86,9 +86,7 @@ def test_each_sample_has_the_same_findings_on_each_host(twin, tmp_path, fleet):
 
         def on(**options):
             of_build = gpuprobe.check(path, python=sys.executable, **options)
-            # Saved requirements do not keep a wheel's tags, by which pip would refuse it.
-            kept = {each for each in causes(of_build) if each[1::2] != ("wheel-tag", "error")}
-            return kept, set(causes(gpuprobe.check(saved, **options)))
+            return set(causes(of_build)), set(causes(gpuprobe.check(saved, **options)))
 
         for of_build, of_saved in (on(), on(hosts=listed)):
             assert of_saved == of_build

@@ -17,7 +17,7 @@ from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.fixes.actions import Action, Manual, Reinstall, RunCommand
 from gpuprobe.loader.records import MissingVersion, OtherPython, WrongArchitecture
-from gpuprobe.model.build import Distribution, Layout
+from gpuprobe.model.build import Distribution, Interpreter, Layout
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import Libc
 from gpuprobe.model.importance import Importance
@@ -36,6 +36,8 @@ class UnfitTag(NamedTuple):
     message: str
     fix: Action
     symptoms: Symptoms = Symptoms()
+    of_host: bool = False
+    """Another host may take the wheel."""
 
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         found = Diagnostic(Rule.WHEEL_TAG, *self[:4], [self.fix], {"tag": self.tag})
@@ -55,10 +57,11 @@ def judge_tags(diagnosis: Diagnosis) -> Iterator[UnfitTag]:
         return
     # Where the loader refuses the wheel's files for the same cause, that is the finding.
     fatal = [case.failure for case in diagnosis.cases if case.level is Importance.REQUIRED]
+    root = resolution.build.root
     if not any(isinstance(each, OtherPython) for each in fatal):
-        yield from _for_python(resolution, tags)
+        yield from refused_by_python(root, tags, resolution.build.interpreter)
     if not any(isinstance(each, WrongArchitecture) or _lacks_glibc(each) for each in fatal):
-        yield from _for_host(resolution, tags)
+        yield from refused_by_host(root, tags, *_platform(resolution))
     yield from _against_contents(resolution, tags)
 
 
@@ -68,8 +71,19 @@ def _lacks_glibc(failure: object) -> bool:
     )
 
 
-def _for_python(resolution: Resolution, tags: Sequence[Tag]) -> Iterator[UnfitTag]:
-    python = resolution.build.interpreter
+def _platform(resolution: Resolution) -> tuple[str | None, Libc | None]:
+    machine, libc = resolution.host.machine, resolution.host.libc
+    if not resolution.system.described and resolution.processes.interpreter:
+        # pip asks the interpreter, whose C library need not be the system's.
+        linker = resolution.processes.python.search.runtime
+        machine = machine or str(linker.architecture)
+        libc = Libc("musl") if linker.musl else Libc("glibc", linker.glibc)
+    return machine, libc
+
+
+def refused_by_python(
+    file: str, tags: Sequence[Tag], python: Interpreter | None
+) -> Iterator[UnfitTag]:
     if not (python and python.version):
         return
     major, minor = python.version
@@ -79,27 +93,24 @@ def _for_python(resolution: Resolution, tags: Sequence[Tag]) -> Iterator[UnfitTa
         tag = f"{tags[0].interpreter}-{tags[0].abi}"
         running = f"{'free-threaded ' * abi.endswith('t')}Python {major}.{minor}"
         fix = f"take a wheel for {running}; or, if it is meant for another, name that with --python"
-        yield _refused(resolution, tag, f"this is {running}", fix)
+        yield _refused(file, tag, f"this is {running}", fix)
 
 
-def _for_host(resolution: Resolution, tags: Sequence[Tag]) -> Iterator[UnfitTag]:
+def refused_by_host(
+    file: str, tags: Sequence[Tag], machine: str | None, libc: Libc | None
+) -> Iterator[UnfitTag]:
     platforms = sorted({each.platform for each in tags})
-    machine, libc = resolution.host.machine, resolution.host.libc
-    if not resolution.system.described and resolution.processes.interpreter:
-        # pip asks the interpreter, whose C library need not be the system's.
-        linker = resolution.processes.python.search.runtime
-        machine = machine or str(linker.architecture)
-        libc = Libc("musl") if linker.musl else Libc("glibc", linker.glibc)
     if not any(fits_host(each, machine, libc) for each in platforms):
         library = f"{libc.name} {libc.version or ''}".strip() if libc else ""
         host = " with ".join(filter(None, (f"{machine or ''} Linux".strip(), library)))
         fix = f"take a wheel for {host}, or build the package from source there"
-        yield _refused(resolution, ".".join(platforms), f"the host is {host}", fix)
+        refusal = _refused(file, ".".join(platforms), f"the host is {host}", fix)
+        yield refusal._replace(of_host=True)
 
 
-def _refused(resolution: Resolution, tag: str, but: str, fix: str) -> UnfitTag:
+def _refused(file: str, tag: str, but: str, fix: str) -> UnfitTag:
     message = f"pip refuses the wheel: it is tagged {tag}, and {but}"
-    return UnfitTag(Severity.ERROR, resolution.build.root, tag, message, Manual(fix))
+    return UnfitTag(Severity.ERROR, file, tag, message, Manual(fix))
 
 
 def _against_contents(resolution: Resolution, tags: Sequence[Tag]) -> Iterator[UnfitTag]:
