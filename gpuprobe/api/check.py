@@ -88,7 +88,7 @@ class CheckRun:
     ) -> None:
         """The hosts and the files that an `earlier` run has read are not read again."""
         self._started = time.perf_counter()
-        validate(options)
+        validate(options, paths)
         self.options, self._given, self.tell = options, paths, progress or (lambda _: None)
         self.hosts: tuple[Host, ...] = earlier.hosts if earlier else hosts_for(options, paths)
         self.caches: Caches = (

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from enum import Enum, auto
 from typing import NamedTuple
 
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.local import LOCAL
+from gpuprobe.model.errors import InputError
 
 REGISTRY = "docker://"
 _COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ\0", b"BZh")
@@ -38,6 +40,7 @@ class Source(NamedTuple):
 def source_of(given: str) -> Source | None:
     """`PATH:TAG` names one image of several, unless a file has that whole name."""
     if given.startswith(REGISTRY):
+        refuse_password(given)
         return Source(Form.REGISTRY, given.removeprefix(REGISTRY))
     if LOCAL.lexists(given):
         return (form := _form_of(given)) and Source(form, given)
@@ -45,6 +48,12 @@ def source_of(given: str) -> Source | None:
         if at and (form := _form_of(given[:at])) in (Form.LAYOUT, Form.ARCHIVE):
             return form and Source(form, given[:at], given[at + 1 :])
     return None
+
+
+def refuse_password(given: str) -> None:
+    """A path is repeated in every report and message."""
+    if given.startswith(REGISTRY) and re.search(r"@(?!sha\d+:\w*$)", given):
+        raise InputError(f"{REGISTRY} takes only a digest after @; for a password, `docker login`")
 
 
 def is_layout(fs: FileSystem, folder: str = "") -> bool:

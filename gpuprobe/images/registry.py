@@ -3,33 +3,33 @@
 from __future__ import annotations
 
 import logging
-import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from gpuprobe.fs.local import LOCAL
 from gpuprobe.fs.scratch import BLOCK, Reader
 from gpuprobe.images.config import field, items, parse
-from gpuprobe.images.stores import Part, digest_in, naming
+from gpuprobe.images.logins import HUB, HUB_NAMES, Login, saved_login
+from gpuprobe.images.stores import Part, digest_in
 from gpuprobe.model.errors import GpuprobeError, InputError
 
 SECONDS = 30
 """For a connection, and for each read."""
 
-_HUB = "registry-1.docker.io"
-_HUB_NAMES = ("https://index.docker.io/v1/", "docker.io", "index.docker.io", _HUB)
 # Registries whose own token service has another host name.
-_TOKEN_HOSTS = {_HUB: "auth.docker.io", "registry.gitlab.com": "gitlab.com"}
+_TOKEN_HOSTS = {HUB: "auth.docker.io", "registry.gitlab.com": "gitlab.com"}
 _REFERENCE = re.compile(
     r"(?:(localhost|[\w.-]+:\d{1,5}|[\w-]+\.[\w.-]+|\[[\da-f:]+\](?::\d{1,5})?)/)?"
     r"([a-z\d][a-z\d_.-]*(?:/[a-z\d][a-z\d_.-]*)*)(?::(\w[\w.-]*))?(?:@(\w+:\w+))?",
     re.ASCII,
 )
 _LOOPBACK = re.compile(r"localhost|127(?:\.\d+){3}|::1")
+_NO_PROXY = {"no_proxy": "localhost,127.0.0.0/8,::1"}
+# URL parsers differ on the host of anything else.
+_PLAIN_URL = re.compile(r"https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?(?:[/?]|\Z)", re.ASCII)
+_COPY = "copy the image with skopeo, and give the copy"
 _MANIFESTS = (
     "application/vnd.oci.image.index.v1+json",
     "application/vnd.oci.image.manifest.v1+json",
@@ -48,15 +48,19 @@ class Registry:
         try:
             import oras.provider
         except ImportError:
-            raise InputError("docker:// needs oras: pip install 'gpuprobe[registry]'") from None
-        self._local = bool(_LOOPBACK.fullmatch(urlsplit(f"//{self._host}").hostname or ""))
+            raise InputError("needs oras: install gpuprobe's extra `registry`") from None
+        self._local = _is_local(self._host)
         self._scheme = "https"
         self._client = oras.provider.Registry(self._host)
         self._session = session = self._client.session
-        session.request = partial(session.request, timeout=SECONDS)
+        # A proxy would see the credentials of a registry that has no TLS.
+        request, direct = session.request, _NO_PROXY if self._local else {}
+        session.request = lambda *words, **more: request(
+            *words, **more, timeout=SECONDS, proxies=dict(direct)
+        )
         session.auth = lambda request: request  # Or ~/.netrc would take the token's place.
         self._headers: dict[str, str] = {}
-        self._login: str | None = None
+        self._login: Login | None = None
         self._withheld = ""
         self._open = ExitStack()
 
@@ -113,44 +117,33 @@ class Registry:
     def _authorise(self, refused: Any) -> bool:
         from oras.auth.utils import parse_auth_header
 
-        challenge, auth = refused.headers.get("WWW-Authenticate", ""), self._client.auth
-        self._login = self._login or self._saved_login()
+        challenge = refused.headers.get("WWW-Authenticate", "")
+        self._login = login = self._login or saved_login(self._host, self._repository)
         if challenge.lower().startswith("basic"):
-            self._headers = {"Authorization": f"Basic {self._login}"} if self._login else {}
-            return bool(self._login)
-        header = parse_auth_header(challenge)
-        realm = urlsplit(header.realm or "")
-        # The registry chooses where the token comes from, and so must not be able to aim at will.
-        local = bool(_LOOPBACK.fullmatch(realm.hostname or ""))
-        literal = re.fullmatch(r"[\d.]+|.*:.*", realm.hostname or "") and realm.netloc != self._host
-        if not (local if self._local else realm.scheme == "https" and not local and not literal):
-            return False
-        own = urlsplit(f"//{self._host}").hostname
-        if self._login and realm.hostname in (own, _TOKEN_HOSTS.get(self._host)):
-            auth._basic_auth = self._login
-            token = auth.request_token(header)
+            scheme, secret = "Basic", login and login.basic
         else:
-            self._withheld = realm.hostname or "" if self._login else ""
-            token = auth.request_anonymous_token(header)
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return bool(token)
+            scheme, secret = "Bearer", self._token(parse_auth_header(challenge))
+        self._headers = {"Authorization": f"{scheme} {secret}"} if secret else {}
+        return bool(secret)
 
-    def _saved_login(self) -> str | None:
-        """As the base64 of `user:password`. A namespace's comes before its host's."""
-        auth, parts = self._client.auth, self._repository.split("/")
-        hosts = _HUB_NAMES if self._host == _HUB else (self._host, f"https://{self._host}")
-        spaces = [
-            "/".join((hosts[self._host == _HUB], *parts[:n])) for n in range(len(parts), 0, -1)
-        ]
-        for path in _credential_files():
-            if data := LOCAL.read_bytes(path):
-                with naming(f"needs the credentials in {path}, which"):
-                    auth._auth_config = config = parse(data)
-                    saved = field(config, "auths", dict)
-                names = (*(each for each in spaces if each in saved), *hosts)
-                if any(map(auth._load_auth, names)):
-                    return str(auth._basic_auth)
-        return None
+    def _token(self, challenge: Any) -> Any:
+        """None where it is refused."""
+        auth, login, realm = self._client.auth, self._login, challenge.realm or ""
+        if not may_ask(self._host, realm):
+            raise InputError(
+                f"was refused: {self._host} names a token service that is not safe to ask; {_COPY}"
+            )
+        if not (login and is_own(self._host, realm)):
+            self._withheld = urlsplit(realm).hostname or "" if login else ""
+            return auth.request_anonymous_token(challenge)
+        if login.basic:
+            auth._basic_auth = login.basic
+            return auth.request_token(challenge)
+        # distribution's spec/auth/oauth.md. A redirect would carry the form along.
+        form = {"grant_type": "refresh_token", "refresh_token": login.refresh_token}
+        form |= {"client_id": "gpuprobe", "service": challenge.service, "scope": challenge.scope}
+        answer = self._session.post(realm, form, allow_redirects=False)
+        return answer.json().get("access_token") if answer.status_code == 200 else None
 
     def _refusal(self, response: Any, top: bool) -> str:
         """A registry's own words might repeat a credential, so only its error code is given."""
@@ -169,7 +162,7 @@ class Registry:
         if self._withheld:
             return (
                 f"was refused: {answer}, and wants the credentials sent to another host, "
-                f"{self._withheld[:100]}; copy the image with skopeo, and give the copy"
+                f"{self._withheld[:100]}; {_COPY}"
             )
         how = "the saved credentials do not give access" if self._login else "log in to it first"
         return f"was refused: {answer}; there is no such image, or {how}"
@@ -200,19 +193,35 @@ def split_reference(reference: str) -> tuple[str, str, Part]:
     if not (found := _REFERENCE.fullmatch(reference)):
         raise InputError("is not a reference, such as docker://nvcr.io/nvidia/pytorch:25.01-py3")
     host, repository, tag, digest = found.groups()
-    if host is None or host in _HUB_NAMES:
-        host, repository = _HUB, repository if "/" in repository else f"library/{repository}"
+    try:
+        _host_name(host or "")
+    except ValueError:
+        raise InputError(f"has {host[:100]} for an IPv6 address") from None
+    if host is None or host in HUB_NAMES:
+        host, repository = HUB, repository if "/" in repository else f"library/{repository}"
     top = Part(digest_in(digest)) if digest else Part("", path=f"{repository}:{tag or 'latest'}")
     return host, repository, top
 
 
-def _credential_files() -> Iterator[str]:
-    """In the order of containers-auth.json(5)."""
-    variables, home = os.environ, os.path.expanduser("~")
-    yield from filter(None, [variables.get("REGISTRY_AUTH_FILE")])
-    for folder in (
-        variables.get("XDG_RUNTIME_DIR"),
-        variables.get("XDG_CONFIG_HOME", f"{home}/.config"),
-    ):
-        yield from [f"{folder}/containers/auth.json"] if folder else []
-    yield f"{variables.get('DOCKER_CONFIG') or f'{home}/.docker'}/config.json"
+def may_ask(host: str, realm: str) -> bool:
+    """The registry chooses where its token comes from, and so must not be able to aim at will."""
+    if not _PLAIN_URL.match(realm):
+        return False
+    url = urlsplit(realm)
+    if _is_local(host) or _is_local(url.netloc):
+        return _is_local(host) and _is_local(url.netloc)
+    literal = re.fullmatch(r"[\d.]+|.*:.*", url.hostname or "")
+    return url.scheme == "https" and (is_own(host, realm) or not literal)
+
+
+def is_own(host: str, realm: str) -> bool:
+    """Whether a token service is the registry's, and may have its credentials."""
+    return urlsplit(realm).hostname in (_host_name(host), _TOKEN_HOSTS.get(host))
+
+
+def _host_name(host: str) -> str:
+    return urlsplit(f"//{host}").hostname or ""
+
+
+def _is_local(host: str) -> bool:
+    return bool(_LOOPBACK.fullmatch(_host_name(host)))

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from gpuprobe.host.roots import with_settings
+from gpuprobe.images.forms import refuse_password
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.options import Options
 from gpuprobe.resolve import cpu
 from gpuprobe.resolve.gpu import facts as cuda
 
 
-def validate(options: Options) -> None:
+def validate(options: Options, paths: Iterable[str] = ()) -> None:
     """Raises `InputError`."""
+    for path in paths:
+        refuse_password(path)
     cpu.stated_floor(options)
     cuda.validate_options(options)
     if options.platform is not None:
