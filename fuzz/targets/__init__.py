@@ -19,6 +19,9 @@ NAMES = (
     "metadata",
     "sources",
     "documents",
+    "layers",
+    "images",
+    "squashfs",
 )
 
 

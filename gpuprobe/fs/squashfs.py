@@ -22,7 +22,7 @@ from gpuprobe.model import limits
 from gpuprobe.model.errors import InputError, LimitError
 
 _DATA = b"#\n# START OF DATA - DO NOT MODIFY\n#\n"
-_NAME = rb"(?:[^\\ ]|\\.)++"
+_NAME = rb"(?:[^\\ \0]|\\[^\0])++"
 _ENTRY = re.compile(
     rb"(%b) (?:L (.+?)|x [^\n]*|([DRSCBI]) -?\d+ ([0-7]{1,6}) \d+ \d+ ?([^\n]*))\n" % _NAME, re.S
 )
@@ -45,7 +45,7 @@ def read_squashfs(path: str, offset: int, scratch: Scratch) -> LayerFS:
     ):
         assert child.stdout
         try:
-            stream, fs = Spooled(child.stdout.read, scratch), LayerFS()
+            stream = Spooled(child.stdout.read, scratch)
             members = listed(stream)
             scratch.allow(sum(each.size for each in members or ()))
             stream.finish()
@@ -59,8 +59,13 @@ def read_squashfs(path: str, offset: int, scratch: Scratch) -> LayerFS:
                 raise InputError(_NEEDED)
             why = "; ".join(said[:2])[:300] or "unsquashfs failed"
             raise InputError(f"its squashfs is cut short or damaged ({why})")
+    return mounted(members, stream)
+
+
+def mounted(members: list[Member], stream: Blob) -> LayerFS:
     if any(each.offset + each.size > stream.size for each in members if each.size):
         raise InputError("its squashfs is cut short")
+    fs = LayerFS()
     fs.add(members, stream, whiteouts=False)
     return fs
 

@@ -69,8 +69,18 @@ def ensure_writable(path: str) -> None:
         raise InputError(f"{path}: cannot write it: the folder {folder} does not exist")
     if os.path.isfile(path):
         with contextlib.suppress(OSError), open(path, "rb") as file:
-            if file.read(4) in (b"\x7fELF", b"PK\3\4"):
+            head = file.read(262)
+            if head[:4] in (b"\x7fELF", b"PK\3\4"):
                 raise InputError(f"{path}: will not replace a library, a program or a wheel")
+            if _is_archive(head):
+                raise InputError(f"{path}: will not replace an image or an archive")
+
+
+def _is_archive(head: bytes) -> bool:
+    from gpuprobe.fs.scratch import compression_of
+
+    marks = (head[257:] == b"ustar", head[:4] == b"hsqs", head[32:41] == b"SIF_MAGIC")
+    return any(marks) or bool(compression_of(head))
 
 
 def write_atomically(path: str, text: str) -> None:

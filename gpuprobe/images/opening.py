@@ -62,11 +62,14 @@ class _Opening:
 
     def _archive(self, path: str) -> LayerFS | None:
         file, fs = LOCAL.open(path), LayerFS()
-        if not compression_of(file.read(0, 8)):
+        if not (compression := compression_of(file.read(0, 8))):
             add_in_place(fs, file, layer=False)
             return fs
         stream = Spooled(decompressed(reader(file)), self._scratch)
-        if not tar.is_tar(stream.read(0, tar.BLOCK)):
+        # zstandard gives nothing of a torn block, and no error.
+        if not (head := stream.read(0, tar.BLOCK)) and compression == "zstd":
+            raise InputError("is cut short, or empty")
+        if not tar.is_tar(head):
             return None
         add_in_place(fs, stream, layer=False)
         stream.finish()
