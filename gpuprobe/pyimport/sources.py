@@ -56,6 +56,7 @@ class Sources:
         self._dotted: dict[tuple[str, tuple[str, ...]], list[str]] = {}
         self._outlines: dict[str, Outline] = {}
         self._unread: dict[str, str] = {}
+        self._caveats: dict[tuple[str, str], tuple[Caveat, ...]] = {}
         self._read_before: set[str] = set()
 
     def read_caveats(self, path: str) -> tuple[Caveat, ...]:
@@ -66,9 +67,12 @@ class Sources:
 
     def search_caveats(self, site: str, package: str) -> tuple[Caveat, ...]:
         """What a text search of a package, such as `naming` or `importing`, cannot see."""
-        paths = self.contents(site, package).sources
-        doubtful = (p for p in paths if p in self._unread or p not in self._read_before)
-        return tuple(c for p in doubtful if not is_test(p, site) for c in self.read_caveats(p))
+        if (site, package) not in self._caveats:
+            paths = self.contents(site, package).sources
+            doubtful = (p for p in paths if p in self._unread or p not in self._read_before)
+            found = (c for p in doubtful if not is_test(p, site) for c in self.read_caveats(p))
+            self._caveats[site, package] = tuple(found)
+        return self._caveats[site, package]
 
     def outline(self, path: str) -> Outline:
         from gpuprobe.pyimport.outline import Outline

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
@@ -57,6 +57,8 @@ class ImportTracer:
         self._importers: dict[tuple[str, ...], Importer] = {}
         self._forks: dict[tuple[tuple[str, ...], str, str], Importer] = {}
         self._answers: dict[Attempt, Answer] = {}
+        self._naming: dict[Hashable, dict[str, list[str]]] = {}
+        """For each file name, the sources that may load it, under each folder that holds them."""
 
     def root_of(self, entry: EntryPoint) -> str:
         """What a user imports first: the outermost package on the way that is not a namespace."""
@@ -384,12 +386,15 @@ class ImportTracer:
         """The modules that may load it, nearest first, and last an extension module itself."""
         assert entry.site and entry.package
         extension = entry.kind is EntryKind.EXTENSION
-        find = self._sources.importing if extension else self._sources.naming
-        paths = find(entry.site, entry.package, entry.path)
-        if not (paths or extension):
-            paths = self._sources.composing(entry.site, entry.package, entry.path)
-        paths.sort(key=lambda path: -len(os.path.commonpath([path, entry.path])))
-        paths = [*paths[:_MOST_IMPORTERS], *([entry.path] if extension else [])]
+        key = (entry.site, entry.package, os.path.basename(entry.path), extension)
+        if key not in self._naming:
+            find = self._sources.importing if extension else self._sources.naming
+            paths = find(entry.site, entry.package, entry.path)
+            if not (paths or extension):
+                paths = self._sources.composing(entry.site, entry.package, entry.path)
+            self._naming[key] = _by_folder(paths)
+        near = (p for top in _folders_of(entry.path) for p in self._naming[key].get(top, ()))
+        paths = [*_first_distinct(near, _MOST_IMPORTERS), *([entry.path] if extension else [])]
         return [module_name(path, entry.site) for path in paths]
 
     def _attempts_at(self, entry: EntryPoint, trace: Trace) -> list[Attempt]:
@@ -422,6 +427,29 @@ class ImportTracer:
 
     def _identity(self, path: str) -> Hashable:
         return (self._processes.system.open(path) if "/" in path else None) or path
+
+
+def _folders_of(path: str) -> Iterator[str]:
+    """From its own folder up to the root, which is ""."""
+    while path:
+        yield (path := path.rpartition("/")[0])
+
+
+def _by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
+    under: dict[str, list[str]] = {}
+    for path in paths:
+        for folder in _folders_of(path):
+            under.setdefault(folder, []).append(path)
+    return under
+
+
+def _first_distinct(paths: Iterable[str], most: int) -> list[str]:
+    found: dict[str, None] = {}
+    for path in paths:
+        found[path] = None
+        if len(found) == most:
+            break
+    return list(found)
 
 
 def _breaks_abi(load: Load) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gpuprobe.loader.verdict import is_refused
@@ -21,7 +21,6 @@ class Importances:
     def __init__(self, processes: Processes) -> None:
         self._processes = processes
         self._sources = processes.caches.sources
-        self._search_caveats = cache(self._sources.search_caveats)
         self._traced: dict[EntryPoint, Answer] = {}
 
     @cached_property
@@ -57,7 +56,7 @@ class Importances:
         assert entry.site and entry.package
         named = self._sources.is_named(entry.site, entry.package, entry.path)
         level = Importance.OPTIONAL if named else Importance.UNUSED
-        return Answer(level, caveats=self._search_caveats(entry.site, entry.package))
+        return Answer(level, caveats=self._sources.search_caveats(entry.site, entry.package))
 
     def of(self, entry: EntryPoint) -> Answer:
         bound = self.at_least(entry)

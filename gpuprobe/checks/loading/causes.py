@@ -39,8 +39,13 @@ def missing_together(problems: list[Problem]) -> list[Problem]:
     """Libraries that are alternatives, or that are installed as one."""
     missing = [each for each in problems if isinstance(each, MissingLibrary) and not each.use.spare]
 
+    lacks: dict[str, set[str]] = {}
+    for problem in missing:
+        for file in problem.use.files:
+            lacks.setdefault(file, set()).update(problem.names)
+
     def cause(problem: MissingLibrary) -> Hashable:
-        if problem.variants and _are_alternatives(problem.variants, missing):
+        if problem.variants and _are_alternatives([lacks.get(f, set()) for f in problem.variants]):
             return problem.variants
         if problem.framework:
             return problem.use.origin, problem.framework
@@ -58,10 +63,10 @@ def missing_together(problems: list[Problem]) -> list[Problem]:
     return _with(merged, problems)
 
 
-def _are_alternatives(variants: tuple[str, ...], missing: list[MissingLibrary]) -> bool:
+def _are_alternatives(lacks: list[set[str]]) -> bool:
     """Files that are merely numbered alike are no variants: these each miss another release."""
-    lacks = [{n for p in missing if file in p.use.files for n in p.names} for file in variants]
-    own = [names - set.intersection(*lacks) for names in lacks]
+    common = set.intersection(*lacks)
+    own = [names - common for names in lacks]
     return bool(set.intersection(*({stem(each) for each in names} for names in own)))
 
 
