@@ -12,7 +12,7 @@ from gpuprobe.api.commands import with_installers, with_other_builds
 from gpuprobe.api.paths import for_user
 from gpuprobe.checks.cpu import judge_cpu
 from gpuprobe.checks.diagnostic import Diagnostic, outcomes
-from gpuprobe.checks.facts import Facts, gather
+from gpuprobe.checks.facts import Facts, Gatherer
 from gpuprobe.host.select import hosts_for
 from gpuprobe.inventory.inputs import is_list
 from gpuprobe.inventory.inputs import is_saved as is_saved
@@ -25,7 +25,7 @@ from gpuprobe.policy.apply import Policy
 from gpuprobe.resolve.builds import Opened, imported_build, open_build, target_caches
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.cpu import cpu_summary
-from gpuprobe.resolve.resolution import Resolution, resolve
+from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.resolve.target import Target
 from gpuprobe.resolve.validation import validate
 
@@ -171,7 +171,7 @@ class CheckRun:
 
     def _check(self, opened: Opened, builds: ListedBuilds | None = None) -> None:
         """Of a list of requirements, each kind of host has its own among `builds`."""
-        judged = []
+        judged, gatherer = [], Gatherer()
         files, summary = 0, ""
         for host in self._alike:
             opened = builds.opened(host) if builds else opened
@@ -180,7 +180,7 @@ class CheckRun:
             count = 0
             for part in opened.parts():
                 target = self.target(part.target(host, self.options))
-                found, its_files, its_summary = self._judge(part, target)
+                found, its_files, its_summary = self._judge(part, target, gatherer)
                 found = builds.adapted(found, host) if builds else found
                 results += self._for_user(found, host, target, part)
                 count, summary = count + its_files, summary or its_summary
@@ -197,16 +197,17 @@ class CheckRun:
         self._record(CheckedPath(opened.build.path, opened.folders, files, summary), judged)
 
     def _judge(
-        self, opened: Opened, target: Target
+        self, opened: Opened, target: Target, gatherer: Gatherer
     ) -> tuple[Iterable[Diagnostic | Outcome], int, str]:
         """One build's results, the number of its files that were judged, and its summary."""
-        host, options, resolution = target.host, target.options, resolve(opened.build, target)
+        host, options = target.host, target.options
+        resolution = gatherer.resolve(opened.build, target)
         if opened.background:
             from gpuprobe.api.images import judge_background
 
             return judge_background(resolution), len(opened.build.files), ""
         self.resolved(resolution)
-        facts = gather(resolution)
+        facts = gatherer.gather(resolution)
         found = with_other_builds(judge(facts, host, options), resolution, self.hosts, self.online)
         parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
         return found, facts.files, "; ".join(filter(None, parts))

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.loading import diagnose
 from gpuprobe.checks.packages import with_packages
 from gpuprobe.checks.registry import Stage, run
-from gpuprobe.model.build import Layout
+from gpuprobe.model.build import Inventory, Layout
 from gpuprobe.model.cpu import CpuFacts
 from gpuprobe.model.finding import NotChecked
+from gpuprobe.model.host import Host
 from gpuprobe.resolve.cpu import gather_cpu
 from gpuprobe.resolve.gaps import loading_gaps
 from gpuprobe.resolve.gpu.facts import concerns_gpus, gather_cuda
-from gpuprobe.resolve.resolution import Resolution
+from gpuprobe.resolve.processes import Processes
+from gpuprobe.resolve.resolution import Resolution, resolve
+from gpuprobe.resolve.target import Target, as_loader_sees, without_driver_version
 
 if TYPE_CHECKING:
     from gpuprobe.checks.loading.cases import Problem
@@ -30,19 +35,50 @@ class Facts(NamedTuple):
     cuda: CudaFacts | None
 
 
-def gather(resolution: Resolution) -> Facts:
-    wheel = resolution.build.layout is Layout.WHEEL
-    problems, gaps = drop_uninstalled(resolution, diagnose(resolution), wheel)
-    for each in run(Stage.TOOLCHAIN, resolution) if resolution.host.gpus else ():
-        (gaps if isinstance(each, NotChecked) else problems).append(each)
-    problems, unread = with_packages(resolution, by_cause(resolution, problems))
-    return Facts(
-        count_files(resolution),
-        problems,
-        [*gaps, *unread, *loading_gaps(resolution)],
-        gather_cpu(resolution),
-        gather_cuda(resolution) if concerns_gpus(resolution) else None,
-    )
+class Gatherer:
+    """Resolves and examines builds on any number of hosts, under one set of options.
+
+    Each step is shown no more of a host than it needs, and is made once for those that look alike.
+    """
+
+    def __init__(self) -> None:
+        self._resolved: dict[Hashable, Resolution] = {}
+        self._diagnosed: dict[Processes, tuple[list[Problem], list[NotChecked]]] = {}
+        self._facts: dict[tuple[Processes, Host], tuple[Facts, bool]] = {}
+
+    def resolve(self, build: Inventory, target: Target) -> Resolution:
+        seen = as_loader_sees(target.host)
+        key = (id(build), target.caches, seen)  # The resolution keeps its build alive.
+        if key not in self._resolved:
+            self._resolved[key] = resolve(build, target.with_host(seen))
+        return _on(self._resolved[key], target.host)
+
+    def gather(self, resolution: Resolution) -> Facts:
+        host = without_driver_version(resolution.host)
+        if (key := (resolution.processes, host)) not in self._facts:
+            self._facts[key] = self._without_gpus(_on(resolution, host)), concerns_gpus(resolution)
+        facts, for_gpus = self._facts[key]
+        return facts._replace(cuda=gather_cuda(resolution)) if for_gpus else facts
+
+    def _without_gpus(self, resolution: Resolution) -> Facts:
+        if resolution.processes not in self._diagnosed:
+            loaded = _on(resolution, as_loader_sees(resolution.host))
+            wheel = resolution.build.layout is Layout.WHEEL
+            self._diagnosed[loaded.processes] = drop_uninstalled(loaded, diagnose(loaded), wheel)
+        loading, skipped = self._diagnosed[resolution.processes]
+        problems, gaps = list(loading), list(skipped)
+        for each in run(Stage.TOOLCHAIN, resolution) if resolution.host.gpus else ():
+            (gaps if isinstance(each, NotChecked) else problems).append(each)
+        problems, unread = with_packages(resolution, by_cause(resolution, problems))
+        gaps += (*unread, *loading_gaps(resolution))
+        return Facts(count_files(resolution), problems, gaps, gather_cpu(resolution), None)
+
+
+def _on(resolution: Resolution, host: Host) -> Resolution:
+    """For a host that the loader cannot tell from the resolution's own."""
+    moved = replace(resolution, host=host, target=resolution.target.with_host(host))
+    vars(moved)["files"] = resolution.files
+    return moved
 
 
 def drop_uninstalled(

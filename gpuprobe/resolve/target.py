@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from gpuprobe.gpu.nvidia.driver_names import is_driver_library, is_driver_symbol
 from gpuprobe.loader.system import DriverNames, System, is_system_path
 from gpuprobe.model.build import Inventory
@@ -10,6 +12,19 @@ from gpuprobe.model.options import Options
 from gpuprobe.resolve.caches import Caches
 
 _DRIVER_NAMES = DriverNames(is_driver_library, is_driver_symbol)
+
+
+def without_driver_version(host: Host) -> Host:
+    """The host as all see it but the rules of GPUs. Nodes of a fleet often differ in no more."""
+    if host.driver is None:
+        return host
+    driver = replace(host.driver, version=None, kernel_version=None, cuda=None)
+    return replace(host, driver=driver)
+
+
+def as_loader_sees(host: Host) -> Host:
+    """Hosts that are equal in this share their link maps."""
+    return replace(without_driver_version(host), gpus=None, compilers=None)
 
 
 class Target:
@@ -24,7 +39,7 @@ class Target:
 
     def system(self, build: Inventory | None = None) -> System:
         """What the loader sees, with the build in place."""
-        caches, host = self.caches, self.host
+        caches, host = self.caches, as_loader_sees(self.host)
         sites = [each for each in build.sites if not _of_system(each, build)] if build else []
         own = (*build.outputs, *sites) if build else ()
         # Only a profile or a mount has to tell the build's folders from the host's.

@@ -8,6 +8,7 @@ from collections import Counter
 
 import gpuprobe
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.loader.process import Process
 from tests.support.command import gpuprobe as command
 from tests.support.emulator import emulate
 from tests.support.findings import errors
@@ -31,6 +32,18 @@ def test_each_file_is_read_once_for_all_hosts_and_paths(build, tmp_path, monkeyp
     assert {count for path, count in reads.items() if str(tmp_path) in path} == {1}
     assert report.hosts == ("z", "y", "x")
     assert [each.host for each in report.errors] == ["z", "x"] * 3
+
+
+def test_hosts_that_load_alike_share_their_link_maps(build, tmp_path, monkeypatch):
+    library = build.library("libplain.so")
+    hosts = [profile(tmp_path, f"n{n}", driver=f"580.{n}", gpus=[f"sm_8{n}"]) for n in (0, 6, 9)]
+    opened, open_ = [], Process.open
+    monkeypatch.setattr(Process, "open", lambda p, n, **k: opened.append(n) or open_(p, n, **k))
+
+    gpuprobe.check(library, hosts=hosts)
+    assert opened == [str(library)]
+    gpuprobe.check(library, hosts=[*hosts, profile(tmp_path, "old", driver="580.0", libc="2.17")])
+    assert opened == [str(library)] * 3
 
 
 def test_what_is_not_checked_names_its_hosts(build, tmp_path):
