@@ -139,6 +139,17 @@ def test_a_method_is_traced_whatever_qualifies_it(build, needed, defined):
     assert finding.details["near_misses"][0]["defined"] == f"S::f(long) {defined}"
 
 
+def test_ignore_accepts_the_released_subject_where_another_symbol_is_now_first(build):
+    source = "struct S { void b(long) &; }; void S::b(long) & {}"
+    library = build.library("libs.so", source, cxx=True)
+    source = "struct S { void a() &; void b(int) &; }; auto one = &S::a; auto two = &S::b;"
+    build.extension("top", source, needs=[library], runpath="$ORIGIN", cxx=True)
+
+    assert the_error(build, "undefined symbol").subject == "_ZNR1S1bEi"
+    assert check(build.root, ignore=["undefined-symbol:_ZNR1S1aEv"]).verdict == "pass"
+    assert check(build.root, ignore=["undefined-symbol:_ZNR1S1cEv"]).verdict == "fail"
+
+
 def test_variants_of_which_none_loads(build):
     causes.no_variant(build)
     finding = the_error(build, "no variant loads")

@@ -36,6 +36,12 @@ def differ_in_string_abi(first: bytes, second: bytes, demangle: Demangler) -> bo
     return differ and _neutral(demangle(first)) == _neutral(demangle(second))
 
 
+def is_plain(name: bytes) -> bool:
+    """It is no special or local name, and has no qualifier but const."""
+    start = _START.match(name)
+    return start is None or start[0] in (b"_Z", b"_ZN", b"_ZNK")
+
+
 def has(exports: Sequence[bytes], name: bytes) -> bool:
     return next(_starting(name, exports), None) == name
 

@@ -104,7 +104,7 @@ class UndefinedSymbols(NamedTuple):
             message += "; it is bound lazily, so only calling it fails"
             binding = ", with lazy binding: it loads, and fails at the first call"
         mangled = [os.fsdecode(name) for name, _ in self.symbols]
-        return diagnostic_of(
+        found = diagnostic_of(
             self,
             Rule.UNDEFINED_SYMBOL,
             self._severity(),
@@ -126,7 +126,12 @@ class UndefinedSymbols(NamedTuple):
                 for a, b in self.near_misses
             ],
             working_copy=library_details(self.working),
-        )._replace(replaces=[each.diagnostic(require_gpu) for each in self.parts])
+        )
+        replaces = [each.diagnostic(require_gpu) for each in self.parts]
+        # An `ignore` from the first release, which put no such name first, names another symbol.
+        if not replaces and len(mangled) > 1 and not mangling.is_plain(self.symbols[0][0]):
+            replaces = [found]
+        return found._replace(replaces=replaces)
 
     def _severity(self) -> Severity:
         """An ABI break is an error even in an optional module."""
