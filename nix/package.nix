@@ -47,6 +47,7 @@ python3Packages.buildPythonApplication {
       archspec
       capstone
       cxxfilt
+      msgpack
       nvidia-ml-py
       packaging
       psutil

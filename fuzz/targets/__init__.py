@@ -14,6 +14,7 @@ NAMES = (
     "elf",
     "loader_cache",
     "fat_binary",
+    "amd_kernels",
     "unwind",
     "instructions",
     "metadata",

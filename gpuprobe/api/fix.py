@@ -115,7 +115,8 @@ class _Attempt(CheckRun):
         faults = (
             Fault(f, self._repairs.get(_key(f), ())) for f in failing if _key(f) not in self._moot
         )
-        return Trial(tuple(faults), frozenset(self._loads[True]), frozenset(self._loads[False]))
+        loading, refused = frozenset(self._loads[True]), frozenset(self._loads[False])
+        return Trial(tuple(faults), loading, refused, report.hosts)
 
     def view(self, caches: Caches) -> Caches:
         if not self._applied:

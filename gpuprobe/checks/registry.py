@@ -43,7 +43,11 @@ class Stage(StrEnum):
     DRIVER = "judge_driver"
     """What the build needs of a driver, and the host."""
     KERNELS = "judge_kernels"
-    """The build's GPU code, and the host."""
+    """The build's code for NVIDIA's GPUs, and the host."""
+    AMD_DEVICES = "judge_amd_devices"
+    """The host's device files, for a build that would run on AMD's GPUs."""
+    AMD_KERNELS = "judge_amd_kernels"
+    """The build's code for AMD's GPUs, and the host."""
     MIXES = "judge_mixes"
     """Toolkits that meet in a process or a closure."""
     COMPONENTS = "judge_components"
@@ -103,8 +107,15 @@ RULES = (
     RuleSpec(Rule.CPU_LEVEL, "cpu", (Stage.CPU,), Column.CPU),
     RuleSpec(Rule.UNEXPECTED_BUILD, "gpu", (Stage.EXPECTATION,)),
     RuleSpec(Rule.STUB_DRIVER, "gpu", (Stage.DRIVER_SEARCHES, Stage.MACHINE), Column.DRIVER),
-    RuleSpec(Rule.DRIVER_UNREACHABLE, "gpu", (Stage.DRIVER_SEARCHES, Stage.MACHINE), Column.DRIVER),
-    RuleSpec(Rule.DRIVER_MISSING, "gpu", (Stage.DRIVER, Stage.MACHINE), Column.DRIVER),
+    RuleSpec(
+        Rule.DRIVER_UNREACHABLE,
+        "gpu",
+        (Stage.DRIVER_SEARCHES, Stage.AMD_DEVICES, Stage.MACHINE),
+        Column.DRIVER,
+    ),
+    RuleSpec(
+        Rule.DRIVER_MISSING, "gpu", (Stage.DRIVER, Stage.AMD_DEVICES, Stage.MACHINE), Column.DRIVER
+    ),
     RuleSpec(
         Rule.DRIVER_MISMATCH,
         "gpu",
@@ -112,7 +123,9 @@ RULES = (
         Column.DRIVER,
     ),
     RuleSpec(Rule.DRIVER_TOO_OLD, "gpu", (Stage.DRIVER,), Column.DRIVER),
-    RuleSpec(Rule.GPU_UNSUPPORTED, "gpu", (Stage.KERNELS,), Column.GPU),
+    RuleSpec(
+        Rule.GPU_UNSUPPORTED, "gpu", (Stage.KERNELS, Stage.AMD_KERNELS, Stage.MACHINE), Column.GPU
+    ),
     RuleSpec(Rule.PTX_TOO_NEW, "gpu", (Stage.KERNELS,), Column.GPU),
     RuleSpec(Rule.CUDA_MIX, "gpu", (Stage.MIXES,)),
     RuleSpec(Rule.CUDA_ROCM_MIX, "gpu", (Stage.MIXES,)),

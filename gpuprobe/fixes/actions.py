@@ -299,6 +299,8 @@ class SetEnv(Action):
     """The target has a value already."""
     exported: bool = True
     """False where it would harm the shell's other programs."""
+    risk: str = ""
+    """For a workaround that may fail in ways that no check sees: why."""
 
     def applied(self, environment: Mapping[str, str]) -> dict[str, str]:
         others = {name: value for name, value in environment.items() if name != self.name}

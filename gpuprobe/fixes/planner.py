@@ -60,6 +60,7 @@ class Trial(NamedTuple):
     loading: frozenset[tuple[str, str]] = frozenset()
     """The entry points that load, each with its host."""
     failing: frozenset[tuple[str, str]] = frozenset()
+    hosts: tuple[str, ...] = ()
 
 
 class _Choice(NamedTuple):
@@ -147,6 +148,9 @@ class Planner:
             helps &= not any(
                 isinstance(a, OtherRelease) and a.family == shown.family for a in asked
             )
+        if isinstance(shown, SetEnv) and shown.risk:  # It would hold on every host of the run.
+            asking = {each.finding.host for each in before.faults if _asks(each, shown)}
+            helps &= len(asking) >= len(before.hosts)
         mended = {f.key for each in self._chosen for f in each.faults}
         undone = keys & mended - {each.key for each in before.faults}
         if helps and not undone and not before.loading & after.failing:
@@ -219,5 +223,7 @@ def _step(choice: _Choice) -> Step:
     offers = (r.shown for f in choice.faults for r in f.repairs if _is_twin(r.shown, choice.shown))
     why += "".join(f"; or, {each}" for each in dict.fromkeys(offers))
     why += "" if choice.at_hand else "; install patchelf 0.18 or newer first"
-    verified = choice.verified and choice.at_hand
+    risk = choice.shown.risk if isinstance(choice.shown, SetEnv) else ""
+    why += risk and f"; {risk}"
+    verified = choice.verified and choice.at_hand and not risk
     return Step(choice.shown.shell(), why, verified, choice.effect.action, findings)

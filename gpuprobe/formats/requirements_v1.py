@@ -24,7 +24,7 @@ from gpuprobe.formats.shapes import (
     record,
     spelled,
 )
-from gpuprobe.model import cpu, cuda, problems
+from gpuprobe.model import cpu, cuda, problems, rocm
 from gpuprobe.model import requirements as model
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity, Topic
@@ -109,6 +109,20 @@ _NVIDIA_LIBRARY = record(
     standing=_STANDING,
     code=omissible(nullable(_CODE)),
 )
+_AMD_TARGETS = list_of(spelled(rocm.TARGET, "a target, such as gfx942"))
+_AMD_CODE = record(
+    rocm.AmdCode,
+    file=TEXT,
+    package=TEXT,
+    standing=_STANDING,
+    bundles=list_of(record(rocm.Bundles, targets=_AMD_TARGETS, number=COUNT), 1),
+    store=one_of(rocm.Store, "bundles kpack tensile"),
+    place=omissible(TEXT),
+    archives=omissible(_AMD_TARGETS),
+    library=omissible(TEXT),
+    distribution=omissible(FLAG),
+    feature=omissible(TEXT),
+)
 _CUDA = record(
     cuda.CudaNeeds,
     platforms=list_of(
@@ -138,6 +152,7 @@ _CUDA = record(
     code=list_of(_CODE),
     unread=list_of(list_of(TEXT, 2, 2)),
     libraries=omissible(list_of(_NVIDIA_LIBRARY)),
+    amd_code=omissible(list_of(_AMD_CODE)),
 )
 _FINDING = record(
     Finding,

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.sections import Section
+from gpuprobe.elf.sections import SHT_NOBITS, Section
 from gpuprobe.gpu import libraries
 from gpuprobe.gpu.nvidia import runtime
 from gpuprobe.model.version import Version
 
 if TYPE_CHECKING:
     from gpuprobe.gpu.nvidia.kernels import Kernels
+    from gpuprobe.model.rocm import Bundles
 
 
 class Traits:
@@ -103,13 +104,25 @@ class Traits:
             return None
 
     @cached_property
-    def amd_targets(self) -> tuple[str, ...]:
-        from gpuprobe.gpu.amd.bundles import amd_targets
+    def bundles(self) -> tuple[Bundles, ...] | None:
+        """Its kernels for AMD's GPUs. None where they cannot be read: `unread` says why."""
+        from gpuprobe.gpu.amd.bundles import UnreadableError, read_bundles
 
         try:
-            return amd_targets(self.elf)
-        except BadElfError:
-            return ()
+            section = self.elf.sections.get(".hip_fatbin")
+            if section and section.kind != SHT_NOBITS:
+                return read_bundles(self.elf.source, section.offset, section.size)
+            if section:
+                self.unread = "its offload bundles have been taken out of it"
+            elif not self.elf.sections and b"__hipRegisterFatBinary" in self.elf.strings:
+                self.unread = "it has no section headers to find its offload bundles by"
+            else:
+                return ()
+        except UnreadableError as error:
+            self.unread = str(error)
+        except BadElfError as error:
+            self.unread = f"it {error.reason}"
+        return None
 
 
 class TraitsByFile(dict[ElfFile, Traits]):

@@ -7,6 +7,7 @@ from gpuprobe.host.child import run_job
 from gpuprobe.host.compiler import find_compiler
 from gpuprobe.host.driver import first_real, probe_driver
 from gpuprobe.host.driver_files import DriverFiles
+from gpuprobe.host.kernel import amd_accelerators
 from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.live import live_host
 from gpuprobe.host.nvml import SECONDS, cuda_version
@@ -35,6 +36,8 @@ def describe(system: LocalSystem, toolkit: str | None, off_limits: OffLimits) ->
         toolkits=toolkits,
         kvm=os.access(f"{system.root}/dev/kvm", os.R_OK | os.W_OK),
     )
+    if not machine.host.amd_gpus:
+        machine = machine._replace(idle_amd_gpus=amd_accelerators(system))
     machine = machine._replace(compiler=find_compiler(tools.environment, machine.toolkit))
     return _with_compilers(machine) if stack.gpus else machine
 

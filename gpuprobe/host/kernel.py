@@ -1,4 +1,4 @@
-"""What the kernel says of NVIDIA's module and GPUs, through procfs and sysfs."""
+"""What the kernel says of NVIDIA's module and of the GPUs, through procfs and sysfs."""
 
 import os
 import re
@@ -11,7 +11,8 @@ from gpuprobe.tables import table
 
 _PCI = "/sys/bus/pci/devices"
 _GPUS = "/proc/driver/nvidia/gpus"
-_NVIDIA = "0x10de"
+_NVIDIA, _AMD = "0x10de", "0x1002"
+_OTHER_DISPLAY_OR_ACCELERATOR = ("0x0380", "0x1200")
 _VGA_OR_3D = ("0x0300", "0x0302")
 
 
@@ -28,6 +29,15 @@ def has_gpu_device(system: LocalSystem) -> bool:
 
 def pci_gpus(system: LocalSystem) -> tuple[PciGpu, ...]:
     """NVIDIA's display and compute devices, without their audio functions or NVSwitches."""
+    return _on_bus(system, _NVIDIA, _VGA_OR_3D)
+
+
+def amd_accelerators(system: LocalSystem) -> tuple[PciGpu, ...]:
+    """Without its VGA devices, many of which are a server's console or too old for ROCm."""
+    return _on_bus(system, _AMD, _OTHER_DISPLAY_OR_ACCELERATOR)
+
+
+def _on_bus(system: LocalSystem, vendor: str, classes: tuple[str, ...]) -> tuple[PciGpu, ...]:
     return tuple(
         PciGpu(
             address,
@@ -35,8 +45,8 @@ def pci_gpus(system: LocalSystem) -> tuple[PciGpu, ...]:
             _bound_to(system, address),
         )
         for address in system.names(_PCI)
-        if system.text(f"{_PCI}/{address}/vendor").strip() == _NVIDIA
-        and system.text(f"{_PCI}/{address}/class").startswith(_VGA_OR_3D)
+        if system.text(f"{_PCI}/{address}/vendor").strip() == vendor
+        and system.text(f"{_PCI}/{address}/class").startswith(classes)
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from gpuprobe.host.driver import probe_driver
 from gpuprobe.host.libraries import SystemLibraries
 from gpuprobe.host.off_limits import OffLimits
-from gpuprobe.host.system import LocalSystem
+from gpuprobe.host.system import KFD_NODES, LocalSystem
 from gpuprobe.model.driver_stack import DriverStack
 from gpuprobe.model.host import PAGE_SIZES, Cpu, Host, Libc, has_one_page_size
 from gpuprobe.model.version import Version
@@ -37,7 +37,17 @@ def live_host(system: LocalSystem, stack: DriverStack, cpu: Cpu | None = None) -
         gpus=stack.gpus,
         environment=system.environment,
         page_size=_page_size(),
+        **_amd_fields(system),
     )
+
+
+def _amd_fields(system: LocalSystem) -> dict[str, Any]:
+    if not system.has(KFD_NODES):  # Under WSL, ROCm does without.
+        return {"amd_gpus": None if system.has("/dev/dxg") else ()}
+    from gpuprobe.host.kfd import read_topology
+
+    gpus, closed = read_topology(system)
+    return {"amd_gpus": gpus, "closed_devices": closed}
 
 
 def _page_size() -> int | None:

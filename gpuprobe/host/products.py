@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.host import AARCH64, X86_64, Cpu, Gpu
+from gpuprobe.model.rocm import AmdGpu
 from gpuprobe.tables import table
 
 _NUMBER = r"[1-9][0-9]?"
@@ -48,9 +49,9 @@ def foreign_architecture(name: str) -> str | None:
     return _look_up(name, "other")
 
 
-def gpus_named(text: str) -> tuple[Gpu, ...]:
+def gpus_named(text: str) -> tuple[Gpu | AmdGpu, ...]:
     """How many there are of each changes no verdict."""
-    from gpuprobe.gpu.nvidia.gpus import parse_gpus
+    from gpuprobe.gpu.names import parse_gpus
 
     with suppress(InputError):
         return parse_gpus(text)

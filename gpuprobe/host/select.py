@@ -98,9 +98,10 @@ def _read_overrides(options: Options) -> dict[str, Any]:
     if options.page_size is not None:
         fields["page_size"] = parse_page_size(options.page_size)
     if options.gpus:
+        from gpuprobe.gpu.names import host_fields
         from gpuprobe.host.products import gpus_named
 
-        fields["gpus"] = tuple(gpu for text in options.gpus for gpu in gpus_named(text))
+        fields.update(host_fields(gpu for text in options.gpus for gpu in gpus_named(text)))
     if options.driver is not None:
         version = parse_driver(options.driver)
         fields.update(driver=Driver(version) if version else None, driver_known=True)

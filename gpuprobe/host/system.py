@@ -9,6 +9,8 @@ from typing import NamedTuple
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.driver_stack import SystemKind
 
+KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
+"""Where amdgpu lists AMD's GPUs."""
 _MOST_BYTES = 1 << 20
 _CONTAINER_FILES = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
 _CONTAINER_VARIABLES = ("container", "KUBERNETES_SERVICE_HOST", "ENROOT_PID")

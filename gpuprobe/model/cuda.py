@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from gpuprobe.model.importance import Importance
+from gpuprobe.model.rocm import AmdCode
 from gpuprobe.model.version import Version
 
 CUDNN, NCCL = "cuDNN", "NCCL"
@@ -190,6 +191,8 @@ class CudaNeeds(NamedTuple):
     unread: tuple[tuple[str, str], ...] = ()
     """Files whose GPU code could not be read, each with the reason."""
     libraries: tuple[NvidiaLibrary, ...] = ()
+    amd_code: tuple[AmdCode, ...] = ()
+    """In the order of `code`, and then that of ROCm's own libraries."""
 
     @property
     def platform(self) -> Platform | None:
@@ -200,19 +203,28 @@ class CudaNeeds(NamedTuple):
     def flavour(self) -> Flavour:
         return self.platform.flavour if self.platform else Flavour.CPU
 
+    def only_for(self, flavour: Flavour) -> list[Platform]:
+        """The packages that are built for one vendor, and have no files for the other."""
+        others = {p.package for p in self.platforms if p.flavour not in (flavour, Flavour.CPU)}
+        return [p for p in self.platforms if p.flavour is flavour and p.package not in others]
+
     @property
     def uses_cuda(self) -> bool:
         """In a ROCm build, a package with files for both vendors does not count."""
-        cuda, rocm = (
-            {each.package for each in self.platforms if each.flavour is flavour}
-            for flavour in (Flavour.CUDA, Flavour.ROCM)
-        )
-        return self.flavour is Flavour.CUDA or bool(cuda - rocm)
+        return self.flavour is Flavour.CUDA or bool(self.only_for(Flavour.CUDA))
+
+    @property
+    def uses_rocm(self) -> bool:
+        return self.flavour is Flavour.ROCM or bool(self.only_for(Flavour.ROCM))
 
     @property
     def main_code(self) -> tuple[GpuCode, ...]:
         """The GPU code of the main libraries and the extensions."""
         return tuple(each for each in self.code if each.standing is not Importance.SECONDARY)
+
+    @property
+    def main_amd_code(self) -> tuple[AmdCode, ...]:
+        return tuple(each for each in self.amd_code if each.standing is not Importance.SECONDARY)
 
     @property
     def driver(self) -> DriverNeed | None:

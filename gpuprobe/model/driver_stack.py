@@ -49,7 +49,7 @@ class DriverFile(NamedTuple):
 
 
 class PciGpu(NamedTuple):
-    """An NVIDIA GPU on the PCI bus."""
+    """A GPU on the PCI bus."""
 
     address: str
     device: str

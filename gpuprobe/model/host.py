@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from gpuprobe.model.rocm import AmdGpu, ClosedDevice
 from gpuprobe.model.version import Version
 
 if TYPE_CHECKING:
@@ -108,6 +109,9 @@ class Host:
     """Set where this is the host as a started image sees it."""
     page_size: int | None = None
     """In bytes. None too on an architecture that has only one."""
+    amd_gpus: tuple[AmdGpu, ...] | None = None
+    closed_devices: tuple[ClosedDevice, ...] = ()
+    """On this machine: the files that keep ROCm from `amd_gpus`."""
 
 
 def has_one_page_size(machine: str | None) -> bool:

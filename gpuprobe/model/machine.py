@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpuprobe.model.driver_stack import DriverFile, DriverStack
+from gpuprobe.model.driver_stack import DriverFile, DriverStack, PciGpu
 from gpuprobe.model.host import Host
 from gpuprobe.model.version import Version
 
@@ -68,6 +68,8 @@ class Machine(NamedTuple):
     toolkits: tuple[Toolkit, ...] = ()
     compiler: Compiler | None = None
     kvm: bool = False
+    idle_amd_gpus: tuple[PciGpu, ...] = ()
+    """AMD's accelerators on the PCI bus, where the kernel offers none of them to ROCm."""
 
     @property
     def toolkit(self) -> Toolkit | None:

@@ -1,11 +1,12 @@
 """A machine, for a person to read."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.driver_stack import DriverFile, DriverStack, Reach
-from gpuprobe.model.host import Driver, Gpu
+from gpuprobe.model.host import Driver, Gpu, Host
 from gpuprobe.model.machine import Compiler, Machine, Toolkit
 from gpuprobe.report.colour import paint
 from gpuprobe.report.escape import plain
@@ -40,12 +41,17 @@ def rows(machine: Machine) -> Iterator[Row]:
     pages = f"{host.page_size >> 10}K pages" if host.page_size else None
     yield "memory", _joined(_size(machine.memory) or "unknown", pages)
     yield "libc", f"{host.libc.name} {host.libc.version or ''}".strip() if host.libc else "unknown"
-    yield "driver", _driver(host.driver) if host.driver else _no_driver(stack)
+    if host.driver or host.gpus or not host.amd_gpus:
+        yield "driver", _driver(host.driver) if host.driver else _no_driver(stack)
+    if host.amd_gpus:
+        yield "driver", "amdgpu"
     files = {LOCAL.real(file.path): file for file in reversed(stack.cuda_files)}
     yield from (("libcuda", _file(file)) for file in reversed(files.values()))
     yield from (("NVML", _file(file)) for file in stack.nvml_files if not file.real)
     yield from (("NVML", problem) for problem in stack.nvml.problems)
-    yield from _gpus(host.gpus, has_driver=host.driver is not None)
+    if host.gpus or not host.amd_gpus:
+        yield from _gpus(host.gpus, has_driver=host.driver is not None)
+    yield from _amd_gpus(host)
     for toolkit in machine.toolkits:
         yield from _toolkit(toolkit)
     if not machine.toolkits:
@@ -87,6 +93,14 @@ def _gpus(gpus: tuple[Gpu, ...] | None, *, has_driver: bool) -> Iterator[Row]:
         unknown = "compute capability unknown" if has_driver else "with no driver"
         capability = f"sm_{gpu.capability}" if gpu.capability else unknown
         yield "GPU", _joined(name, capability, _size(gpu.memory))
+
+
+def _amd_gpus(host: Host) -> Iterator[Row]:
+    for gpu, count in Counter(gpu._replace(node=None) for gpu in host.amd_gpus or ()).items():
+        name = gpu.name if count == 1 else f"{count} x {gpu.name}"
+        yield "GPU", _joined(name, gpu.target or "target unknown", _size(gpu.memory))
+    for device in host.closed_devices:
+        yield "  device", f"{device.path} cannot be opened: {os.strerror(device.error)}"
 
 
 def _toolkit(toolkit: Toolkit) -> Iterator[Row]:

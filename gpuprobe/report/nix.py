@@ -21,6 +21,8 @@ def host_nix(machine: Machine) -> str:
         platforms = ["i686-linux", *(f"x86_64-v{n}-linux" for n in levels)]
     if host.driver and host.gpus:
         features.append("cuda")
+    if host.amd_gpus:
+        features.append("rocm")
     return (
         "# For nix.settings, from `gpuprobe host --format nix`.\n"
         "{\n"
@@ -34,7 +36,9 @@ def requirements_nix(needs: Requirements) -> str:
     """Attributes for the derivations that depend on a build."""
     # The baseline is no feature: every x86-64 builder has it, and few say so.
     level = needs.cpu.value if needs.cpu and needs.cpu.value != "x86-64" else None
-    features = [*([f"gccarch-{level}"] if level else []), *(["cuda"] if needs.require_gpu else [])]
+    uses_cuda = any(build.cuda.uses_cuda for build in needs.builds)
+    vendor = "rocm" if needs.rocm and not uses_cuda else "cuda"
+    features = [*([f"gccarch-{level}"] if level else []), *([vendor] if needs.require_gpu else [])]
     machine = needs.architecture.value if needs.architecture else None
     system = level.replace("x86-64", "x86_64") if level else _SYSTEMS.get(machine or "", machine)
     setter = needs.cpu and needs.cpu.file

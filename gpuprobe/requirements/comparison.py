@@ -79,13 +79,26 @@ def changed_architectures(old: Requirements, new: Requirements) -> Iterator[Arch
     changes += [(n, every_old & after[n], after[n]) for n in after.keys() - set(pairs.values())]
     for file, had, has in sorted(changes, key=lambda each: each[0]):
         if had != has:
-            yield ArchitectureChange(file, _in_order(has - had), _in_order(had - has))
+            lost = (name for name in had - has if not _is_still_served(name, has))
+            yield ArchitectureChange(file, _in_order(has - had), _in_order(lost))
+
+
+def _is_still_served(name: str, names: set[str]) -> bool:
+    """gfx11-generic serves the GPUs of gfx1100, and gfx90a those of gfx90a:xnack-."""
+    if not name.startswith("gfx"):
+        return False
+    from gpuprobe.gpu.amd.targets import is_covered
+
+    return is_covered(name, names)
 
 
 def _architectures(needs: Requirements) -> dict[str, set[str]]:
     found = {each.file: set(each.names) for each in needs.gpu_architectures}
     codes = (code for build in needs.builds for code in build.cuda.main_code)
-    return found | {code.file: set(code.architectures()) for code in codes}
+    found |= {code.file: set(code.architectures()) for code in codes}
+    for code in (code for build in needs.builds for code in build.cuda.main_amd_code):
+        found[code.file] = set(code.architectures())  # Of rocBLAS, its folder comes last.
+    return found
 
 
 def _in_order(names: Iterable[str]) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from gpuprobe.model.requirements import (
     OutsideLibrary,
     Requirements,
 )
+from gpuprobe.model.rocm import Store
 from gpuprobe.model.version import RELR_NODE, RELR_SINCE, Version, split_node
 
 _NAMED_NODES = {RELR_NODE: f"GLIBC_{RELR_SINCE}"}
@@ -123,6 +124,9 @@ def _gpu_architectures(build: BuildNeeds) -> Iterator[GpuArchitectures]:
     for platform in build.cuda.platforms:
         if platform.amd_targets:
             yield GpuArchitectures(platform.package, platform.amd_targets, platform.file)
+    for amd in build.cuda.main_amd_code:
+        if amd.store is Store.TENSILE:
+            yield GpuArchitectures(amd.library, tuple(amd.architectures()), amd.file)
 
 
 def _external_libraries(needs: Sequence[LibraryNeed]) -> Iterator[OutsideLibrary]:

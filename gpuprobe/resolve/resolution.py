@@ -42,7 +42,7 @@ def resolve(build: Inventory, target: Target) -> Resolution:
     # A plugin that loads as its host opens it is in use, however it would fare by itself.
     hosted = {each.path for each in opened if each.load.root and not each.load.failures}
     alone = [each for each in found.entries if not (each.unused and each.path in hosted)]
-    entries = with_variants([*importances.reconsidered(alone), *opened])
+    entries = with_variants([*importances.reconsidered(alone), *opened], target.host)
     if imports := tuple(target.options.imports):
         entries += tuple(importances.tracer.out_of_sight(imports, entries))
         if not entries:  # Only a trace that lost nothing shows that there is no native code.

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from gpuprobe.loader.records import OtherPython, WrongArchitecture
 from gpuprobe.loader.verdict import is_clean, is_refused
+from gpuprobe.model.host import Host
 from gpuprobe.model.importance import Importance
 from gpuprobe.pyimport.finder import ABI_TAG
 from gpuprobe.resolve.entry import EntryPoint
 
-_CUDA = r"(?<![a-z])(?:cuda|cu|gpu)(?![a-z])"
 _FLAVOUR = (
     r"[_-]?(?<![a-z])(?:cuda|cu|gpu|cpu|rocm|hip|xpu|npu|mps|avx|sse|x_?|x__v|generic|baseline"
     r"|nocublaslt|openmpi|mpich|intelmpi|impi)(?![a-z])"
@@ -25,11 +25,14 @@ def family_of(entry: EntryPoint) -> str:
     return top + re.sub(r"\d[\d.]*(?<!\.)", "", re.sub(ABI_TAG, "", entry.path[len(top) :]))
 
 
-def is_for_cuda(entry: EntryPoint) -> bool:
-    return re.search(_CUDA, entry.path[len(entry.site or "") :].rpartition("/")[2]) is not None
+def is_for_gpus(entry: EntryPoint, host: Host) -> bool:
+    """Whether its name says that it is for NVIDIA's, or for AMD's where a host has only those."""
+    words = "rocm|hip" if host.amd_gpus and not (host.gpus or host.driver) else "cuda|cu"
+    name = entry.path[len(entry.site or "") :].rpartition("/")[2]
+    return re.search(rf"(?<![a-z])(?:{words}|gpu)(?![a-z])", name) is not None
 
 
-def with_variants(entries: list[EntryPoint]) -> tuple[EntryPoint, ...]:
+def with_variants(entries: list[EntryPoint], host: Host) -> tuple[EntryPoint, ...]:
     """An entry point that fails matters little where another of its family loads."""
     failing = [entry for entry in entries if is_refused(entry.load) and not entry.feature]
     loading = [entry for entry in entries if is_clean(entry.load)] if failing else []
@@ -40,9 +43,9 @@ def with_variants(entries: list[EntryPoint]) -> tuple[EntryPoint, ...]:
     for entry in failing:
         answer, family = entry.answer, family_of(entry)
         assert answer
-        # The CPU build beside it is no stand-in for a CUDA one, which is why it was installed.
+        # The CPU build beside it is no stand-in for a GPU one, which is why it was installed.
         other_loads = family in families or (
-            re.sub(_FLAVOUR, "", family) in wider and not is_for_cuda(entry)
+            re.sub(_FLAVOUR, "", family) in wider and not is_for_gpus(entry, host)
         )
         other_tag = isinstance(entry.load.failures[0], OtherPython | WrongArchitecture)
         if (other_tag and re.sub(ABI_TAG, "", entry.path) in stems) or (

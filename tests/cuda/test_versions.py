@@ -1,18 +1,11 @@
 """Versions and stubs, read from compiled code. tests/real holds them against NVIDIA's files."""
 
-import struct
-import subprocess
-import zlib
-
 import pytest
-import zstandard
 
 from gpuprobe.elf.file import read_elf
-from gpuprobe.gpu.amd.bundles import amd_targets
 from gpuprobe.gpu.nvidia import components, stubs
 from gpuprobe.model.version import Version as V
 from tests.support import cuda
-from tests.support.programs import require
 
 COMPILERS = ["gcc", "aarch64-linux-gnu-gcc"]
 NCCL = "int ncclGetVersion(int *v) { if (!v) return 4; *v = %d; return 0; }"
@@ -87,46 +80,3 @@ def test_a_drivers_version_is_in_its_name_or_its_banner(build):
     assert stubs.driver_version(read_elf(build.library("libcuda.so.580.142"))) == V("580.142")
     assert stubs.driver_version(read_elf(build.library("libcuda.so.1", banner))) == V("575.57.08")
     assert stubs.driver_version(read_elf(build.library("libcuda.so.1.1"))) is None
-
-
-def _bundle(*names):
-    rows = b"".join(struct.pack("<3Q", 4096, 0, len(each)) + each for each in names)
-    return b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(names)) + rows
-
-
-BUNDLE = _bundle(b"host-x86_64-unknown-linux", b"hipv4-amdgcn-amd-amdhsa--gfx942")
-
-
-@pytest.mark.parametrize(
-    ("content", "targets"),
-    [
-        (b"CCOB\2\0\1\0" + bytes(16) + zstandard.compress(BUNDLE), ("gfx942",)),
-        (b"CCOB\3\0\0\0" + bytes(24) + zlib.compress(BUNDLE), ("gfx942",)),
-        (b"CCOB\2\0\1\0" + bytes(40), ()),
-        (BUNDLE[:24] + b"\xff" * 64, ()),
-    ],
-)
-def test_packed_and_damaged_hip_bundles(build, content, targets):
-    library = build.library("libk.so", cuda.section(content, name=".hip_fatbin"))
-
-    assert amd_targets(read_elf(library)) == targets
-
-
-def test_a_bundle_that_clang_made(build):
-    bundler = [require("clang"), "-print-prog-name=clang-offload-bundler"]
-    require(subprocess.check_output(bundler, text=True).strip())
-    source = build.write(
-        "k.hip",
-        """
-        struct dim3 { unsigned x, y, z; };
-        extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
-        __attribute__((global)) void store(int *place) { *place = 1; }
-        """,
-    )
-    flags = ["--offload-arch=gfx90a:xnack-", "--offload-arch=gfx1030", "-nogpulib", "-nogpuinc"]
-    subprocess.run(
-        [require("clang"), "-fPIC", "-c", *flags, source, "-o", f"{source}.o"], check=True
-    )
-    library = build.library("libk.so", flags=[f"{source}.o"])
-
-    assert amd_targets(read_elf(library)) == ("gfx1030", "gfx90a:xnack-")

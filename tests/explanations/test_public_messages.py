@@ -34,6 +34,7 @@ def test_each_leads_to_its_rule():
         ("ImportError: libarrow.so.1900: cannot open shared object file", "search path", "cuda"),
         ("libbitsandbytes_cpu.so: undefined symbol: cadam32bit_grad_fp32", "CPU build", "ABI"),
         ("RuntimeError: HIP error: invalid device function", "rocminfo", "PTX"),
+        ("HIP error: device kernel image is invalid", "device package", "zstd"),
         ("RuntimeError: No HIP GPUs are available", "/dev/kfd", "nvidia"),
         ("libtorch_cpu.so: undefined symbol: iJIT_NotifyEvent", "mkl<2024.1", "CXX11"),
         ('could not select device driver "" with capabilities', "Container Toolkit", "builder"),

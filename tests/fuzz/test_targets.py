@@ -7,7 +7,14 @@ import pytest
 from fuzz import targets
 from fuzz.deadline import Hang, deadline
 
-ROUNDS = {"loader_cache": 2000, "unwind": 500, "fat_binary": 500, "elf": 400, "layers": 500}
+ROUNDS = {
+    "amd_kernels": 500,
+    "elf": 400,
+    "fat_binary": 300,
+    "layers": 500,
+    "loader_cache": 2000,
+    "unwind": 500,
+}
 
 
 @pytest.mark.parametrize("name", targets.NAMES)

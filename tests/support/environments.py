@@ -49,6 +49,7 @@ RECIPES = {
             "cuda-nvml-dev",
         )
     ),
+    "hip": Recipe(conda=("hip-runtime-amd=6.3.3",)),
     "python-3.15": Recipe(conda=("python=3.15",)),
     "faiss": Recipe(pip=("faiss-cpu==1.9.0", "numpy==1.26.4")),
     # Wheels for CPUs of every level, with the CPU torch beside a NumPy that needs x86-64-v2.

@@ -6,9 +6,9 @@ from dataclasses import replace
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.registry import Stage, run
 from gpuprobe.gpu.records import CudaFacts, Reached
-from gpuprobe.model.cuda import CudaNeeds
+from gpuprobe.model.cuda import CudaNeeds, Flavour
 from gpuprobe.model.driver_stack import LIBCUDA, NVML
-from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity
+from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity, Topic
 from gpuprobe.model.host import Host
 from gpuprobe.model.options import Options
 
@@ -41,10 +41,52 @@ def judge_needs(
         yield from run(Stage.EXPECTATION, needs, options)
     for file, reason in needs.unread:
         yield NotChecked(f"the GPU code of {file.rpartition('/')[2]}", reason)
-    if needs.platform and not needs.uses_cuda:
-        yield NotChecked("AMD's driver and GPUs", "only NVIDIA's are probed")
-    elif needs.uses_cuda or needs.code or consumers or options.require_gpu:
-        results = list(run(Stage.DRIVER, needs, host, options.require_gpu, consumers))
+    vendor = _sole_vendor(host)
+    stray = vendor and needs.only_for(Flavour.ROCM if vendor is Flavour.CUDA else Flavour.CUDA)
+    if vendor and stray:
+        yield from _other_vendor(needs, host, vendor, options.require_gpu, consumers)
+        if not needs.only_for(vendor):
+            return
+    if vendor is Flavour.ROCM or (needs.uses_rocm and vendor is None):
+        yield from _on_amd(needs, host, options.require_gpu)
+    if vendor is not Flavour.ROCM and (needs.uses_cuda or not needs.platform):
+        yield from _on_nvidia(needs, host, options.require_gpu, consumers)
+
+
+def _sole_vendor(host: Host) -> Flavour | None:
+    """What all of a host's GPUs run, where it has some."""
+    if host.gpus and not host.amd_gpus:
+        return Flavour.CUDA
+    if host.gpus != () or not host.amd_gpus:
+        return None
+    # `--driver` asks about a machine with NVIDIA's GPUs, whatever this one has.
+    return None if host.live and host.driver and host.amd_gpus[0].node is not None else Flavour.ROCM
+
+
+def _other_vendor(
+    needs: CudaNeeds, host: Host, vendor: Flavour, require_gpu: bool, consumers: Sequence[str]
+) -> Iterator[Result]:
+    from gpuprobe.checks.gpu.other_vendor import other_vendor
+
+    effects = run(Stage.DRIVER, needs, host, require_gpu, consumers) if needs.uses_cuda else ()
+    lack = [r for r in effects if isinstance(r, Diagnostic) and r.rule is Rule.DRIVER_MISSING]
+    yield other_vendor(needs, host, vendor, require_gpu, lack if vendor is Flavour.ROCM else ())
+    if not needs.only_for(vendor):
+        yield Topic.DRIVER_VERSION.not_checked("the host's GPUs are another vendor's")
+
+
+def _on_amd(needs: CudaNeeds, host: Host, require_gpu: bool) -> Iterator[Result]:
+    if needs.platform or require_gpu:
+        yield from run(Stage.AMD_DEVICES, host, require_gpu)
+    if needs.platform:
+        yield from run(Stage.AMD_KERNELS, needs, host)
+
+
+def _on_nvidia(
+    needs: CudaNeeds, host: Host, require_gpu: bool, consumers: Sequence[str]
+) -> Iterator[Result]:
+    if needs.uses_cuda or needs.code or consumers or require_gpu:
+        results = list(run(Stage.DRIVER, needs, host, require_gpu, consumers))
         yield from results
         # A driver that is too old is the cause of any PTX that it does not know, too.
         errors = (r for r in results if isinstance(r, Diagnostic) and r.severity is Severity.ERROR)

@@ -38,8 +38,21 @@ def judge_driver(
         )
 
 
+def judge_amd_devices(host: Host, require_gpu: bool) -> Iterator[Result]:
+    if require_gpu:
+        from gpuprobe.checks.gpu.amd_devices import no_gpu
+
+        yield from no_gpu(host)
+
+
 def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Result]:
-    stack = machine.stack
+    stack, amd = machine.stack, machine.host.amd_gpus
+    if machine.idle_amd_gpus:
+        from gpuprobe.checks.gpu.amd_devices import no_module
+
+        yield no_module(machine.idle_amd_gpus, require_gpu and not stack.gpus)
+    if (amd or machine.idle_amd_gpus) and stack.gpus == () and not stack.kernel_version:
+        return
     if stack.driver is None:
         yield from _no_driver(stack, require_gpu)
     elif require_gpu and stack.gpus == ():

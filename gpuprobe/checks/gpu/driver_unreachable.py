@@ -12,7 +12,7 @@ from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
 from gpuprobe.gpu.records import CudaFacts, DriverConsumer, DriverSearch, Reached
 from gpuprobe.model.driver_stack import LIBCUDA, Reach, SystemKind
 from gpuprobe.model.finding import Rule, Severity
-from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver
+from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host
 
 if TYPE_CHECKING:
     from gpuprobe.model.machine import Machine
@@ -92,9 +92,17 @@ def _without_driver_path(consumers: Sequence[DriverConsumer]) -> Diagnostic:
     )
 
 
+def judge_amd_devices(host: Host, require_gpu: bool) -> Iterator[Diagnostic]:
+    if host.closed_devices:
+        from gpuprobe.checks.gpu.amd_devices import closed
+
+        yield from closed(host.closed_devices, require_gpu)
+
+
 def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Diagnostic]:
-    """A warning at most: a program may name the folder in its own RUNPATH."""
+    """For libcuda a warning at most: a program may name the folder in its own RUNPATH."""
     stack = machine.stack
+    yield from judge_amd_devices(machine.host, require_gpu and not stack.gpus)
     if stack.driver is None:
         return
     file = next((each for each in stack.cuda_files if each.real), None)

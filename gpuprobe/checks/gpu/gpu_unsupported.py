@@ -1,20 +1,24 @@
 """`gpu-unsupported`: a build has no kernels for a GPU, or the driver has dropped that GPU."""
 
+from __future__ import annotations
+
 import os
-import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.gpu.driver_too_old import stated_gpus
 from gpuprobe.checks.gpu.nvidia_libraries import judge_libraries
+from gpuprobe.checks.gpu.standing import severity_of
 from gpuprobe.fixes.actions import Manual
 from gpuprobe.gpu.nvidia import drivers, toolkits
 from gpuprobe.gpu.nvidia.capabilities import Cover, capability, cover, runs_on
 from gpuprobe.model.cuda import CudaNeeds, GpuCode, arch_names
 from gpuprobe.model.finding import NotChecked, Rule, Severity, Topic
 from gpuprobe.model.host import Host
-from gpuprobe.model.importance import Importance
+
+if TYPE_CHECKING:
+    from gpuprobe.model.machine import Machine
 
 
 class Device(NamedTuple):
@@ -47,6 +51,19 @@ def judge_kernels(needs: CudaNeeds, host: Host) -> Iterator[Result]:
         failed = {code.package for code in absent if _severity(code, covered) is Severity.ERROR}
         if libraries := [each for each in needs.libraries if each.package not in failed]:
             yield from judge_libraries(libraries, device.number, device.label)
+
+
+def judge_amd_kernels(needs: CudaNeeds, host: Host) -> Iterator[Result]:
+    from gpuprobe.checks.gpu.amd_kernels import judge
+
+    return judge(needs, host)
+
+
+def judge_machine(machine: Machine, require_gpu: bool) -> Iterator[Result]:
+    if machine.host.amd_gpus:
+        from gpuprobe.checks.gpu.amd_override import judge_overrides
+
+        yield from judge_overrides(machine.host)
 
 
 def _unknowns(needs: CudaNeeds, host: Host) -> Iterator[str]:
@@ -103,16 +120,7 @@ def partly_covered(covered: Covered) -> Covered:
 
 
 def _severity(code: GpuCode, covered: Covered) -> Severity:
-    if code.standing is Importance.SECONDARY:
-        return Severity.WARNING if code.feature else Severity.NOTE
-    siblings = (other for other, fit in covered if fit.running and other.package == code.package)
-    running = [other.file for other in siblings if other.standing is not Importance.SECONDARY]
-    if code.standing is Importance.REQUIRED or not running:
-        return Severity.ERROR
-    # Packages keep kernels for single generations in modules that they can do without, and
-    # some choose among builds of one library: libk_cuda126.so, libk_cuda130.so.
-    variant = re.sub(r"\d", "", code.file) in (re.sub(r"\d", "", file) for file in running)
-    return Severity.NOTE if variant else Severity.WARNING
+    return severity_of(code, (other for other, fit in covered if fit.running))
 
 
 def gravest_file(failing: Covered, covered: Covered) -> tuple[Severity, GpuCode, Cover]:

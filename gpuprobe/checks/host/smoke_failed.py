@@ -14,6 +14,10 @@ _GENERAL_FIX = (
 
 
 def judge_smoke(test: SmokeTest, machine: Machine) -> Iterator[Result]:
+    if machine.host.amd_gpus:
+        yield NotChecked("the smoke test on AMD's GPUs", "its kernel is for NVIDIA's; try rocminfo")
+        if machine.host.gpus == ():
+            return
     if test.library is None:
         message = "CUDA cannot start, since this machine has no libcuda.so.1"
         fix = "install NVIDIA's driver; give a container its GPUs (docker run --gpus all)"

@@ -45,7 +45,7 @@ from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.resolve.supplier_table import is_back_end
-from gpuprobe.resolve.variants import family_of, is_for_cuda
+from gpuprobe.resolve.variants import family_of, is_for_gpus
 
 
 class MissingLibrary(NamedTuple):
@@ -251,7 +251,9 @@ def _problem(diagnosis: Diagnosis, cases: list[Case[Missing]], variants: list[st
         return ForeignFile(use, (foreign[0][0],), foreign[0][1], str(elf.architecture))
     loaded = (each.name for each in first.entry.load.link_map)
     shipped = (name_of(file.path) for file in resolution.caches.files(resolution.build))
-    for_gpu = any(map(is_back_end, names)) or (bool(variants) and is_for_cuda(first.entry))
+    for_gpu = any(map(is_back_end, names)) or (
+        bool(variants) and is_for_gpus(first.entry, resolution.host)
+    )
     others = copies.other_versions(name, first.entry, first.requester)
     pins = (diagnosis.broken_requirement(first.file, other) for other in others if not off_path)
     framework = None if off_path else _other_release(diagnosis, first, others)

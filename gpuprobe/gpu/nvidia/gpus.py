@@ -18,7 +18,7 @@ _LONGEST = 4096
 def parse_gpus(text: str) -> tuple[Gpu, ...]:
     """The GPUs of a `--gpu` value: `sm_86`, `8.6`, `RTX 4090`, or a list such as `8.0;8.6+PTX`."""
     gpus: list[Gpu] = []
-    for item in _items("--gpu", text):
+    for item in items_of("--gpu", text):
         if archs := _archs(item):
             gpus += [Gpu(f"sm_{arch.number}", arch.number) for arch in archs]
         elif gpu := _model(item):
@@ -36,7 +36,7 @@ def parse_gpus(text: str) -> tuple[Gpu, ...]:
 def parse_architectures(text: str) -> frozenset[Arch]:
     """The code that a TORCH_CUDA_ARCH_LIST or CMAKE_CUDA_ARCHITECTURES value stands for."""
     found: set[Arch] = set()
-    for item in _items("--expect-arch", text):
+    for item in items_of("--expect-arch", text):
         if not (archs := _archs(item)):
             raise InputError(
                 f"--expect-arch: cannot read {item[:80]!r}; give a list such as "
@@ -51,7 +51,7 @@ def is_consumer_model(name: str) -> bool:
     return bool(re.search(table("gpu/nvidia/gpus.toml")["words"]["consumer"], name))
 
 
-def _items(flag: str, text: str) -> list[str]:
+def items_of(flag: str, text: str) -> list[str]:
     if len(text) > _LONGEST:
         raise InputError(f"{flag}: the value has more than {_LONGEST} characters")
     items = [item.strip() for item in re.split(r"[;,]", text) if item.strip()]

@@ -10,6 +10,7 @@ from gpuprobe.cpu.x86_64 import levels
 from gpuprobe.cpu.x86_64.features import known
 from gpuprobe.formats import shapes
 from gpuprobe.formats.shapes import COUNT, FLAG, NAME, VERSION, WORDS, Shape, abbreviated, expect
+from gpuprobe.gpu.names import AnyGpu, host_fields
 from gpuprobe.host.products import cpu_named, foreign_architecture, gpus_named, known_cpu
 from gpuprobe.host.select import parse_driver, parse_page_size
 from gpuprobe.model.errors import InputError
@@ -24,6 +25,7 @@ from gpuprobe.model.host import (
     Libc,
     has_one_page_size,
 )
+from gpuprobe.model.rocm import AmdGpu
 from gpuprobe.model.version import Version
 
 _MACHINES = {"amd64": "x86_64", "x86-64": "x86_64", "x64": "x86_64"}
@@ -154,27 +156,43 @@ def _driver(
     return Driver(release, folder=folder, **fields), environment
 
 
-def _gpu(name: str | None = None, memory: int | None = None, **stated: Any) -> tuple[Gpu, ...]:
+def _gpu(name: str | None = None, memory: int | None = None, **stated: Any) -> tuple[AnyGpu, ...]:
     if stated.get("count") == 0:
         return ()
-    if name and stated.get("capability", "") is None:  # Saved where the driver did not say.
+    node = stated.get("node")
+    if target := stated.get("target"):
+        from gpuprobe.gpu.amd.gpus import checked_target
+
+        if stated.get("capability"):
+            raise InputError("gpus: capability is for NVIDIA's, and target for AMD's; give one")
+        return (AmdGpu(name or target, checked_target(target, "gpus"), memory, node),)
+    # These two are saved where the driver did not say.
+    if name and stated.get("capability", "") is None:
         return (Gpu(name, None, memory),)
+    if name and "target" in stated and not stated.get("capability"):
+        return (AmdGpu(name, None, memory, node),)
     if not (what := stated.get("capability") or name):
-        raise InputError("each of gpus needs a name or a capability")
-    return tuple(Gpu(name or gpu.name, gpu.capability, memory) for gpu in _named_gpus(what))
+        raise InputError("each of gpus needs a name, a capability or a target")
+    return tuple(
+        Gpu(name or gpu.name, gpu.capability, memory)
+        if isinstance(gpu, Gpu)
+        else AmdGpu(name or gpu.name, gpu.target, memory, node)
+        for gpu in _named_gpus(what)
+    )
 
 
-def _gpus(value: Any, where: str) -> tuple[Gpu, ...]:
+def _gpus(value: Any, where: str) -> dict[str, Any]:
+    """Fields of a `Host`."""
+    gpus: list[AnyGpu] = []
     if shapes.word(value).lower() == "none":
-        return ()
-    gpus: list[Gpu] = []
+        return host_fields(gpus)
     for at, each in enumerate(value if isinstance(value, list) else [value]):
         name = shapes.word(each)
         gpus += _named_gpus(name) if name else _GPU.read(each, f"{where}[{at}]")
-    return tuple(gpus)
+    return host_fields(gpus)
 
 
-def _named_gpus(typed: str) -> tuple[Gpu, ...]:
+def _named_gpus(typed: str) -> tuple[AnyGpu, ...]:
     try:
         return gpus_named(typed)
     except InputError as error:
@@ -230,9 +248,15 @@ DRIVER = abbreviated(
 )
 _GPU = partial_record(
     _gpu,
-    {"model": "name", **dict.fromkeys(("compute_capability", "arch", "sm"), "capability")},
+    {
+        "model": "name",
+        "gfx": "target",
+        **dict.fromkeys(("compute_capability", "arch", "sm"), "capability"),
+    },
     name=NAME,
     capability=NAME,
+    target=NAME,
+    node=COUNT,
     memory=shapes.count("a whole number, in bytes"),
     count=COUNT,
 )

@@ -55,11 +55,11 @@ class ProfileReader:
             libraries=found.get("libraries"),
             driver=driver,
             driver_known="driver" in found,
-            gpus=found.get("gpus"),
             compilers=found.get("compilers"),
             environment=environment,
             page_size=parts.page_size_on(machine, found.get("page_size")),
             system=system if isinstance(system, str) else None,
+            **_gpu_fields(found.get("gpus") or {}, found.get("about")),
         )
 
     def _read(self, document: dict[str, Any]) -> dict[str, Any]:
@@ -77,6 +77,13 @@ class ProfileReader:
             if key and (libraries := self._endings[ending]):
                 return self._starts(start + key + "null}") | libraries
         return None
+
+
+def _gpu_fields(fields: dict[str, Any], about: Any) -> dict[str, Any]:
+    """A profile that was saved before AMD's GPUs were probed does not say that there are none."""
+    saved = isinstance(about, dict) and "gpuprobe" in about
+    unprobed = saved and "gpu_vendors" not in about and not any(fields.values())
+    return {**fields, "amd_gpus": None} if unprobed else fields
 
 
 def _memoised(shape: Shape) -> Shape:

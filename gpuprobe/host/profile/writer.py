@@ -10,7 +10,7 @@ from gpuprobe.cpu.x86_64.features import in_order
 from gpuprobe.cpu.x86_64.levels import level_name
 from gpuprobe.formats.documents import PROFILE
 from gpuprobe.model.driver_stack import Reach
-from gpuprobe.model.host import AARCH64, Cpu, Driver, Gpu
+from gpuprobe.model.host import AARCH64, Cpu, Driver, Gpu, Host
 from gpuprobe.model.machine import Machine
 
 
@@ -23,7 +23,7 @@ def profile_of(machine: Machine) -> dict[str, Any]:
         **({"page_size": host.page_size} if host.page_size else {}),
         "libc": host.libc and {"name": host.libc.name, "version": _text(host.libc.version)},
         "driver": _driver(host.driver, machine) if host.driver else None,
-        "gpus": None if host.gpus is None else [_gpu(gpu) for gpu in host.gpus],
+        "gpus": _gpus(host),
         **({} if host.compilers is None else {"compilers": _compilers(host.compilers)}),
         "about": _about(machine),
         # Last, where a person can skip it and the reader can share it among equal profiles.
@@ -61,6 +61,12 @@ def _driver(driver: Driver, machine: Machine) -> dict[str, Any]:
     }
 
 
+def _gpus(host: Host) -> list[dict[str, Any]] | None:
+    if host.gpus is None and not host.amd_gpus:
+        return None
+    return [*map(_gpu, host.gpus or ()), *(gpu._asdict() for gpu in host.amd_gpus or ())]
+
+
 def _gpu(gpu: Gpu) -> dict[str, Any]:
     capability = f"sm_{gpu.capability}" if gpu.capability else None
     return {"name": gpu.name, "capability": capability, "memory": gpu.memory}
@@ -84,6 +90,7 @@ def _about(machine: Machine) -> dict[str, Any]:
         "platforms": [str(platform) for platform in machine.stack.platforms],
         "cores": machine.cores,
         "memory": machine.memory,
+        **({} if machine.host.amd_gpus is None else {"gpu_vendors": ["NVIDIA", "AMD"]}),
         "kernel_module": _text(machine.stack.kernel_version),
         "toolkits": [
             {"version": _text(each.version), "chosen": bool(each.chosen_by), "lacks": [*each.lacks]}

@@ -48,6 +48,7 @@ def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth]) -> CudaNeeds:
     platforms: dict[tuple[str, bool], Platform] = {}
     needs: list[DriverNeed] = []
     codes: list[GpuCode] = []
+    for_amd: list[GpuFile] = []
     for file in users:
         level = levels[file.path]
         # A plugin with kernels is what makes some builds CUDA builds: ONNX Runtime's, ggml's.
@@ -61,15 +62,22 @@ def _needs(files: GpuFiles, depth: Callable[[GpuFile], Depth]) -> CudaNeeds:
             code = _code(files, file, cuda, depth(file)) if file in files.users else None
             codes += [code] if code else []
             needs += _driver_needs(file, level, cuda, code)
+        elif file in files.users:
+            for_amd.append(file)
     needs += _function_needs(files, depth, needs)
     used = [file for file in files.users if levels[file.path] is not Importance.SECONDARY]
-    return CudaNeeds(
+    gathered = CudaNeeds(
         (*_sort_by_relevance(list(platforms.values())), *cpu),
         tuple(needs),
         tuple(codes),
         tuple(each for file in used for each in components_of(files, file)),
         tuple((file.path, file.traits.unread) for file in files.users if file.traits.unread),
     )
+    if not any(each.flavour is Flavour.ROCM for each in gathered.platforms):
+        return gathered
+    from gpuprobe.resolve.gpu.amd_code import with_amd_code
+
+    return with_amd_code(gathered, files, for_amd, depth)
 
 
 def _function_needs(
@@ -192,6 +200,10 @@ def _doubtful_packages(needs: CudaNeeds, files: GpuFiles) -> set[str]:
     ptx = drivers.newest_ptx(driver) if driver else None
     for gpu in {gpu.capability for gpu in host.gpus or () if gpu.capability}:
         doubtful.update(c.package for c in needs.main_code if not cover(c, gpu, ptx).running)
+    if host.amd_gpus and needs.amd_code:
+        from gpuprobe.resolve.gpu.amd_code import failing_packages
+
+        doubtful |= failing_packages(needs.amd_code, host)
     return doubtful
 
 
@@ -201,4 +213,7 @@ def _is_uniform(needs: CudaNeeds) -> bool:
         return False
     minimums = {n.file: n.minimum for n in needs.drivers if n.standing is Importance.REQUIRED}
     targets = {(code.package, frozenset(code.counts())) for code in needs.main_code}
+    amd = {(code.package, code.bundles[0].targets) for code in needs.amd_code}
+    if len(amd) > len({package for package, _ in amd}):
+        return False
     return len(set(minimums.values())) < 2 and len(targets) == len({each[0] for each in targets})

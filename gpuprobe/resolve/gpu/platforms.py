@@ -19,11 +19,10 @@ def platform_of(files: GpuFiles, file: GpuFile) -> Platform:
     rocm = traits.amd or (traits.uses_rocm and not traits.uses_cuda)
     return Platform(
         Flavour.ROCM if rocm else Flavour.CUDA,
-        _rocm_version(files, file) if rocm else _cuda_version(files, file),
+        next(filter(None, _rocm_claims(files, file)), None) if rocm else _cuda_version(files, file),
         file.path,
         file.package,
-        traits.amd_targets if rocm else (),
-        files.is_inherited(file.package),
+        inherited=files.is_inherited(file.package),
     )
 
 
@@ -87,15 +86,19 @@ def _cuda_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
         yield declared.of_requirements(files.resolution.origins.declared(distribution))
 
 
-def _rocm_version(files: GpuFiles, file: GpuFile) -> Version | None:
-    if stated := _claimed(_declared(files, file.entry), Flavour.ROCM):
-        return stated
-    for name in (file.traits.name, *file.traits.elf.needed):
-        if libraries.stem(name) == "libamdhip64":
-            loaded = file.linked().get(name, file.loaded)
-            version = libraries.file_version(files.fs.real(loaded.path)) or libraries.number(name)
-            return libraries.short(version) if version else None
-    return None
+def _rocm_claims(files: GpuFiles, file: GpuFile) -> Iterator[Version | None]:
+    """The best evidence first: what it was built with, and then what it loads."""
+    from gpuprobe.gpu.amd import release
+
+    elf = file.traits.elf
+    yield _claimed(_declared(files, file.entry), Flavour.ROCM)
+    yield release.of_compiler(elf)
+    yield release.of_folders(elf.own_folders)
+    if distribution := files.resolution.distribution(file.path):
+        yield _claimed(declared.of_local_version(distribution.version), Flavour.ROCM)
+    for loaded in (file.loaded, *file.linked().values()):
+        yield release.of_runtime_file(files.fs.real(loaded.path))
+    yield release.of_sonames((file.traits.name, *elf.needed))
 
 
 def _claimed(claim: tuple[Flavour, Version | None] | None, flavour: Flavour) -> Version | None:
