@@ -29,7 +29,8 @@ class RequirementList:
 
     def __init__(self, path: str, uv: Uv) -> None:
         self._path, self._uv = path, uv
-        self._list = Lock(path, uv) if path.endswith((".toml", ".lock")) else RequirementsTxt(path)
+        locked = path.lower().endswith((".toml", ".lock"))
+        self._list = Lock(path, uv) if locked else RequirementsTxt(path)
 
     def install(self, platform: Platform) -> Installed:
         where = f"Python {platform.version} on {platform.name}"

@@ -21,7 +21,7 @@ class Lock:
         self.set_aside: dict[str, str] = {}
         folder = os.path.dirname(os.path.abspath(path))
         with reading(path) as data:
-            text = _exported(folder, uv) if os.path.basename(path) == "uv.lock" else decode(data)
+            text = _exported(folder, uv) if path.lower().endswith(".lock") else decode(data)
             try:
                 self._document = tomllib.loads(text)
                 listed = self._document["packages"]

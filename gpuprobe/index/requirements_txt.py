@@ -87,6 +87,7 @@ class RequirementsTxt:
 
     def _add_requirement(self, line: str, place: str) -> None:
         text, *options = re.split(r" (?=--?[a-z])", line)
+        hashes = re.findall(r"--hash[= ]+(\S+)", " ".join(options))
         name, source = None, text if _LOCATION.match(text) else None
         if source is None:
             try:
@@ -95,10 +96,14 @@ class RequirementsTxt:
                 why = str(error).partition("\n")[0]
                 raise InputError(f"{_shown(text)} is not a requirement: {why}") from None
             name, source = requirement.name, requirement.url
+            pins = (each for each in requirement.specifier if each.operator in ("==", "==="))
+            # uv would pass over the hash in silence.
+            if hashes and not source and all("*" in each.version for each in pins):
+                raise InputError(f"{_shown(text)} has a hash, so it must be pinned with ==")
         if source and not _WHEEL.search(source):
             self._exclude_source(source, name, place)
         else:
-            self._lines.append(" ".join([text, *(o for o in options if o.startswith("--hash"))]))
+            self._lines.append(" ".join([text, *(f"--hash={each}" for each in hashes)]))
 
     def _exclude_source(self, source: str, name: str | None, place: str) -> None:
         why = "it is source code, not a wheel"
@@ -127,4 +132,5 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _shown(text: str) -> str:
-    return repr(without_secrets(text).strip()[:80])
+    """A password may have a space in it, where the line is wrong for that very reason."""
+    return repr(without_secrets(re.sub(r"(?<=://).*@", "", text)).strip()[:80])

@@ -15,7 +15,7 @@ def is_saved(path: str) -> bool:
 
 def is_list(path: str) -> bool:
     """Whether it is named like a requirements file of pip's, or a lock file that uv reads."""
-    name = path.rpartition("/")[2]
+    name = path.rpartition("/")[2].lower()
     lock = name == "uv.lock" or (name.startswith("pylock.") and name.endswith(".toml"))
-    named = lock or name.lower().endswith((".txt", ".in"))
+    named = lock or name.endswith((".txt", ".in"))
     return named and LOCAL.read_bytes(path, 4) not in (None, b"\x7fELF")

@@ -19,6 +19,7 @@ from gpuprobe.inventory.build import (
     this_interpreter,
     with_files,
 )
+from gpuprobe.inventory.inputs import is_list, is_saved
 from gpuprobe.inventory.interpreter import python_in, read_interpreter
 from gpuprobe.inventory.sites import dangling_modules, with_user_site
 from gpuprobe.model.build import Interpreter, Inventory, Layout
@@ -125,6 +126,8 @@ def open_build(
 
     `view` gives the files to read in place of the target's.
     """
+    if is_list(path) and not is_saved(path):
+        raise InputError(f"{path} is a list of requirements: give it to `check`, or install it")
     folders = host.environment.get("PYTHONPATH", "").split(":")
     others = [os.path.abspath(each) for each in folders if LOCAL.is_dir(each)]
     try:

@@ -94,11 +94,11 @@ def test_what_has_no_wheel_is_set_aside_and_never_built(index, build):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_as_people_write_them(index, build, encoding):
-    wheel = native(index, build, "fast", "2.0", AVX2)
+    native(index, build, "fast", "2.0", AVX2)
     native(index, build, "fast", "3.0")
-    index.add("plain", "1.0")
+    wheel = index.add("plain", "1.0")
     build.write("reqs/pins.txt", "fast<3\n")
-    base = f"-r ../top.txt\nFast \\\n  --hash=sha256:{sha256(wheel)}\n-c pins.txt"
+    base = f"-r ../top.txt\nFast\nplain==1.0 \\\n  --hash sha256:{sha256(wheel)}\n-c pins.txt"
     top = "# caf\xe9\n\n-r reqs/base.txt  # ours\nplain >= 1\nnone; sys_platform == 'win32'\n"
     for name, text in (("reqs/base.txt", base), ("top.txt", top)):
         listed = build.write(name, text.replace("\n", "\r\n").encode(encoding))
@@ -148,6 +148,8 @@ def test_a_locked_package_with_no_wheel_for_the_host_is_set_aside(index, build):
         ("r.txt", "absent", "absent was not found"),
         ("r.txt", "plain==1.0\npicky", "picky depend on plain>1"),
         ("r.txt", f"plain==1.0 --hash=sha256:{'0' * 64}", "Hash mismatch for `plain==1.0`"),
+        ("r.txt", f"plain>=1 --hash=sha256:{'0' * 64}", "line 1: 'plain>=1' has a hash, so it"),
+        ("r.txt", "-i http://me:a secret@127.0.0.1/x y", "'-i http://127.0.0.1 y' is no option"),
         ("r.txt", "# one\nplain=1.0", "r.txt: line 2: 'plain=1.0' is not a requirement"),
         ("r.txt", "-r gone.txt", "gone.txt: no such file"),
         ("r.txt", "--upgrade", "'--upgrade' is no option"),
@@ -176,6 +178,11 @@ def test_an_index_that_is_down_is_named_without_its_secrets(index, build, monkey
     said = refusal(command("check", build.write("r.txt", line.format(address))))
     assert "Connection refused" in said
     assert "secret" not in said
+
+
+@pytest.mark.parametrize("name", ["requires", "tree"])
+def test_a_command_that_takes_no_list_says_which_does(build, name):
+    assert "give it to `check`" in refusal(command(name, build.write("r.txt", "plain")))
 
 
 def test_without_uv_the_extra_is_named(build, monkeypatch):
