@@ -76,8 +76,8 @@ class Series(NamedTuple):
 
 SERIES = (
     Series("torch", "2.0", "torch", companions=("torchvision", "torchaudio")),
-    Series("jax", "0.4.30", "jax[cuda12]", (), "jax-cuda12-plugin", "jax-cuda12-pjrt"),
-    Series("jax", "0.7", "jax[cuda13]", (), "jax-cuda13-plugin", "jax-cuda13-pjrt"),
+    Series("jax", "0.4.30", "jax[cuda12]", (), "jax-cuda12-plugin", "jax-cuda12-pjrt", "jaxlib"),
+    Series("jax", "0.7", "jax[cuda13]", (), "jax-cuda13-plugin", "jax-cuda13-pjrt", "jaxlib"),
     Series("jax", "0.10", "jax", tags="jaxlib", cpu="jaxlib", vendor="none"),
     Series("cupy", "13.6", "cupy-cuda11x"),
     Series("cupy", "13.6", "cupy-cuda12x", ("ctk",)),
@@ -177,7 +177,9 @@ def gpu_code(url: str) -> Row:
     return {}
 
 
-def cpu_features(wheel: Row) -> list[str]:
+@cache
+def cpu_features(name: str, version: Version) -> list[str]:
+    wheel = releases(name, "x86_64")[version][0]
     with tempfile.TemporaryDirectory() as folder, get(wheel["url"]) as response:
         (path := Path(folder, wheel["filename"])).write_bytes(response.read())
         needs = [need for build in gpuprobe.requires(path).builds for need in build.cpu.needs]
@@ -218,15 +220,16 @@ def measured(series: Series, machine: str, known: set[tuple[str, ...]]) -> Itera
         if version < Version(series.oldest) or version.release[:2] in seen or not holders:
             continue
         seen.add(version.release[:2])
-        if key(row := described(series, version, machine)) in known:
+        if (bare(series.install), str(version), machine, "") in known:
             continue
+        row = described(series, version, machine)
         if series.cpu and machine == "x86_64":
-            row["cpu"] = cpu_features(releases(series.cpu, machine)[version][0])
+            row["cpu"] = cpu_features(series.cpu, version)
         if series.vendor == "nvidia":
             row |= gpu_code(holders[0]["url"])
             if major := re.search(r"(?:cuda|-cu)(\d\d)", f"{series.install} {row['cudnn']}"):
                 row["toolkit"] = row.get("toolkit") or major[1]
-        if "code" in row or "cpu" in row:
+        if ("code" if series.vendor == "nvidia" else "cpu") in row:
             yield {**row, "verified": True}
 
 
@@ -248,8 +251,13 @@ def stated(index: str | None, known: set[tuple[str, ...]]) -> Iterator[Row]:
         yield {**row, **gpu_code(urllib.parse.urljoin(page, link)), "verified": True}
 
 
+def bare(install: str) -> str:
+    """Without the extras that only bring libraries."""
+    return install if re.search(r"\[\D+\d", install) else install.partition("[")[0]
+
+
 def key(row: Row) -> tuple[str, ...]:
-    return row["install"], row["version"], row["machine"], row.get("index", "")
+    return bare(row["install"]), row["version"], row["machine"], row.get("index", "")
 
 
 def write(rows: list[Row]) -> None:

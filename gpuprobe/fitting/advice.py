@@ -35,8 +35,7 @@ class Adviser:
         if owner.installer is not Installer.PIP or owner.name not in self._installed:
             return found
         family = family_of(owner.name) or self._user_of(owner.name)
-        vendor = "none" if found.rule is Rule.CPU_LEVEL else "nvidia"
-        builds = self._candidates(family, vendor, owner.name) if family else []
+        builds = self._candidates(family, found.rule) if family else []
         if family and builds:
             first = [*self._from_table(family, builds)]
         elif self._online:
@@ -52,10 +51,13 @@ class Adviser:
         families = set(filter(None, (family_of(each.name) for each in users)))
         return families.pop() if len(families) == 1 else None
 
-    def _candidates(self, family: Family, vendor: str, at_fault: str) -> list[Build]:
+    def _candidates(self, family: Family, rule: Rule) -> list[Build]:
         """Those for this Python and machine with every companion that is installed."""
         machines = {host.machine for host in self._hosts}
+        of_cpu = rule is Rule.CPU_LEVEL
+        vendor = "none" if of_cpu and not self._variants(family) else "nvidia"
         builds = [each for each in family.builds() if each.vendor == vendor]
+        builds = [each for each in builds if not (of_cpu and each.cpu is None)]
         companions = {name_in(pin) for each in builds for pin in each.companions}
         return [
             each
@@ -93,8 +95,9 @@ class Adviser:
         ]
         bounds = tuple(cudnn_bounds(build, self._hosts))
         toolkit = re.search(r"cuda\d+", build.install)
-        variants = (name for name in self._installed if re.fullmatch(family.variants, name))
-        replaces = tuple(name for name in variants if toolkit and toolkit[0] not in name)
+        replaces = tuple(
+            name for name in self._variants(family) if toolkit and toolkit[0] not in name
+        )
         if not (bounds or replaces) and all(self._version(p) == p.partition("==")[2] for p in pins):
             return None
         remarks = [*self._objections(family, build)]
@@ -110,6 +113,9 @@ class Adviser:
             family=family.name,
             after=f" ({'; '.join(remarks)})" if remarks else "",
         )
+
+    def _variants(self, family: Family) -> list[str]:
+        return [name for name in self._installed if re.fullmatch(family.variants, name)]
 
     def _version(self, pin: str) -> str:
         installed = self._installed.get(name_in(pin))
@@ -137,7 +143,8 @@ class Adviser:
     def _neighbours(self, owner: Distribution) -> OtherRelease:
         ranges = (str(wanted.specifier) for _, wanted in self._asked_of(owner.name))
         wanted = owner.name + ",".join(filter(None, (f"!={owner.version}", *ranges)))
-        return OtherRelease(Installer.PIP, (wanted,), family=owner.name, search=True)
+        doubt = " (no other release has been shown to mend it)"
+        return OtherRelease(Installer.PIP, (wanted,), family=owner.name, search=True, after=doubt)
 
 
 def _split(

@@ -29,7 +29,7 @@ def suits(build: Build, host: Host) -> bool:
         return False
     if (host.libc and host.libc.name != "glibc") or (glibc and glibc < Version(build.glibc)):
         return False
-    if host.cpu and any(host.cpu.features.isdisjoint(each.split("|")) for each in build.cpu):
+    if host.cpu and any(host.cpu.features.isdisjoint(each.split("|")) for each in build.cpu or ()):
         return False
     return _VENDORS[build.vendor](build, host)
 

@@ -30,7 +30,7 @@ class Build:
     ptx: str = ""
     zstd: bool = False
     cudnn: str = ""
-    cpu: Sequence[str] = ()
+    cpu: Sequence[str] | None = None
     source: str = ""
 
     @property
