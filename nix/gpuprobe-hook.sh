@@ -67,7 +67,7 @@ _gpuprobeRunOnce() {
         elif [[ -n $note ]]; then
             _gpuprobeSayOnce "$key" "$note"$'\n'
             note=''
-        elif [[ $line == "not checked: "* ]]; then
+        elif [[ $line == "not checked: "* || $line == "note: "* ]]; then
             _gpuprobeSayOnce "$line" "$line"
         else
             printf '%s\n' "$line"

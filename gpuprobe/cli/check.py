@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, cast
 
 from gpuprobe.api.check import is_saved, run_check
 from gpuprobe.cli.flags import add_check_flags, options_from
-from gpuprobe.cli.output import add_output_flags, emit_report
+from gpuprobe.cli.output import add_output_flags, emit_report, remark
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.cli.pyproject import is_setting
-from gpuprobe.cli.streams import tell
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.report import Report
@@ -24,6 +23,10 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FLAG...] [PATH...]"
     parser.epilog = (
+        "examples:\n"
+        "  gpuprobe check .venv --import torch\n"
+        "  gpuprobe check .venv --gpu H100 --driver 580.65.06\n"
+        "  gpuprobe check dist/*.whl --cpu x86-64-v2 --strict\n\n"
         "exit status: 0 no error (under --strict, no warning either), 1 errors, "
         "2 it could not check"
     )
@@ -76,7 +79,7 @@ def default_path(arguments: argparse.Namespace) -> str:
         raise InputError("give a PATH to check in the --sysroot, or / for all of it")
     if "/" in python and not os.path.abspath(python).startswith(os.path.join(active, "")):
         raise InputError(f"give a PATH to check: {python} is not of the active environment")
-    tell(f"gpuprobe: checking the active environment, {active}")
+    remark(f"checking the active environment, {active}", arguments)
     return active
 
 

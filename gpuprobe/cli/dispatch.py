@@ -9,46 +9,40 @@ from types import ModuleType
 
 from gpuprobe import __version__
 from gpuprobe.cli.pyproject import read_table
-from gpuprobe.cli.streams import show
+from gpuprobe.cli.streams import help_width, show
 from gpuprobe.model.errors import InputError
+from gpuprobe.report.style import Style
 
-_HELP = """\
-usage: gpuprobe COMMAND [ARGUMENT...]
-
-Will this build load and run on that machine, and if not, exactly why?
-
-commands:
-{commands}
-
-options:
-  -h, --help  show this; `gpuprobe COMMAND --help` shows a command's flags
-  --version   show the version
-
-exit status: 0 no error, 1 errors, 2 it could not check
-"""
 COMMANDS = {
     "check": "will this build load and run? Never runs the build's code",
-    "fix": "the shortest plan that mends the errors, checked on an overlay. Changes nothing",
-    "imports": "the static check, then a real import, with its failure explained",
-    "tree": "which libraries load with a file, and by which rule",
-    "why": "who needs a symbol, and who defines it",
-    "explain": "what a rule, or an error message on stdin, means, and how to fix it",
-    "host": "this machine: CPU, libc, driver, GPUs, toolkits; `--format json` is its profile",
-    "requires": "the least that a host needs; `check` takes its JSON in place of the build",
-    "diff": "what a new build needs or drops that the old one did not",
-    "report": "host, requirements and findings, to paste into a bug report",
+    "fix": "print the commands that repair the errors. Changes nothing",
+    "imports": "check, then really import, and explain a failure",
+    "tree": "show which libraries load with a file, and from where",
+    "why": "show who needs a symbol, and who defines it",
+    "explain": "say what an error message or a rule means, and how to fix it",
+    "host": "describe this machine: CPU, libc, driver, GPUs and toolkits",
+    "requires": "list what a machine needs to run this build",
+    "diff": "show what a new build needs or drops that the old one did not",
+    "report": "gather the machine's details and the findings for a bug report",
+}
+_EXAMPLES = {
+    "gpuprobe check": "the active venv or conda environment",
+    "gpuprobe check .venv --gpu H100": "for a GPU that this machine lacks",
+    "gpuprobe check image.tar": "a container image",
+    "gpuprobe fix .venv": "the commands that repair it",
+    "gpuprobe explain - < build.log": "what an error means",
 }
 
 
 def dispatch(words: list[str]) -> int:
     if not words:
-        raise InputError(f"name a command: {', '.join(COMMANDS)}; see `gpuprobe --help`")
+        show(_help())
+        return 2  # Nothing was checked: `gpuprobe $EMPTY` in a script must not pass.
     name, *rest = words
     if name == "help" and rest:
         name, rest = rest[0], ["--help"]
     if name in ("-h", "--help", "help"):
-        rows = (f"  {command:10}  {summary}" for command, summary in COMMANDS.items())
-        show(_HELP.format(commands="\n".join(rows)))
+        show(_help())
         return 0
     if name in ("-V", "--version"):
         show(f"gpuprobe {__version__}\n")
@@ -63,6 +57,27 @@ def dispatch(words: list[str]) -> int:
     if only_paths and not read_table():
         return int(command.run(command.without_flags(rest)))
     return _parse_and_run(name, command, rest)
+
+
+def _help() -> str:
+    wrap = Style(width=help_width()).paragraph
+    beside = help_width() >= 76
+    examples = (
+        f"  {command:33}# {purpose}" if beside else f"  # {purpose}\n  {command}"
+        for command, purpose in _EXAMPLES.items()
+    )
+    lines = [
+        "usage: gpuprobe COMMAND [ARGUMENT...]\n",
+        wrap("Will this build load and run on that machine? If not, why, and what fixes it?"),
+        "\ncommands:",
+        *(wrap(summary, f"  {command:10}") for command, summary in COMMANDS.items()),
+        "\nexamples:",
+        *examples,
+        "",
+        wrap("`gpuprobe COMMAND --help` shows a command's flags, and --version the release."),
+        wrap("exit status: 0 no error, 1 errors, 2 it could not check"),
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def _parse_and_run(name: str, command: ModuleType, words: list[str]) -> int:

@@ -30,7 +30,12 @@ _DIAGNOSES: Writers = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "exit status: 0 explained, 1 nothing in the log is recognised, 2 unknown rule"
+    parser.epilog = (
+        "examples:\n"
+        "  gpuprobe explain undefined-symbol\n"
+        "  python -c 'import torch' 2>&1 | gpuprobe explain -\n"
+        "\nexit status: 0 explained, 1 nothing in the log is recognised, 2 unknown rule"
+    )
     parser.add_argument(
         "topic",
         nargs="?",

@@ -15,7 +15,9 @@ _WRITERS: Writers = {"text": as_text, "sh": as_script, "json": document}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FLAG...] [PATH]"
     parser.epilog = (
-        "To apply the plan: gpuprobe fix --format sh -o fix.sh, read it, then . ./fix.sh\n"
+        "To apply the plan, save it, read it, and then source it:\n"
+        "  gpuprobe fix .venv --format sh -o fix.sh\n"
+        "  . ./fix.sh\n\n"
         "exit status: 0 every error has a step, 1 some have none, 2 it could not check"
     )
     parser.add_argument(
@@ -28,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "table names a release, try its neighbours",
     )
     add_check_flags(parser)
-    add_output_flags(parser, tuple(_WRITERS))
+    add_output_flags(parser, tuple(_WRITERS), findings=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

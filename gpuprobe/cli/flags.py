@@ -49,7 +49,7 @@ FLAGS = {
             "a saved profile, a folder of them, or `nixos`, in place of this machine",
             True,
         ),
-        Flag("cpu", "LEVEL|NAME", "the CPU: x86-64-v2, haswell, cortex-a72, graviton3, ..."),
+        Flag("cpu", "LEVEL|NAME", "the CPU: x86-64-v2, haswell, cortex-a72 or the like"),
         Flag("page-size", "SIZE", "an Arm host's pages: 4K, 16K or 64K"),
         Flag("driver", "VERSION|none", "NVIDIA's driver: 580.65.06"),
         Flag("gpu", "GPU", "a GPU: sm_86, 8.6, gfx942, or a name such as H100 or MI300X", True),

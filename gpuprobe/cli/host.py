@@ -22,15 +22,18 @@ _WRITERS: Writers = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [--check] [--smoke] [FLAG...]"
     parser.epilog = (
-        "By itself it describes this machine: --format json is the profile that `check --host`\n"
-        "takes, and --format nix the settings of a Nix builder.\n"
+        "By itself it describes this machine: --format json is the profile that `check --host` "
+        "takes, and --format nix the settings of a Nix builder.\n\n"
+        "examples:\n"
+        "  gpuprobe host --format json -o node.json\n"
+        "  gpuprobe host --check --smoke\n\n"
         "exit status: 0 no error, 1 errors (with --check or --smoke), 2 it could not check"
     )
     group = parser.add_argument_group("checks of this machine")
     group.add_argument(
         "--check",
         action="store_true",
-        help="hold the machine against itself: driver, stubs, nvcc, host compiler",
+        help="check that the driver, nvcc and the C++ compiler work together",
     )
     group.add_argument(
         "--toolkit", metavar="DIR", help="the CUDA toolkit; default: CUDA_HOME, else nvcc's on PATH"
@@ -44,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"for each GPU's smoke test; default: {SMOKE_SECONDS:g}",
     )
     add_check_flags(parser, only=("require-gpu", "strict", "ignore", "baseline", "write-baseline"))
-    add_output_flags(parser, (*FORMATS, "nix"))
+    add_output_flags(parser, (*FORMATS, "nix"), findings=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

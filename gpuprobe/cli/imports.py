@@ -7,17 +7,18 @@ from dataclasses import replace
 from gpuprobe.api.active import active_environment
 from gpuprobe.api.imports import DEFAULT_TIMEOUT, active_python, run_imports_check
 from gpuprobe.cli.flags import add_check_flags, options_from
-from gpuprobe.cli.output import add_output_flags, emit_report
+from gpuprobe.cli.output import add_output_flags, emit_report, remark
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.cli.pyproject import is_setting
-from gpuprobe.cli.streams import tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FLAG...] [MODULE...]"
     parser.epilog = (
         "This runs the modules' code, and the interpreter that --python names (default: "
-        "gpuprobe's).\nexit status: 0 no error, 1 errors, 2 it could not check"
+        "gpuprobe's where that has the modules, else the active environment's).\n\n"
+        "example:\n  gpuprobe imports torch --python .venv/bin/python\n\n"
+        "exit status: 0 no error, 1 errors, 2 it could not check"
     )
     parser.add_argument(
         "modules",
@@ -55,13 +56,13 @@ def run(arguments: argparse.Namespace) -> int:
     if options.python is None and options.sysroot is None and (active := active_environment()):
         if python := active_python(active, modules, options, timeout, undecided):
             options = replace(options, python=python)
-            tell(f"gpuprobe: using the active environment's Python, {python}")
+            remark(f"using the active environment's Python, {python}", arguments)
         else:
-            tell(f"gpuprobe: using its own Python, {sys.executable}; --python names another")
+            remark(f"using its own Python, {sys.executable}; --python names another", arguments)
     with progress_line(after=0) as progress:
         report = run_imports_check(
             modules, options, timeout, arguments.driver_stubs, progress, undecided
         )
     if undecided and not report.imports and not any(each.error for each in report.paths):
-        tell("gpuprobe: nothing is undecided, so nothing was imported")
+        remark("nothing is undecided, so nothing was imported", arguments)
     return emit_report(report, arguments)

@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from gpuprobe.cli.streams import complain, is_terminal, show, tell
+from gpuprobe.cli.streams import complain, show, style_of, tell
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.report import Report
 from gpuprobe.report.formats import FORMATS, render
+from gpuprobe.report.style import Style, Verbosity
 from gpuprobe.report.summary import summary_text
 
 if TYPE_CHECKING:
     import argparse
 
 Writers = Mapping[str, Callable[..., Any]]
-"""A function of the result for each format. That of "text" also takes `colour`, and that of "json"
+"""A function of the result for each format. That of "text" also takes `style`, and that of "json"
 gives the document."""
+_LEVELS = {
+    Verbosity.QUIET: "show only errors, warnings and the verdict",
+    Verbosity.VERBOSE: "show every note in full",
+}
 
 
-def add_output_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
-    """The first format is the default. Leave `formats` out in a command that emits a `Report`."""
+def add_output_flags(
+    parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS, *, findings: bool = False
+) -> None:
+    """The first format is the default. Leave `formats` out in a command that emits a `Report`.
+
+    Such a command has --quiet and --verbose, and so has one that shows `findings` otherwise.
+    """
     group = parser.add_argument_group("output")
     group.add_argument(
         "--format",
@@ -37,11 +46,22 @@ def add_output_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = F
         "-o", "--output", metavar="FILE", type=_destination, help="write to FILE, not to stdout"
     )
     parser.set_defaults(writes_report=formats is FORMATS)
+    for level, summary in _LEVELS.items() if findings or formats is FORMATS else ():
+        names = f"-{level[0]}", f"--{level}"
+        group.add_argument(
+            *names, action="store_const", const=level, dest="verbosity", help=summary
+        )
 
 
-def _wants_colour(arguments: argparse.Namespace) -> bool:
-    to_terminal = not arguments.output and is_terminal(sys.stdout)
-    return to_terminal and not os.environ.get("NO_COLOR")
+def _style(arguments: argparse.Namespace) -> Style:
+    verbosity = getattr(arguments, "verbosity", None) or Verbosity.NORMAL
+    return style_of(None if arguments.output else sys.stdout)._replace(verbosity=verbosity)
+
+
+def remark(line: str, arguments: argparse.Namespace) -> None:
+    """Says on standard error what the run has chosen to do, unless it is to be quiet."""
+    if not _style(arguments).quiet:
+        tell(f"gpuprobe: {line}")
 
 
 def emit(text: str, arguments: argparse.Namespace) -> None:
@@ -65,7 +85,7 @@ def emit_result(result: object, writers: Writers, arguments: argparse.Namespace)
 
         emit(json_text(write(result)), arguments)
     elif arguments.format == "text":
-        emit(write(result, colour=_wants_colour(arguments)), arguments)
+        emit(write(result, style=_style(arguments)), arguments)
     else:
         emit(write(result), arguments)
 
@@ -77,7 +97,7 @@ def emit_report(report: Report, arguments: argparse.Namespace) -> int:
         complain(problem)
     said_all = len(report.paths) == len(unchecked) == 1
     if arguments.output or arguments.format != "text" or not said_all:
-        emit(render(report, arguments.format, colour=_wants_colour(arguments)), arguments)
+        emit(render(report, arguments.format, **_style(arguments)._asdict()), arguments)
     if arguments.output and not said_all:
         tell(f"{report.verdict.upper()}  {summary_text(report)}; see {arguments.output}")
     return report.verdict.exit_code

@@ -4,18 +4,30 @@ import argparse
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from gpuprobe.cli.streams import show
+from gpuprobe.cli.streams import help_width, show
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.phrases import suggestion
+from gpuprobe.report.style import Style
 
 
 class HelpShown(Exception):
     """The help was shown, and nothing is left to do."""
 
 
-def _formatter(prog: str) -> argparse.HelpFormatter:
-    # Without a width, argparse imports shutil and its compressors on every start.
-    return argparse.RawDescriptionHelpFormatter(prog, max_help_position=28, width=96)
+class _Formatter(argparse.HelpFormatter):
+    """Wraps as a report does: argparse's own breaks `x86-64-v2` and commands."""
+
+    def __init__(self, prog: str) -> None:
+        # Without a width, argparse imports shutil and its compressors on every start.
+        super().__init__(prog, max_help_position=26, width=help_width())
+
+    def _split_lines(self, text: str, width: int) -> list[str]:
+        return Style(width=width).paragraph(text).splitlines()
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        """Each line is a paragraph, but for an indented one, which is an example."""
+        wrap = Style(width=width).paragraph
+        return "\n".join(e if e.startswith(" ") else wrap(e, indent) for e in text.splitlines())
 
 
 class Parser(argparse.ArgumentParser):
@@ -24,7 +36,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str) -> None:
         # An abbreviation in a script would break when a later release adds a flag.
         super().__init__(
-            prog=prog, description=description, allow_abbrev=False, formatter_class=_formatter
+            prog=prog, description=description, allow_abbrev=False, formatter_class=_Formatter
         )
 
     def read(self, words: Sequence[str]) -> argparse.Namespace:

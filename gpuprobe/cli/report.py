@@ -13,7 +13,8 @@ from gpuprobe.report.bug_report import render_bug_report
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FLAG...] [PATH]"
     parser.epilog = (
-        "It prints no user or host name, and only the variables that bear on loading or the GPU.\n"
+        "It prints no user or host name, and only the variables that bear on loading or the GPU."
+        "\n\n"
         "exit status: 0 no error, 1 errors, 2 it could not check"
     )
     parser.add_argument(

@@ -20,8 +20,9 @@ _WRITERS: Writers = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FLAG...] PATH..."
     parser.epilog = (
-        "The answer is the same whichever machine asks. `check` and `diff` take what\n"
-        "--format json saves in place of the build.\n"
+        "The answer is the same whichever machine asks. `check` and `diff` take what "
+        "--format json saves in place of the build.\n\n"
+        "example:\n  gpuprobe requires .venv --format json -o needs.json\n\n"
         "exit status: 0, or 2 where a path could not be read"
     )
     parser.add_argument(

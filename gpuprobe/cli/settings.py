@@ -17,7 +17,8 @@ _SWITCHES = {flag.name for flag in ALL_FLAGS if flag.value is None}
 _JOINED_BY = {"library-path": ":", "expect-arch": ","}
 # Other commands write other things, in other formats.
 _OF_REPORTS = {"format", "output"}
-_KEYS = {flag.name for flag in ALL_FLAGS} | _OF_REPORTS | {"timeout", "driver-stubs"}
+_LEVELS = {"quiet", "verbose"}
+_KEYS = {flag.name for flag in ALL_FLAGS} | _OF_REPORTS | _LEVELS | {"timeout", "driver-stubs"}
 _PLURALS = {f"{name}s": name for name in _REPEATABLE}
 
 
@@ -74,10 +75,13 @@ def _settings() -> dict[str, list[str]]:
 def _words(key: str, value: object) -> Iterator[str]:
     if key == "write-baseline":
         raise InputError("every run would accept its own findings; give it as a flag")
-    if key in _SWITCHES:
+    if key in _SWITCHES | _LEVELS:
         if str(value).lower() not in ("true", "false"):
             raise InputError("must be true or false")
-        yield f"--{key}" if str(value).lower() == "true" else f"--no-{key}"
+        if str(value).lower() == "true":
+            yield f"--{key}"
+        elif key in _SWITCHES:
+            yield f"--no-{key}"
         return
     several = key in _REPEATABLE or key in _JOINED_BY
     items = value if several and isinstance(value, list) else [value]

@@ -5,7 +5,9 @@ import sys
 from typing import TextIO
 
 from gpuprobe.model.errors import GpuprobeError
-from gpuprobe.report.escape import plain
+from gpuprobe.report.style import Style
+
+_NARROWEST = 40
 
 
 def show(text: str) -> None:
@@ -22,7 +24,7 @@ def show(text: str) -> None:
 def tell(line: str) -> None:
     """Writes a line to standard error."""
     try:
-        _write(sys.stderr, plain(line) + "\n")
+        _write(sys.stderr, style_of(sys.stderr).paragraph(line, indent="  ") + "\n")
     except OSError:
         abandon(sys.stderr)
 
@@ -33,6 +35,26 @@ def complain(problem: str) -> None:
 
 def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def style_of(stream: TextIO | None) -> Style:
+    """Only a terminal gets colour and wrapping: what reads a pipe expects whole lines."""
+    if stream is None or not is_terminal(stream):
+        return Style()
+    try:
+        # A terminal that nobody watches, as in CI, may have no size.
+        columns = os.get_terminal_size(stream.fileno()).columns
+    except OSError:
+        columns = 0
+    given = os.environ.get("COLUMNS", "")
+    if given.isascii() and given.isdigit() and len(given) < 6:
+        columns = int(given)
+    return Style(not os.environ.get("NO_COLOR"), max(columns, _NARROWEST) if columns else None)
+
+
+def help_width() -> int:
+    """Help is wrapped in a pipe too, which mostly leads to a pager."""
+    return min(style_of(sys.stdout).width or 80, 100)
 
 
 def abandon(stream: TextIO) -> None:

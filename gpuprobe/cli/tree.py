@@ -14,7 +14,11 @@ from gpuprobe.report.json import enveloped
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FLAG...] FILE"
-    parser.epilog = "exit status: 0 every library is found, 1 one is not, 2 it could not look"
+    parser.epilog = (
+        "example:\n"
+        "  gpuprobe tree result/lib/libkernels.so\n"
+        "\nexit status: 0 every library is found, 1 one is not, 2 it could not look"
+    )
     parser.add_argument("file", metavar="FILE", help="a program, library or extension module")
     parser.add_argument(
         "--all", action="store_true", help="also show a library wherever it is needed again"

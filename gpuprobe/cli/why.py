@@ -14,7 +14,11 @@ from gpuprobe.report.json import enveloped
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FLAG...] SYMBOL PATH..."
-    parser.epilog = "exit status: 0 some symbol matches, 1 none does, 2 it could not look"
+    parser.epilog = (
+        "example:\n"
+        "  gpuprobe why c10::cuda::SetDevice .venv\n"
+        "\nexit status: 0 some symbol matches, 1 none does, 2 it could not look"
+    )
     parser.add_argument("symbol", metavar="SYMBOL", help="mangled, demangled, or a part of either")
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a build, as for check")
     add_check_flags(parser, ("import", *LOADING_FLAGS))

@@ -70,7 +70,8 @@ class Action:
     def record(self) -> dict[str, Any]:
         """As JSON values."""
         kind = re.sub(r"(?<=.)([A-Z])", r"-\1", type(self).__name__).lower()
-        return {"kind": kind, "text": str(self), "shell": self.shell() or None}
+        command, shell = self.command() or None, self.shell() or None
+        return {"kind": kind, "text": str(self), "command": command, "shell": shell}
 
     def __str__(self) -> str:
         return self.before + self.command() + self.after
@@ -192,6 +193,9 @@ class Reinstall(Action):
 
     def arguments(self) -> tuple[str, ...]:
         return self.install().arguments()
+
+    def command(self) -> str:
+        return self.install().command()
 
     def __str__(self) -> str:
         return str(self.install())

@@ -29,7 +29,8 @@ class DockerfileLine(Action):
         return self.action.shell()
 
     def record(self) -> dict[str, Any]:
-        return self.action.record() | {"text": str(self), "dockerfile": self.line}
+        own = {"text": str(self), "command": self.line, "dockerfile": self.line}
+        return self.action.record() | own
 
 
 def as_lines(

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpuprobe.model.finding import Finding
+from gpuprobe.model.finding import Finding, Severity
 from gpuprobe.model.phrases import some
 from gpuprobe.model.report import Report
-from gpuprobe.report.summary import cause_key
+from gpuprobe.report.summary import cause_key, counted
 
 _WORDINGS_SHOWN = 10
 
@@ -30,14 +30,31 @@ class FindingGroup(NamedTuple):
     @property
     def title(self) -> str:
         """The file at fault, named from the checked path; else the subject."""
-        file = self.first.file
-        prefix = next((f"{each}/" for each in self.folders if file.startswith(f"{each}/")), "")
-        return file.removeprefix(prefix) or self.first.subject
+        return self.short(self.first.file) or self.first.subject
 
-    def lines(self, report: Report) -> list[tuple[str, str]]:
-        """The evidence, the hosts and the fix. A line that holds on some hosts only says so."""
+    def short(self, file: str) -> str:
+        prefix = next((f"{each}/" for each in self.folders if file.startswith(f"{each}/")), "")
+        return file.removeprefix(prefix)
+
+    @property
+    def unused(self) -> list[str]:
+        """For a note on files that nothing loads: those files."""
+        return [file for each in self.findings for file, _ in _unused(each)]
+
+    @property
+    def commands(self) -> set[str]:
+        """Those in the fixes, as their text has them."""
+        actions = (action for each in self.findings for action in each.actions)
+        return {each["command"] for each in actions if each.get("command")}
+
+    def lines(self, report: Report, whole: bool = False) -> list[tuple[str, str]]:
+        """The evidence, the hosts and the fix. A line that holds on some hosts only says so.
+
+        `whole` lists every unused file, and not just the first few.
+        """
         everywhere = self.hosts
-        lines = _merged(((each.host, _evidence(each)) for each in self.findings), len(everywhere))
+        evidence = self._every_unused if whole and self.unused else _evidence
+        lines = _merged(((each.host, evidence(each)) for each in self.findings), len(everywhere))
         if len(report.paths) > 1 and self.first.path:
             lines.insert(0, ("path", self.first.path))
         if len(report.hosts) > 1:
@@ -52,13 +69,33 @@ class FindingGroup(NamedTuple):
         labelled = (f"{label}: {text}" if label else f"  {text}" for label, text in lines)
         return [self.first.message, *labelled]
 
+    def _every_unused(self, finding: Finding) -> tuple[tuple[str, str], ...]:
+        listed = (("", f"{self.short(file)} {problem}") for file, problem in _unused(finding))
+        return (_evidence(finding)[0], *listed)
 
-def causes_of(report: Report) -> list[FindingGroup]:
+
+def causes_of(report: Report, notes: bool = True) -> list[FindingGroup]:
     folders = {path.path: path.folders for path in report.paths}
     grouped: dict[tuple[str, ...], list[Finding]] = {}
     for each in report.findings:
-        grouped.setdefault(cause_key(each), []).append(each)
+        if notes or each.severity is not Severity.NOTE:
+            grouped.setdefault(cause_key(each), []).append(each)
     return [FindingGroup(same, folders.get(same[0].path, ())) for same in grouped.values()]
+
+
+def unused_text(notes: Iterable[FindingGroup]) -> str:
+    """All the notes on unused files in one phrase."""
+    files = {file: each.short(file) for each in notes for file in each.unused}
+    folders = sorted({os.path.dirname(name).partition("/")[0] for name in files.values()})
+    where = f" (in {some(folders)})" if all(folders) else ""
+    return f"{counted(len(files), 'unused file')} cannot be loaded{where}"
+
+
+def _unused(finding: Finding) -> list[tuple[str, str]]:
+    """Each file and its problem. The details of saved requirements may hold any JSON."""
+    listed = finding.details.get("unused") if finding.severity is Severity.NOTE else None
+    records = [each for each in listed if isinstance(each, dict)] if type(listed) is list else []
+    return [(str(each.get("file")), str(each.get("problem"))) for each in records]
 
 
 def _evidence(finding: Finding) -> tuple[tuple[str, str], ...]:

@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 
 from gpuprobe.model.explanation import Diagnosis
-from gpuprobe.report.colour import paint
+from gpuprobe.report.style import PLAIN, Style
 from gpuprobe.report.text import labelled, under
 
-_NOTHING = """\
-Nothing in it is recognised as a loader, CUDA or signal error.
-`gpuprobe check PATH` looks at the build itself, and `gpuprobe explain` lists the rules."""
+_NOTHING = (
+    "Nothing in it is recognised as a loader, CUDA or signal error.",
+    "`gpuprobe check PATH` looks at the build itself, and `gpuprobe explain` lists the rules.",
+)
 
 
-def diagnoses_text(diagnoses: Sequence[Diagnosis], colour: bool = False) -> str:
-    return "\n\n".join(_text(each, colour) for each in diagnoses) or _NOTHING
+def diagnoses_text(diagnoses: Sequence[Diagnosis], style: Style = PLAIN) -> str:
+    if not diagnoses:
+        return "\n".join(map(style.paragraph, _NOTHING))
+    return "\n\n".join(_text(each, style) for each in diagnoses)
 
 
-def _text(diagnosis: Diagnosis, colour: bool) -> str:
+def _text(diagnosis: Diagnosis, style: Style) -> str:
     first = diagnosis.sightings[0]
     means = [each.means for each in diagnosis.sightings]
     if diagnosis.more:
@@ -28,5 +31,5 @@ def _text(diagnosis: Diagnosis, colour: bool) -> str:
     ]
     if diagnosis.also:
         lines.append(("also", f"the same words can come from {', '.join(diagnosis.also)}"))
-    heading = paint(f"error[{diagnosis.rule}]", "error", colour)
-    return f"{heading} line {first.line:,}\n{labelled(lines, colour)}"
+    heading = style.paint(f"error[{diagnosis.rule}]", "error")
+    return f"{heading} line {first.line:,}\n{labelled(lines, style, diagnosis.commands)}"

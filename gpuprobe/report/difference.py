@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from gpuprobe.model.difference import Difference, RemovedExports
 from gpuprobe.model.phrases import some
 from gpuprobe.model.requirements import OutsideLibrary
-from gpuprobe.report.colour import paint
-from gpuprobe.report.escape import markdown, plain
+from gpuprobe.report.escape import markdown
 from gpuprobe.report.requirements import LABELS, library_row
+from gpuprobe.report.style import PLAIN, Style
 from gpuprobe.report.table import Cell, Table, markdown_table, name_cell, text_table
+from gpuprobe.report.text import gap_line
 
 Demangle = Callable[[str], str]
 """Only the names that are shown are demangled: a new major version may drop many thousands."""
@@ -31,13 +32,11 @@ class _Part(NamedTuple):
         return [f"and {self.hidden:,} more; see --format json"] if self.hidden > 0 else []
 
 
-def as_text(difference: Difference, demangle: Demangle, colour: bool = False) -> str:
-    parts = [
-        "\n".join((text_table(p.table, colour), *p.more)) for p in _parts(difference, demangle)
-    ]
-    gaps = [plain(f"not checked: {gap.what} ({gap.why})") for gap in difference.not_checked]
+def as_text(difference: Difference, demangle: Demangle, style: Style = PLAIN) -> str:
+    parts = ["\n".join((text_table(p.table, style), *p.more)) for p in _parts(difference, demangle)]
+    gaps = [gap_line(f"{gap.what} ({gap.why})", style) for gap in difference.not_checked]
     word, reason = _verdict(difference)
-    verdict = f"{paint(word, 'fail' if difference.worse else 'pass', colour)}  {reason}"
+    verdict = style.paragraph(reason, f"{word}  ", lead_tone="fail" if difference.worse else "pass")
     return "\n\n".join((*parts, "\n".join((*gaps, verdict)))) + "\n"
 
 

@@ -4,19 +4,20 @@ from gpuprobe.model.finding import Severity
 from gpuprobe.model.report import Report
 from gpuprobe.report.causes import FindingGroup, causes_of, in_workspace
 from gpuprobe.report.escape import plain
+from gpuprobe.report.style import PLAIN, Style
 from gpuprobe.report.text import closing_text
 
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.NOTE: "notice"}
 
 
-def render(report: Report) -> str:
-    lines = [_annotation(cause, report) for cause in causes_of(report)]
+def render(report: Report, style: Style = PLAIN) -> str:
+    lines = [_annotation(cause, report) for cause in causes_of(report, notes=not style.quiet)]
     lines += [
         f"::error title=gpuprobe could not check::{_data(path.error)}"
         for path in report.paths
         if path.error
     ]
-    return "\n".join([*lines, closing_text(report)]) + "\n"
+    return "\n".join([*lines, closing_text(report, style)]) + "\n"
 
 
 def _annotation(cause: FindingGroup, report: Report) -> str:

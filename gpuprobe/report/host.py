@@ -8,17 +8,17 @@ from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.driver_stack import DriverFile, DriverStack, Reach
 from gpuprobe.model.host import Driver, Gpu, Host
 from gpuprobe.model.machine import Compiler, Machine, Toolkit
-from gpuprobe.report.colour import paint
-from gpuprobe.report.escape import plain
+from gpuprobe.report.style import PLAIN, Style
 from gpuprobe.report.summary import counted
 from gpuprobe.report.table import Cell, Table, markdown_table
 
 Row = tuple[str, str]
 
 
-def as_text(machine: Machine, colour: bool = False) -> str:
+def as_text(machine: Machine, style: Style = PLAIN) -> str:
     return "".join(
-        f"{paint(label.ljust(9), 'dim', colour)} {plain(text)}\n" for label, text in rows(machine)
+        style.paragraph(text, f"{label:9} ", lead_tone="dim") + "\n"
+        for label, text in rows(machine)
     )
 
 

@@ -7,21 +7,23 @@ from gpuprobe.fixes.plan import Plan, Step
 from gpuprobe.model.phrases import some
 from gpuprobe.model.report import Report
 from gpuprobe.report.causes import causes_of
-from gpuprobe.report.colour import paint
 from gpuprobe.report.escape import plain
 from gpuprobe.report.json import SCHEMA, finding_document
+from gpuprobe.report.style import PLAIN, Style
 from gpuprobe.report.summary import gap_text
 from gpuprobe.report.text import cause_text
 
 
-def as_text(plan: Plan, colour: bool = False) -> str:
+def as_text(plan: Plan, style: Style = PLAIN) -> str:
     report = _report(plan)
     blocks = [
-        f"{paint(_comment(number, step, plan), 'dim', colour)}\n{step.dockerfile or step.shell}"
+        style.paragraph(_comment(number, step, plan), tone="dim", indent="#    ")
+        + f"\n{step.dockerfile or step.shell}"
         for number, step in enumerate(plan.steps, 1)
     ]
-    blocks += [cause_text(cause, report, colour) for cause in causes_of(report)]
-    return "\n\n".join([*blocks, "\n".join(_closing(plan))]) + "\n"
+    blocks += [cause_text(cause, report, style) for cause in causes_of(report)]
+    closing = [style.paragraph(line, indent="  ") for line in _closing(plan)]
+    return "\n\n".join([*blocks, "\n".join(closing[-1:] if style.quiet else closing)]) + "\n"
 
 
 def as_script(plan: Plan) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from gpuprobe.model.requirements import Floor, OutsideLibrary, Requirements
-from gpuprobe.report.colour import paint
-from gpuprobe.report.escape import markdown, plain
+from gpuprobe.report.escape import markdown
+from gpuprobe.report.style import PLAIN, Style
 from gpuprobe.report.table import Cell, Table, markdown_table, name_cell, text_table
 
 LABELS = {
@@ -24,9 +24,13 @@ LABELS = {
 _NO_CODE = "no native code: any host will do"
 
 
-def as_text(needs: Requirements, colour: bool = False) -> str:
-    parts = [text_table(table, colour) for table in _tables(needs)] or [_NO_CODE]
-    if remarks := [paint(f"{a}:", "dim", colour) + f" {plain(b)}" for a, b in _remarks(needs)]:
+def as_text(needs: Requirements, style: Style = PLAIN) -> str:
+    parts = [text_table(table, style) for table in _tables(needs)] or [_NO_CODE]
+    remarks = [
+        style.paragraph(text, f"{label}: ", lead_tone="dim", indent="  ")
+        for label, text in _remarks(needs)
+    ]
+    if remarks:
         parts.append("\n".join(remarks))
     return "\n\n".join(parts) + "\n"
 

@@ -5,8 +5,8 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 from gpuprobe.model.explanation import Explanation
-from gpuprobe.report.colour import paint
 from gpuprobe.report.escape import code_block
+from gpuprobe.report.style import PLAIN, Style
 
 _WIDTH = 100
 _PREFACE = """\
@@ -20,29 +20,32 @@ context. `gpuprobe explain RULE` prints a section of this page, and `gpuprobe ex
 rule for a pasted error."""
 
 
-def index_text(rules: Sequence[Explanation], colour: bool = False) -> str:
+def index_text(rules: Sequence[Explanation], style: Style = PLAIN) -> str:
     width = max(len(each.rule) for each in rules)
     blocks = []
     for family, members in itertools.groupby(rules, lambda each: each.family):
-        rows = (f"  {each.rule:{width}}  {each.summary}" for each in members)
-        blocks.append("\n".join([paint(family, "bold", colour), *rows]))
-    blocks.append("`gpuprobe explain RULE` says more. `gpuprobe explain -` reads a pasted error.")
-    return "\n\n".join(blocks)
+        rows = (style.paragraph(each.summary, f"  {each.rule:{width}}  ") for each in members)
+        blocks.append("\n".join([style.paint(family, "bold"), *rows]))
+    more = "`gpuprobe explain RULE` says more. `gpuprobe explain -` reads a pasted error."
+    return "\n\n".join([*blocks, style.paragraph(more)])
 
 
-def rule_text(rule: Explanation, colour: bool = False) -> str:
+def rule_text(rule: Explanation, style: Style = PLAIN) -> str:
+    prose = style._replace(width=min(style.width or _WIDTH, _WIDTH)).paragraph
     sections = {
-        "Severity": _wrapped(rule.severity, "  "),
-        "What you may have seen": "\n".join(f"  {text}" for text in rule.messages),
-        "Likely causes": _bullets(rule.causes, "  "),
-        "Fixes": _bullets(rule.fixes, "  "),
-        "Run next": "\n".join(f"  {command}" for command in rule.commands),
+        "Severity": [prose(rule.severity, "  ")],
+        "What you may have seen": [style.paragraph(e, "  ", indent="    ") for e in rule.messages],
+        "Likely causes": [prose(each, "  - ") for each in rule.causes],
+        "Fixes": [prose(each, "  - ") for each in rule.fixes],
+        "Run next": [f"  {command}" for command in rule.commands],
     }
-    blocks = [f"{paint(rule.rule, 'bold', colour)}: {rule.summary}", _wrapped(rule.meaning)]
-    blocks += (
-        f"{paint(title, 'bold', colour)}\n{text}" for title, text in sections.items() if text
-    )
-    return "\n\n".join(blocks)
+    heading = style.paragraph(rule.summary, f"{rule.rule}: ", lead_tone="bold", indent="  ")
+    blocks = [
+        "\n".join([style.paint(title, "bold"), *lines])
+        for title, lines in sections.items()
+        if lines
+    ]
+    return "\n\n".join([heading, prose(rule.meaning), *blocks])
 
 
 def page_markdown(rules: Sequence[Explanation]) -> str:
@@ -67,8 +70,8 @@ def rule_markdown(rule: Explanation) -> str:
     return "\n\n".join(blocks)
 
 
-def _bullets(items: Iterable[str], indent: str = "") -> str:
-    return "\n".join(_wrapped(item, f"{indent}- ") for item in items)
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(_wrapped(item, "- ") for item in items)
 
 
 def _wrapped(text: str, start: str = "") -> str:

@@ -74,7 +74,7 @@ def gap_text(gap: NotChecked, report: Report) -> str:
     return f"{gap.what}{where} ({gap.why})"
 
 
-def summary_text(report: Report) -> str:
+def summary_text(report: Report, count_gaps: bool = False) -> str:
     """What follows the verdict: "1 error in 42 files, 0.3 s"."""
     text = tally_text(report.findings)
     if not report.errors:
@@ -98,4 +98,6 @@ def summary_text(report: Report) -> str:
         parts.append(f"{report.ignored:,} ignored")
     if report.baselined:
         parts.append(f"{report.baselined:,} in the baseline")
+    if count_gaps and report.not_checked:
+        parts.append(f"{counted(len(report.not_checked), 'thing')} not checked")
     return ", ".join([*parts, f"{report.seconds:.1f} s"])

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpuprobe.report.colour import paint
 from gpuprobe.report.escape import code_span, markdown, plain
+from gpuprobe.report.style import PLAIN, Style
+from gpuprobe.report.wrapping import cells, longest_word
+
+_NARROWEST = 20
 
 
 class Cell(NamedTuple):
@@ -12,7 +15,7 @@ class Cell(NamedTuple):
 
     text: str
     style: str = ""
-    """As `paint` takes it."""
+    """A tone of `Style.paint`."""
     is_name: bool = False
 
 
@@ -27,16 +30,35 @@ def name_cell(text: str) -> Cell:
     return Cell(text, is_name=bool(text))
 
 
-def text_table(table: Table, colour: bool = False) -> str:
+def text_table(table: Table, style: Style = PLAIN) -> str:
+    """Where it is too wide, the last column wraps; failing that, each row becomes a list."""
     rows = [[Cell(heading, "dim") for heading in table.headings], *table.rows]
-    texts = [[plain(cell.text) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    rows = [[cell._replace(text=plain(cell.text)) for cell in row] for row in rows]
+    *widths, last = (max(cells(cell.text) for cell in each) for each in zip(*rows, strict=True))
+    indent = " " * (sum(widths) + 2 * len(widths))
+    room = style.width - len(indent) if style.width else last
+    if widths and room < min(last, _NARROWEST):
+        return "\n\n".join(_listed(table.headings, row, style) for row in rows[1:])
+    lines = []
+    for *leading, end in rows:
+        start = "".join(
+            style.paint(cell.text, cell.style) + " " * (width - cells(cell.text) + 2)
+            for cell, width in zip(leading, widths, strict=True)
+        )
+        if widths and style.width and longest_word(end.text) > room:  # A long path goes below.
+            lines += [start.rstrip(), style.paragraph(end.text, "    ", tone=end.style)]
+        else:
+            text = style.paragraph(end.text, indent, tone=end.style)
+            lines.append((start + text.removeprefix(indent)).rstrip())
+    return "\n".join(lines)
+
+
+def _listed(headings: Sequence[str], row: Sequence[Cell], style: Style) -> str:
+    width = max(map(len, headings))
     return "\n".join(
-        "  ".join(
-            paint(text, cell.style, colour) + " " * (width - len(text))
-            for text, cell, width in zip(line, row, widths, strict=True)
-        ).rstrip()
-        for line, row in zip(texts, rows, strict=True)
+        style.paragraph(cell.text, f"{heading:{width}}  ", tone=cell.style, lead_tone="dim")
+        for heading, cell in zip(headings, row, strict=True)
+        if cell.text
     )
 
 

@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+import termios
 
 COMMAND = (sys.executable, "-P", "-m", "gpuprobe")
 
@@ -23,11 +24,12 @@ def refusal(done):
     return line
 
 
-def on_terminal(command, stream, **variables):
+def on_terminal(command, stream, columns=0, **variables):
     """What `command` writes to `stream` ("stdout" or "stderr") when that is a terminal."""
-    environment = {key: value for key, value in os.environ.items() if key != "NO_COLOR"}
+    environment = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "COLUMNS")}
     environment.update({"TERM": "xterm", **variables})
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, stream: theirs}
     with subprocess.Popen(command, env=environment, **streams), open(ours, "rb", 0) as terminal:
         os.close(theirs)

@@ -35,22 +35,22 @@ class UnusedFailures(NamedTuple):
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         path, rule, subject, _ = self.failures[0]
         count = len(self.failures)
-        files = f"{count} files" if count > 1 else "a file"
-        where = f" in {self.package}" if self.package else ""
-        summary = f"{files}{where} that nothing is known to load would not load"
+        files = f"{count} unused files" if count > 1 else "1 unused file"
+        where = f"{self.package}: " if self.package else ""
+        summary = f"{where}{files} cannot be loaded"
         lines = [f"{name_of(each.file)} {each.problem}" for each in self.failures]
         return Diagnostic(
             rule,
             Severity.NOTE,
             path,
             subject,
-            f"{summary}: {some(lines, 1)}",
-            [Manual("nothing, unless you use one: gpuprobe check FILE says more")],
+            f"{summary} ({some(lines, 1)})",
+            [Manual("none needed; if you do use such a file, run `gpuprobe check FILE`")],
             {
                 "files": [each.file for each in self.failures],
                 "unused": [{**each._asdict(), "rule": each.rule.value} for each in self.failures],
             },
-            (("unused", summary), *listing(lines)),
+            (("cause", summary), *listing(lines)),
             problem=self,
             symptoms=Symptoms(not_found=(subject,), undefined=(subject,)),
         )
