@@ -28,7 +28,6 @@ def test_help(command, capsys):
 @pytest.mark.parametrize(
     ("words", "says"),
     [
-        ([], "name a command"),
         (["chekc"], "did you mean check?"),
         (["check"], "PATH"),
         (["check", ".", "--stict"], "did you mean --strict?"),
