@@ -208,7 +208,12 @@ class CheckRun:
             return judge_background(resolution), len(opened.build.files), ""
         self.resolved(resolution)
         facts = gatherer.gather(resolution)
-        found = with_other_builds(judge(facts, host, options), resolution, self.hosts, self.online)
+        found: Iterable[Diagnostic | Outcome] = judge(facts, host, options)
+        found = with_other_builds(found, resolution, self.hosts, self.online)
+        if target.image or options.runtime:
+            from gpuprobe.api.runtimes import with_runtimes
+
+            found = with_runtimes(found, resolution, facts)
         parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
         return found, facts.files, "; ".join(filter(None, parts))
 

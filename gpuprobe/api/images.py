@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gpuprobe.api.runtimes import judge_variables
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.facts import by_cause
 from gpuprobe.checks.images import doubted, in_background, judge_start, with_layer
@@ -31,6 +32,7 @@ def judge_image(opened: Opened, target: Target) -> Iterator[Diagnostic | NotChec
     """What holds for the whole image, and for none of its builds."""
     if opened.contents:
         yield from judge_start(opened.contents, target.options)
+    yield from judge_variables(target)
     yield from target.image.gaps if target.image else ()
 
 

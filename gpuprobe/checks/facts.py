@@ -51,7 +51,7 @@ class Gatherer:
         key = (id(build), target.caches, seen)  # The resolution keeps its build alive.
         if key not in self._resolved:
             self._resolved[key] = resolve(build, target.with_host(seen))
-        return _on(self._resolved[key], target.host)
+        return _on(self._resolved[key], target.host, target)
 
     def gather(self, resolution: Resolution) -> Facts:
         host = without_driver_version(resolution.host)
@@ -74,9 +74,9 @@ class Gatherer:
         return Facts(count_files(resolution), problems, gaps, gather_cpu(resolution), None)
 
 
-def _on(resolution: Resolution, host: Host) -> Resolution:
+def _on(resolution: Resolution, host: Host, target: Target | None = None) -> Resolution:
     """For a host that the loader cannot tell from the resolution's own."""
-    moved = replace(resolution, host=host, target=resolution.target.with_host(host))
+    moved = replace(resolution, host=host, target=target or resolution.target.with_host(host))
     vars(moved)["files"] = resolution.files
     return moved
 

@@ -54,6 +54,8 @@ class Stage(StrEnum):
     """The copies of cuDNN and NCCL that load."""
     TOOLCHAIN = "judge_toolchain"
     """Every resolution on a host that has a GPU."""
+    IMAGE = "judge_image"
+    """An image's variables, and the host that starts it."""
     MACHINE = "judge_machine"
     """This machine, for `gpuprobe host`."""
     SMOKE = "judge_smoke"
@@ -131,6 +133,7 @@ RULES = (
     RuleSpec(Rule.CUDA_ROCM_MIX, "gpu", (Stage.MIXES,)),
     RuleSpec(Rule.COMPONENT_VERSION, "gpu", (Stage.COMPONENTS,)),
     RuleSpec(Rule.MISSING_TOOLCHAIN, "gpu", (Stage.TOOLCHAIN,), Column.GPU),
+    RuleSpec(Rule.IMAGE_REQUIREMENT, "containers", (Stage.IMAGE,), Column.DRIVER),
     RuleSpec(Rule.NVCC_BROKEN, "host", (Stage.MACHINE,)),
     RuleSpec(Rule.HOST_COMPILER, "host", (Stage.MACHINE,)),
     RuleSpec(Rule.SMOKE_FAILED, "host", (Stage.SMOKE,), Column.GPU),

@@ -41,6 +41,11 @@ FLAGS = {
         Flag("env", "NAME=VALUE", "a variable, beside those of the image or the shell", True),
         Flag("sysroot", "DIR|IMAGE", "another root file system: a folder or an image"),
         Flag("platform", "OS/ARCH", "which image of an index: linux/arm64; default: the host's"),
+        Flag(
+            "runtime",
+            "NAME",
+            "what gives an image its driver: cdi, legacy, gke, apptainer or enroot",
+        ),
     ),
     "the host": (
         Flag(
@@ -73,7 +78,7 @@ FLAGS = {
     ),
 }
 ALL_FLAGS = tuple(flag for group in FLAGS.values() for flag in group)
-IMAGE_FLAGS = ("env", "platform")
+IMAGE_FLAGS = ("env", "platform", "runtime")
 LOADING_FLAGS = (
     "python",
     "library-path",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gpuprobe.loader.records import Place, Via
 from gpuprobe.model.build import Origin
+from gpuprobe.model.container import Container
 from gpuprobe.model.cuda import CudaNeeds, Platform
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.version import Version
@@ -35,6 +36,7 @@ class DriverConsumer(NamedTuple):
     """A file that needs a library of the driver, or opens it by name."""
 
     file: str
+    """Empty for Python code, which `chain` names."""
     by_name: bool
     secondary: bool = False
     """Nothing in use needs it, so that it decides no verdict."""
@@ -42,6 +44,8 @@ class DriverConsumer(NamedTuple):
     nix: bool = False
     loaded_by_other: bool = False
     """Another file in its process finds the driver, which serves it too if that comes first."""
+    tried: bool = False
+    """Python code that is not shown to fail without it."""
 
 
 class DriverSearch(NamedTuple):
@@ -60,6 +64,8 @@ class DriverSearch(NamedTuple):
     """Why a placeholder is refused, or what the driver lacks; completes "it ..."."""
     version: Version | None = None
     compatibility: Compatibility | None = None
+    container: Container | None = None
+    """The one in which the search is made."""
 
 
 class Mix(NamedTuple):

@@ -36,6 +36,9 @@ class LoaderCache:
             for offset in offsets
         )
 
+    def names(self) -> Iterator[str]:
+        return map(os.fsdecode, self._offsets)
+
     def lookup(self, soname: str) -> tuple[str, ...]:
         """Every path listed for a name, of any architecture, in the cache's order."""
         return tuple(map(self._path, self._offsets.get(os.fsencode(soname), ())))

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import chain, compress, product
+from typing import TYPE_CHECKING
 
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
@@ -16,6 +17,9 @@ from gpuprobe.loader.records import Assumed, Found, Loaded, Missing, Place, Refu
 from gpuprobe.loader.runtime import DynamicLinker
 from gpuprobe.loader.system import System, is_system_path
 from gpuprobe.model.version import Version
+
+if TYPE_CHECKING:
+    from gpuprobe.loader.rebuilt_cache import RebuiltCache
 
 _TOKEN = re.compile(r"\$(?:(ORIGIN|LIB|PLATFORM)(?![A-Za-z0-9_])|\{(ORIGIN|LIB|PLATFORM)\})")
 _HWCAPS = re.compile(r"/glibc-hwcaps/([^/]+)/[^/]+$")
@@ -92,7 +96,9 @@ class Search:
         if "/" in name:
             yield from self._by_path(name, requester)
             return
-        driver = system.host.driver if system.driver_names.is_library(name) else None
+        injected = system.injected
+        of_driver = not injected and system.driver_names.is_library(name)
+        driver = system.host.driver if of_driver else None
         supplied = Assumed(name, None, driver=True)
         reaches_system = self.runtime.reads_system_cache
         for search_path in self._search_paths(requester, program):
@@ -101,8 +107,10 @@ class Search:
                     paths = self._cached(name, requester)
                 else:
                     paths = [f"{each}/{name}" for each in self._with_hwcaps(folder)]
+                    if injected and (mounted := injected.path_in(place.folder, name)):
+                        paths = [mounted]
                 for path in paths:
-                    if content := system.open(path):
+                    if content := (injected and injected.open(path)) or system.open(path):
                         yield path, content, place.via
                 if driver and place.folder == driver.folder and place.via is not Via.CACHE:
                     yield f"{place.folder}/{name}", supplied, place.via
@@ -121,7 +129,7 @@ class Search:
         """The file names that a search could find, in its order."""
         for place, folder in self._places(requester, program):
             if place.via is Via.CACHE:
-                yield from (entry.soname for entry in self._cache.entries)
+                yield from self._cache.names()
                 yield from self.system.host.libraries or () if self.system.described else ()
             elif folder and self.system.has_folder(folder):
                 yield from self.system.fs.names(folder)
@@ -145,7 +153,10 @@ class Search:
         own = list(own_lists(requester, program))
         yield from (self._folders(*each) for each in own if each[2] is Via.RPATH)
         library_path = self.environment.get("LD_LIBRARY_PATH", "")
-        if added := self.runtime.library_path:
+        container = self.system.host.container
+        for added in filter(
+            None, (container and container.library_path, self.runtime.library_path)
+        ):
             library_path = f"{library_path.removesuffix(':')}:{added}" if library_path else added
         if library_path:
             origin = program.origin if program else "."
@@ -188,6 +199,10 @@ class Search:
     def _by_path(
         self, name: str, requester: Loaded | None
     ) -> Iterator[tuple[str, ElfFile | BadElfError | Assumed, Via]]:
+        injected = self.system.injected
+        if injected and (mounted := injected.open(name)):
+            yield name, mounted, Via.PATH
+            return
         path: str | None = name
         if requester:
             path = self.expand(name, requester.origin)
@@ -213,7 +228,8 @@ class Search:
         for listed in self._cache.lookup(name):
             variant = _HWCAPS.search(listed)
             subfolder = f"glibc-hwcaps/{variant[1]}" if variant else None
-            path = self.system.locate(listed)
+            injected = self.system.injected
+            path = listed if injected and injected.open(listed) else self.system.locate(listed)
             content = self.system.open(path) if path else None
             foreign = (
                 isinstance(content, ElfFile) and content.architecture != self.runtime.architecture
@@ -237,7 +253,10 @@ class Search:
         return None if nodes is None else Assumed(name, frozenset(nodes))
 
     @cached_property
-    def _cache(self) -> LoaderCache:
+    def _cache(self) -> LoaderCache | RebuiltCache:
+        injected = self.system.injected
+        if injected and injected.cache and self.runtime.reads_system_cache:
+            return injected.cache
         path = self.system.locate(self.runtime.cache)
         if path is None or (self.system.described and is_system_path(path)):
             return LoaderCache()

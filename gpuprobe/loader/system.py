@@ -50,10 +50,18 @@ class System:
         self.looping = store.looping
         self.has_folder = cache(self.fs.is_dir)
         self.cache = cache(partial(read_cache, self.fs))
+        self.injected = None
+        """What a container runtime has put in."""
+        if host.container:
+            from gpuprobe.loader.injected import Injected
+
+            self.injected = Injected(store, host.container, driver_names.is_library)
         self._own = tuple(folder.rstrip("/") + "/" for folder in own)
         self._not_hosts = _SYSTEM_FOLDERS if self.described else tuple(f"{m}/" for m in mounts)
 
     def locate(self, path: str) -> str | None:
         """The path itself, or None where what lies there is not what the host has."""
+        if self.injected and self.injected.hides(path):
+            return None
         foreign = f"{path}/".startswith(self._not_hosts) and not f"{path}/".startswith(self._own)
         return None if foreign else path

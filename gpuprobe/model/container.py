@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.phrases import suggestion
-from gpuprobe.model.version import Version
 
 
 class Runtime(StrEnum):
@@ -32,36 +31,54 @@ class Runtime(StrEnum):
         return self in (Runtime.LEGACY, Runtime.ENROOT)
 
 
-class BoundLibrary(NamedTuple):
-    """A library of the host's system, and not of its driver, that is put into the container."""
+class CacheFolder(NamedTuple):
+    """A folder that `ldconfig` scans."""
 
-    name: str
-    needs_glibc: Version | None = None
-    """With what it loads of the others. None where its file is not at hand."""
+    path: str
+    listed_in: str = ""
+    """The image's configuration file that names it, if one does."""
+    contested: bool = False
+    """It comes before the driver's folder only if the guess at that folder is right."""
 
 
 class Container(NamedTuple):
-    """A started container. Its host's `driver` says where the driver's libraries were put."""
+    """An image as a runtime has started it, with the host's driver put in."""
 
     runtime: Runtime
-    cache_folders: tuple[str, ...] | None = None
-    """What `ldconfig` scans, in order, where the loader's cache is rebuilt."""
+    folder: str
+    """Where the driver's libraries are."""
+    guessed: bool = False
+    """`folder` is the host's own, and the host does not say which that is."""
+    cache_folders: tuple[CacheFolder, ...] | None = None
+    """In order of precedence, where the loader's cache is rebuilt."""
+    compat: str = ""
+    """The image's folder of compat libraries, where the runtime puts it before the driver."""
+    outranking: tuple[tuple[str, str], ...] = ()
+    """The image's libraries in `folder` that `ldconfig` prefers to the host's: name and path."""
+    hidden: tuple[str, ...] = ()
+    """The image's folders that a mount covers."""
+    library_path: str = ""
+    """What the runtime puts after LD_LIBRARY_PATH."""
+    visible: bool = True
+    """False where nothing of the driver is put in."""
     capabilities: tuple[str, ...] = ()
     """Those that it was given, where the runtime goes by them."""
     withheld: tuple[tuple[str, str], ...] = ()
     """Each library of the driver that is left out, as "libcuda", with its capability."""
-    visible: bool = True
-    """False where nothing of the driver is put in."""
-    replaced: frozenset[str] = frozenset()
-    """The names in the driver's folder under which the image's own files are no longer found."""
-    bound: tuple[BoundLibrary, ...] | None = ()
-    """None where it is not known which of them the host has."""
-    host_glibc: Version | None = None
+    link_names: tuple[str, ...] | None = None
+    """The only names without a version, as "libcuda.so", that are made. None for the host's."""
+    bound: tuple[tuple[str, str], ...] = ()
+    """Libraries of the host's system that are put into `folder` too, each with its path on this
+    machine, or "" where its file is not at hand."""
 
     def lacking_capability(self, library: str) -> str | None:
         stem = library.partition(".so")[0]
         return next((capability for name, capability in self.withheld if name == stem), None)
 
+    def lacks_link(self, library: str) -> bool:
+        made = self.link_names
+        return made is not None and library.endswith(".so") and library not in made
+
     def is_given(self, library: str) -> bool:
         """Of a library of the driver."""
-        return self.visible and not self.lacking_capability(library)
+        return self.visible and not (self.lacking_capability(library) or self.lacks_link(library))

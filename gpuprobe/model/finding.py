@@ -44,6 +44,7 @@ class Rule(StrEnum):
     CUDA_ROCM_MIX = "cuda-rocm-mix"
     COMPONENT_VERSION = "component-version"
     MISSING_TOOLCHAIN = "missing-toolchain"
+    IMAGE_REQUIREMENT = "image-requirement"
     HOST_COMPILER = "host-compiler"
     NVCC_BROKEN = "nvcc-broken"
     IMPORT_FAILED = "import-failed"

@@ -33,6 +33,7 @@ class Options:
     platform: str | None = None
     env: Sequence[str] = ()
     """Each is NAME=VALUE."""
+    runtime: str | None = None
 
     @classmethod
     def of(cls, **fields: Any) -> Options:

@@ -100,7 +100,7 @@ def target_caches(options: Options, host: Host, progress: Progress | None = None
     name = options.sysroot
     if name is None:
         return Caches()
-    if (source := source_of(name)) and source.form is not Form.ROOT:
+    if (source := source_of(name)) and (source.form is not Form.ROOT or options.runtime):
         from gpuprobe.resolve.images import image_caches
 
         if caches := image_caches(name, source, options, host, progress):

@@ -18,6 +18,7 @@ from gpuprobe.model.host import Host
 from gpuprobe.model.image import Image
 from gpuprobe.model.options import Options
 from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.containers import with_driver
 from gpuprobe.resolve.target import Target
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -41,7 +42,8 @@ def image_caches(
 def started(target: Target, image: Image) -> Target:
     """The target as a container of the image has it. Nothing of the host's variables is left."""
     host = in_root(target.host, variables_of(image, target.options))
-    return Target(host, replace(target.options, sysroot=image.name), target.caches)
+    options = replace(target.options, sysroot=image.name)
+    return with_driver(Target(host, options, target.caches, target.host))
 
 
 def variables_of(image: Image, options: Options) -> Mapping[str, str]:

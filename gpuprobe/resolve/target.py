@@ -30,12 +30,21 @@ def as_loader_sees(host: Host) -> Host:
 class Target:
     """A host, with the options of the check and the files that stand for that host's."""
 
-    def __init__(self, host: Host, options: Options, caches: Caches) -> None:
+    def __init__(
+        self, host: Host, options: Options, caches: Caches, outside: Host | None = None
+    ) -> None:
+        self.outside = outside
+        """For a started image, the host that runs it. `host` is then what the image sees."""
         self.host, self.options, self.caches = host, options, caches
         self.fs, self.image = caches.fs, caches.image
 
     def with_host(self, host: Host) -> Target:
-        return Target(host, self.options, self.caches)
+        changed = Target(host, self.options, self.caches, self.outside)
+        if host.container and host.environment != self.host.environment:
+            from gpuprobe.resolve.containers import under
+
+            return under(changed, host.container.runtime)  # A runtime goes by the variables.
+        return changed
 
     def system(self, build: Inventory | None = None) -> System:
         """What the loader sees, with the build in place."""

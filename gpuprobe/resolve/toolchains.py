@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from gpuprobe.fs.patterns import matching
 from gpuprobe.gpu.declared import of_version_file
 from gpuprobe.inventory.layout import enclosing_prefix
+from gpuprobe.model.container import Runtime
 from gpuprobe.model.cuda import Flavour
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.nix_store import store_path
@@ -141,6 +142,9 @@ class _Tools:
 
     def _link_name(self) -> Lack | Unknown | None:
         folder = self._host.driver.folder if self._host.driver else None
+        if self._host.container and self._host.container.runtime is not Runtime.APPTAINER:
+            return None  # Each of the others makes or mounts that link.
+        folder = None if self._host.container else folder
         if self._described or not folder:
             return Unknown("the driver's files are not at hand")
         names = ("TRITON_LIBCUDA_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH")

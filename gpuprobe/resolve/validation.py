@@ -22,6 +22,10 @@ def validate(options: Options, paths: Iterable[str] = ()) -> None:
         from gpuprobe.images.platforms import Platform
 
         Platform.parse(options.platform)
+    if options.runtime is not None:
+        from gpuprobe.model.container import Runtime
+
+        Runtime.parse(options.runtime)
     with_settings({}, options)
     for name in options.imports:
         if not is_module_name(name):

@@ -23,7 +23,8 @@ def requirements(variables: Mapping[str, str], runtime: Runtime) -> dict[str, st
     found = {
         name: value
         for name, value in sorted(variables.items())
-        if re.match("NVIDIA_REQUIRE_(?!JETPACK)", name)
+        if name.startswith("NVIDIA_REQUIRE_")
+        and (runtime is Runtime.ENROOT or not name.startswith("NVIDIA_REQUIRE_JETPACK"))
     }
     if cuda := _implied_cuda(variables, runtime):
         found["CUDA_VERSION"] = f"cuda>={cuda}"
@@ -39,12 +40,20 @@ def capabilities(variables: Mapping[str, str], runtime: Runtime) -> tuple[str, .
     """As the image spells them, or else the runtime's default."""
     words = tuple(filter(None, map(str.strip, variables.get(CAPABILITIES, "").split(","))))
     if "all" in words or (CAPABILITIES not in variables and _implied_cuda(variables, runtime)):
-        return known_capabilities()
+        return known_capabilities(runtime)
     return words or (("utility",) if runtime is Runtime.ENROOT else ("compute", "utility"))
 
 
-def known_capabilities() -> tuple[str, ...]:
-    return tuple(table("runtimes/nvidia.toml")["capabilities"])
+def known_capabilities(runtime: Runtime) -> tuple[str, ...]:
+    listed = table("runtimes/nvidia.toml")["capabilities"]
+    return tuple(each for each in listed if each != "ngx" or runtime is not Runtime.ENROOT)
+
+
+def unknown_capabilities(variables: Mapping[str, str], runtime: Runtime) -> list[str]:
+    """Any one of them is fatal."""
+    if not variables.get(CAPABILITIES):
+        return []
+    return [e for e in capabilities(variables, runtime) if e not in known_capabilities(runtime)]
 
 
 def withheld(given: tuple[str, ...]) -> tuple[tuple[str, str], ...]:

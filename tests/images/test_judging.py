@@ -138,7 +138,7 @@ def test_stubs_on_the_library_path(image, build):
     build.extension(f"{SITE}/app/_C", needs=[stub])
     build.write(f"{SITE}/app/__init__.py", "from . import _C")
     files, gpu = layer(images.files_in(build.root)), {"driver": "580.65.06", "gpus": "H100"}
-    assert told(image(files), **gpu) == []
+    assert told(image(files), runtime="cdi", **gpu) == []
 
     stubbed = image(files, Env=["LD_LIBRARY_PATH=/usr/local/cuda/lib64/stubs:/usr/local/lib"])
 

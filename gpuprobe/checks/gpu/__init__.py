@@ -15,22 +15,28 @@ from gpuprobe.model.options import Options
 
 def judge_cuda(facts: CudaFacts, host: Host, options: Options) -> Iterator[Result]:
     yield from facts.not_checked
-    yield from _searches(facts, host)
+    yield from judge_searches(facts, host)
     if host.driver and host.driver.libraries is None and not host.live:
         assumed = {each.name for each in facts.searches if each.reached is Reached.DRIVER}
         for name in sorted(assumed - {LIBCUDA, NVML}):
             yield NotChecked(
                 f"whether the driver has {name}", "the profile does not list its parts"
             )
-    copies = [search for search in facts.searches if search.reached is Reached.COPY]
-    if copies and host.driver:
+    if host.driver and any(each.reached is Reached.COPY for each in facts.searches):
         from gpuprobe.checks.gpu.driver_mismatch import driver_in_use
 
-        yield from run(Stage.DRIVER_COPIES, copies, host.driver, host.gpus)
         host = replace(host, driver=driver_in_use(facts.searches, host.driver))
-    consumers = [each.file for search in facts.searches for each in search.consumers]
+    consumers = [each.file for search in facts.searches for each in search.consumers if each.file]
     yield from judge_needs(facts.needs, host, options, [*consumers, *facts.opened_from_python])
     yield from defects(facts)
+
+
+def judge_searches(facts: CudaFacts, host: Host) -> Iterator[Result]:
+    """Those that do not end at the host's driver."""
+    yield from _searches(facts, host)
+    copies = [search for search in facts.searches if search.reached is Reached.COPY]
+    if copies and host.driver:
+        yield from run(Stage.DRIVER_COPIES, copies, host.driver, host.gpus)
 
 
 def judge_needs(

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
+from gpuprobe.checks.gpu.searches import with_runtime
 from gpuprobe.fixes.actions import Action, EditLibraryPath, Manual
 from gpuprobe.gpu.nvidia import drivers
 from gpuprobe.gpu.records import DriverSearch, Reached
@@ -124,14 +125,15 @@ def _bad_copy(search: DriverSearch, severity: Severity, reason: str) -> Diagnost
     else:
         fix = Manual(f"never ship the driver: remove that copy, or {folder} from the {search.via}")
     details = {
-        "files": sorted({each.file for each in search.consumers}),
+        "files": sorted({each.file for each in search.consumers if each.file}),
         "chain": list(consumer.chain),
         "version": search.version and str(search.version),
         "via": str(search.via),
     }
     severity, path = Severity.NOTE if consumer.secondary else severity, search.path
     message = f"{search.via} leads to {path} ahead of the host's driver, and it {reason}"
-    return Diagnostic(Rule.DRIVER_MISMATCH, severity, path, search.name, message, [fix], details)
+    found = Diagnostic(Rule.DRIVER_MISMATCH, severity, path, search.name, message, [fix], details)
+    return with_runtime(found, search)
 
 
 def _installed_driver(driver: Driver, gpus: Sequence[Gpu] | None) -> Iterator[Diagnostic]:

@@ -13,6 +13,7 @@ from gpuprobe.gpu.records import CudaFacts, DriverConsumer, DriverSearch, Reache
 from gpuprobe.model.driver_stack import LIBCUDA, Reach, SystemKind
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host
+from gpuprobe.model.phrases import some
 
 if TYPE_CHECKING:
     from gpuprobe.model.machine import Machine
@@ -23,13 +24,31 @@ _ADD_DRIVER_RUNPATH = Manual(
 
 
 def judge_searches(facts: CudaFacts, driver: Driver | None) -> Iterator[Diagnostic]:
+    by_runtime: dict[Action, list[Diagnostic]] = {}
     for search in facts.searches:
         if search.reached is Reached.PLACEHOLDER:
             yield _placeholder(search, driver)
         elif search.reached is Reached.NOTHING and driver:
-            yield _unreachable(search, driver)
+            found = _unreachable(search, driver)
+            if search.container and not search.reason:
+                by_runtime.setdefault(found.fixes[0], []).append(found)
+            else:
+                yield found
+    yield from map(_as_one, by_runtime.values())
     if facts.without_driver_path:
         yield _without_driver_path(facts.without_driver_path)
+
+
+def _as_one(alike: list[Diagnostic]) -> Diagnostic:
+    """A runtime puts several libraries out of reach at one stroke."""
+    first, *others = sorted(alike, key=lambda each: (each.severity.rank, each.subject))
+    names = [name for each in others if (name := each.subject) != first.subject]
+    if not names:
+        return first
+    files = sorted({file for each in alike for file in each.details["files"]})
+    return first._replace(
+        evidence=[*first.evidence, ("also", some(names))], details={**first.details, "files": files}
+    )
 
 
 def _placeholder(search: DriverSearch, driver: Driver | None) -> Diagnostic:
@@ -47,6 +66,10 @@ def _unreachable(search: DriverSearch, driver: Driver) -> Diagnostic:
         cause = f"the driver in {driver.folder or 'its folder'} {search.reason}"
     else:
         cause = f"its search does not reach the driver in {driver.folder or 'its folder'}"
+    if search.container:
+        from gpuprobe.checks.containers import searches
+
+        cause = searches.cause(search, search.container) or cause
     places = ", ".join(dict.fromkeys(place.folder for place in search.searched))
     found = describe_search(Rule.DRIVER_UNREACHABLE, search, driver, cause, _fix(search, driver))
     return found._replace(

@@ -17,15 +17,20 @@ class DriverLibraryClassifier:
 
     def __init__(self, resolution: Resolution) -> None:
         self._resolution, self._fs = resolution, resolution.fs
-        self._driver = resolution.host.driver
+        self._driver, self._container = resolution.host.driver, resolution.host.container
         paths = (each.get("LD_LIBRARY_PATH", "") for each in resolution.build.wrapped.values())
         self.wrapped = {each.rstrip("/") for each in ":".join(paths).split(":") if each}
         """The folders that the build's wrappers put on LD_LIBRARY_PATH."""
 
     def judge(
-        self, requester: Loaded, name: str, result: Found | Missing | Refused
+        self, requester: Loaded | None, name: str, result: Found | Missing | Refused
     ) -> DriverSearch:
         """The search, without the files that make it."""
+        return self._end(requester, name, result)._replace(container=self._container)
+
+    def _end(
+        self, requester: Loaded | None, name: str, result: Found | Missing | Refused
+    ) -> DriverSearch:
         if isinstance(result, Missing):
             return DriverSearch(name, Reached.NOTHING, (), searched=result.searched)
         path, via = result.path, result.via
@@ -41,7 +46,8 @@ class DriverLibraryClassifier:
             return self._stub(requester, found)
         # The host's NVML need not lie beside its libcuda, so only one that is shipped is a copy.
         stem = libraries.stem(name)
-        shipped = stem == "libnvidia-ml" and path.startswith(self._resolution.build.inside)
+        own = self._container is not None or path.startswith(self._resolution.build.inside)
+        shipped = stem == "libnvidia-ml" and own
         if not shipped and (stem != "libcuda" or self._is_hosts(result)):
             return found
         return found._replace(
@@ -50,9 +56,9 @@ class DriverLibraryClassifier:
             compatibility=stubs.forward_compatibility(result.content),
         )
 
-    def _stub(self, requester: Loaded, found: DriverSearch) -> DriverSearch:
+    def _stub(self, requester: Loaded | None, found: DriverSearch) -> DriverSearch:
         """Judged by what a GPU host would meet, where this one does not show it."""
-        if self._driver and self._driver.folder:
+        if requester is None or (self._driver and self._driver.folder):
             return found._replace(reached=Reached.STUB)
         for folder, via in self._resolution.own_search_path(requester):
             if folder == NIXOS_DRIVER_FOLDER:
@@ -71,6 +77,8 @@ class DriverLibraryClassifier:
         if driver and driver.lacks(name):
             return True
         if not (driver and driver.folder and self._resolution.host.live) or driver.compat:
+            return False
+        if self._container:  # The files at hand are the image's.
             return False
         return self._fs.is_dir(driver.folder) and not self._fs.exists(result.path)
 

@@ -1,7 +1,7 @@
 """Where a build's loader ends up when it looks for the driver's libraries."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gpuprobe.gpu import libraries
@@ -18,6 +18,7 @@ from gpuprobe.resolve.gpu.users import Depth, GpuFiles
 
 _RUNTIME = "libcudart"
 _HAVE_STUBS = ("libcuda", "libnvidia-ml")
+_Find = Callable[[Loaded, str], Found | Missing | Refused]
 
 
 class _Request(NamedTuple):
@@ -32,11 +33,23 @@ class _Request(NamedTuple):
 class DriverSearches:
     """Every search that the files of a build make for a library of the driver."""
 
-    def __init__(self, files: GpuFiles) -> None:
+    def __init__(
+        self,
+        files: GpuFiles,
+        elsewhere: tuple[_Find, DriverLibraryClassifier] | None = None,
+        *,
+        weighed: bool = True,
+    ) -> None:
+        """`elsewhere` makes and judges the same searches on another host, which has a driver."""
         self._files = files
         self._resolution = files.resolution
         self._driver = files.resolution.host.driver
-        self._classifier = DriverLibraryClassifier(files.resolution)
+        self._elsewhere, self._weighed = elsewhere is not None, weighed
+        self._find, self._classifier = elsewhere or (
+            files.resolution.open_by_name,
+            DriverLibraryClassifier(files.resolution),
+        )
+        self._has_driver = self._elsewhere or self._driver is not None
         self._ends: dict[tuple[Loaded, str], DriverSearch] = {}
 
     def gather(self) -> tuple[tuple[DriverSearch, ...], tuple[DriverConsumer, ...]]:
@@ -56,7 +69,24 @@ class DriverSearches:
         searches = (
             each[0].end._replace(consumers=self._consumers(each)) for each in alike.values()
         )
-        return tuple(searches), self._consumers(off_nixos, ask=True)
+        return (*searches, *self._from_python()), self._consumers(off_nixos, ask=True)
+
+    def _from_python(self) -> Iterator[DriverSearch]:
+        """What a package opens through ctypes, where a runtime decides whether that is found."""
+        if self._elsewhere or not self._resolution.host.container:
+            return
+        for entry in self._resolution.entries:
+            name, answer, root = os.path.basename(entry.path), entry.answer, entry.load.root
+            if not (answer and answer.chain and is_driver_library(name)):
+                continue
+            content = root and (root.elf or root.stand_in)
+            found = (Found(root.path, content, root.via),) if root and content else ()
+            missed = (each for each in entry.load.failures if isinstance(each, Missing))
+            for result in found or missed:
+                minor = answer.level < Importance.ATTEMPTED
+                consumer = DriverConsumer("", True, minor, answer.chain)
+                consumer = consumer._replace(tried=answer.level is not Importance.REQUIRED)
+                yield self._classifier.judge(None, name, result)._replace(consumers=(consumer,))
 
     def _requests(self, entry: EntryPoint) -> Iterator[_Request]:
         load = entry.load
@@ -72,6 +102,9 @@ class DriverSearches:
 
     def _linked(self, entry: EntryPoint, loaded: Loaded, name: str) -> Found | Missing | None:
         """None for a file that the loader refuses, which is `bad-elf`."""
+        if self._elsewhere:
+            found = self._find(loaded, name)
+            return None if isinstance(found, Refused) else found
         if library := entry.load.edges.get(loaded, {}).get(name):
             content = library.elf or library.stand_in
             return Found(library.path, content, library.via) if content else None
@@ -96,7 +129,7 @@ class DriverSearches:
 
     def _is_loaded_by_other(self, request: _Request) -> bool:
         """Whether a runtime in the same process finds the driver; a loaded one serves all."""
-        if request.end.name != LIBCUDA or self._driver is None:
+        if request.end.name != LIBCUDA or not self._has_driver:
             return False
         if _RUNTIME in _unloaded(request.entry.load):
             return True  # It may well, and that it is not seen is reported.
@@ -107,7 +140,7 @@ class DriverSearches:
     def _end(self, file: Loaded, name: str, linked: Found | Missing | None = None) -> DriverSearch:
         """Where the search ends: at what is `linked`, or else at what the file opens by name."""
         if (file, name) not in self._ends:
-            result = linked or self._resolution.open_by_name(file, name)
+            result = linked or self._find(file, name)
             self._ends[file, name] = self._classifier.judge(file, name, result)
         return self._ends[file, name]
 
@@ -132,12 +165,12 @@ class DriverSearches:
         """How much each matters is learnt only where a rule's severity depends on it."""
         reached = requests[0].end.reached if requests else None
         plain = reached is Reached.DRIVER or (
-            self._driver is None and reached in (Reached.NOTHING, Reached.COPY)
+            not self._has_driver and reached in (Reached.NOTHING, Reached.COPY)
         )
         by_file: dict[str, list[_Request]] = {}
         for request in requests:
             by_file.setdefault(request.requester.path, []).append(request)
-        if plain and not ask:
+        if (plain and not ask) or not self._weighed:
             return tuple(DriverConsumer(path, own[0].by_name) for path, own in by_file.items())
         consumers = map(self._consumer, by_file.values())
         return tuple(sorted(consumers, key=lambda c: (c.secondary, c.loaded_by_other)))
