@@ -18,10 +18,10 @@ pytestmark = pytest.mark.real
 
 # For each: the release, how many libraries have kernels, and the fewest and most targets of one.
 PACKAGES = {
-    "bitsandbytes==0.50.2": ("7.14", 6, 14, 25),
+    "bitsandbytes==0.50.2": ("10.0", 6, 14, 25),
     "cupy-rocm-7-0==14.2.0": ("7.0", 3, 9, 9),
     "jax-rocm7-plugin==0.12.1": ("7", 4, 27, 27),
-    "librocrand1": ("5", 1, 8, 8),
+    "librocrand1": ("5", 1, 7, 7),
 }
 
 

@@ -87,6 +87,7 @@ def test_the_override_is_advised_for_a_sibling_and_honoured(build, site, monkeyp
         ("10.3.0", "gfx1030", []),
         ("9.0.10", "gfx1100", [(RULE, "warning", OVERRIDE)]),
         ("10.3.1", "gfx1030", [(RULE, "error", "gfx1031"), (RULE, "note", OVERRIDE)]),
+        ("", "gfx1030", [(RULE, "warning", OVERRIDE)]),
         ("10.3", "gfx1031", [(RULE, "error", OVERRIDE)]),
     ]:
         monkeypatch.setenv(OVERRIDE, value)

@@ -16,7 +16,12 @@ _UNSUPPORTED = "which AMD does not support"
 def judge_overrides(host: Host) -> Iterator[Diagnostic]:
     devices = variables.devices(host.amd_gpus or (), host.environment)
     alike = {(each.variable, each.label): each for each in devices if each.variable}
-    return (_overridden(each, host.environment) for each in alike.values())
+    yield from (_overridden(each, host.environment) for each in alike.values())
+    if host.amd_gpus and host.environment.get(OVERRIDE) == "":
+        # Source: https://github.com/ROCm/rocm-systems/pull/5686.
+        message = f"{OVERRIDE} is set and empty, which a ROCm from before mid-2026 does not accept"
+        fixes = [SetEnv(OVERRIDE, None)]
+        yield Diagnostic(Rule.GPU_UNSUPPORTED, Severity.WARNING, "", OVERRIDE, message, fixes)
 
 
 def _overridden(device: Device, environment: Mapping[str, str]) -> Diagnostic:

@@ -34,7 +34,7 @@ class Device(NamedTuple):
 def devices(gpus: Sequence[AmdGpu], environment: Mapping[str, str]) -> Iterator[Device]:
     for gpu in _visible(gpus, environment):
         names = (f"{OVERRIDE}_{gpu.node}", OVERRIDE)
-        variable = next((name for name in names if name in environment), "")
+        variable = next((name for name in names if environment.get(name)), "")
         name = parse_version(environment[variable]) if variable else processor(gpu.target or "")
         signs = targets.stated(gpu.target or "")
         if sign := {"0": "-", "1": "+"}.get(environment.get("HSA_XNACK", "")):
