@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuprobe.gpu.amd import targets
+from gpuprobe.gpu.amd.gpus import gpu_with_id
 from gpuprobe.gpu.amd.variables import processor_of
 from gpuprobe.host.system import KFD_NODES, LocalSystem
 from gpuprobe.model.rocm import KFD, AmdGpu, ClosedDevice
@@ -44,7 +45,7 @@ def _nodes(system: LocalSystem) -> Iterator[tuple[AmdGpu, str]]:
         if facts.get("simd_count"):
             render = f"renderD{facts.get('drm_render_minor', 0)}"
             product = system.text(f"/sys/class/drm/{render}/device/product_name").strip()
-            name = product or f"AMD GPU 1002:{facts.get('device_id', 0):04x}"
+            name = product or gpu_with_id(f"{facts.get('device_id', 0):04x}").name
             memory = _properties(system, f"{KFD_NODES}/{number}/mem_banks/0").get("size_in_bytes")
             yield AmdGpu(name, _target(facts), memory, number), f"/dev/dri/{render}"
 

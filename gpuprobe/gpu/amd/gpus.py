@@ -18,6 +18,12 @@ def gpu_named(typed: str) -> AmdGpu | None:
     return None
 
 
+def gpu_with_id(device: str) -> AmdGpu:
+    """By its PCI device id, such as 74a1. One that is not in the table has no target."""
+    names = (name for name, ids in targets.gpu_table()["devices"].items() if device.lower() in ids)
+    return _products().get(_key(next(names, ""))) or AmdGpu(f"AMD GPU 1002:{device}")
+
+
 def checked_target(typed: str, source: str) -> str:
     """A GPU's target, which may be newer than the table. `source` starts an error."""
     target = targets.canonical(typed.lower()) or ""

@@ -1,4 +1,4 @@
-"""A node's GPUs and driver.
+"""A node's GPUs of NVIDIA's, and their driver.
 
 Sources: internal/lm/nvml.go and resource.go of NVIDIA/k8s-device-plugin, which has GPU feature
 discovery; GKE's "Run GPUs in GKE Standard node pools", and its device plugin.

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from gpuprobe.gpu.amd.targets import is_integrated
 from gpuprobe.host.cluster import gpus
+from gpuprobe.host.cluster.amd import amd_gpus
 from gpuprobe.host.cluster.cpu import cpu_of, page_size_of
 from gpuprobe.host.cluster.nodes import Node, read_nodes
 from gpuprobe.host.profile.parts import ARCHITECTURE
@@ -29,7 +31,10 @@ def cluster_hosts(document: dict[str, Any]) -> list[Host]:
 def _host(node: Node) -> Host:
     stated = node.basic("architecture", "arch")
     machine = ARCHITECTURE.read(_GO_NAMES.get(stated, stated), "architecture") if stated else None
-    driver = gpus.driver_of(node)
+    driver, nvidia, amd = gpus.driver_of(node), gpus.nvidia_gpus(node), amd_gpus(node)
+    # A node with AMD's cards is taken to have no others, unless it shows a sign of them.
+    if not (driver or nvidia) and any(not is_integrated(gpu.target) for gpu in amd or ()):
+        nvidia = ()
     return Host(
         name=node.name,
         machine=machine,
@@ -37,7 +42,8 @@ def _host(node: Node) -> Host:
         page_size=page_size_of(node, machine),
         driver=driver,
         driver_known=driver is not None,
-        gpus=gpus.nvidia_gpus(node),
+        gpus=nvidia,
+        amd_gpus=amd,
         runtime=gpus.runtime_of(node),
         system=node.info.get("osImage") or None,
     )
