@@ -81,7 +81,7 @@ class ListedBuilds:
             ):
                 absent = normal_name(each.subject)
             if absent and each.rule in _MAY_BE_SUPPLIED:
-                yield NotChecked(each.subject, f"it may come with {absent}, which is set aside")
+                yield NotChecked(each.subject, f"it may come with {absent}, which was left out")
             else:
                 yield each._replace(fixes=[*dict.fromkeys(map(self._for_list, each.fixes))])
 

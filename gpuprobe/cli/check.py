@@ -78,7 +78,7 @@ def default_path(arguments: argparse.Namespace) -> str:
     if arguments.sysroot is not None:
         raise InputError("give a PATH to check in the --sysroot, or / for all of it")
     if "/" in python and not os.path.abspath(python).startswith(os.path.join(active, "")):
-        raise InputError(f"give a PATH to check: {python} is not of the active environment")
+        raise InputError(f"give a PATH to check: {python} is not in the active environment")
     remark(f"checking the active environment, {active}", arguments)
     return active
 

@@ -143,7 +143,7 @@ class Adviser:
     def _neighbours(self, owner: Distribution) -> OtherRelease:
         ranges = (str(wanted.specifier) for _, wanted in self._asked_of(owner.name))
         wanted = owner.name + ",".join(filter(None, (f"!={owner.version}", *ranges)))
-        doubt = " (no other release has been shown to mend it)"
+        doubt = " (no other release is known to fix it)"
         return OtherRelease(Installer.PIP, (wanted,), family=owner.name, search=True, after=doubt)
 
 

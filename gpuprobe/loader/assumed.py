@@ -12,7 +12,7 @@ from gpuprobe.model.version import Version, glibc_release
 from gpuprobe.tables import rows
 
 PYTHON = Assumed("python", None, guessed=True)
-"""Stands for an interpreter whose files are not at hand."""
+"""Stands for an interpreter whose files are not available."""
 
 _PYTHON_API = re.compile(rb"_?Py")
 _C_RUNTIME = re.compile(r"lib(?:c|m|dl|rt|util|pthread|gcc_s|stdc\+\+)\.so|ld-linux|ld64\.so")

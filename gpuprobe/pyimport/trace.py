@@ -12,7 +12,7 @@ from gpuprobe.loader.records import Load
 from gpuprobe.model.importance import Answer, Caveat, Importance, Unseen
 from gpuprobe.pyimport.values import Frame, Module
 
-EXHAUSTED = Caveat("", "their sources are too much to follow")
+EXHAUSTED = Caveat("", "there is more Python source than gpuprobe follows")
 
 
 Place = tuple[Module, ast.stmt | None]

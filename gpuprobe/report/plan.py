@@ -69,7 +69,7 @@ def _closing(plan: Plan) -> Iterator[str]:
     verified = sum(step.verified for step in plan.steps)
     steps = f"{_count(len(plan.steps), 'step')}, {verified} verified" if plan.steps else "no step"
     if left := len(causes_of(report)):
-        yield f"{steps}; {_count(left, 'finding')} left that no command mends"
+        yield f"{steps}; {_count(left, 'finding')} left to fix by hand"
     else:
         yield f"{steps}; every error has a step" if plan.steps else "no error to fix"
 

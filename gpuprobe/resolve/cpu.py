@@ -18,7 +18,7 @@ from gpuprobe.resolve.entry import EntryKind
 from gpuprobe.resolve.resolution import Resolution
 
 FLOOR_FILE = "nix-support/gpuprobe-min-cpu"
-_WALK = "the instructions that loading runs"
+_WALK = "illegal instructions at load time"
 _COMMON_ON_ARM = frozenset({"atomics", "lrcpc"})
 
 
@@ -72,7 +72,7 @@ def cpu_summary(facts: CpuFacts, host: Host, options: Options) -> str:
     if not _may_lack(cpu) or _is_quick(cpu, options):
         return ""
     clean = all(need.basis is Basis.FLOOR for need in facts.needs) and _has_decoder(cpu)
-    return f"illegal instructions on {cpu.name}: none found" if clean else ""
+    return f"no illegal instruction found for {cpu.name}" if clean else ""
 
 
 def _is_quick(cpu: Cpu, options: Options) -> bool:
@@ -207,4 +207,7 @@ def _not_walked(names: list[str], quick: bool, cpu: Cpu) -> NotChecked:
     if quick:
         why = "on this CPU only the first calls are searched; --cpu x86-64-v3 follows the rest"
         return NotChecked(f"AVX-512 deep in the start-up code of {files}", why)
-    return NotChecked(f"the deepest calls that loading makes in {files}", "the walk hit its cap")
+    return NotChecked(
+        f"the rest of the start-up code of {files}",
+        "there is more start-up code than gpuprobe analyses",
+    )

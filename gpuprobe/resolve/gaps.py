@@ -36,7 +36,7 @@ def loading_gaps(resolution: Resolution, *, of_host: bool = True) -> Iterator[No
     scope = {each.stand_in for e in resolution.entries for each in e.load.scope if each.stand_in}
     if PYTHON in scope:
         yield NotChecked(
-            "the Python C API", "the interpreter's files are not at hand; try --python"
+            "the Python C API", "the interpreter's files are not available; try --python"
         )
     if (version := resolution.processes.version) and version > NEWEST_PYTHON:
         yield NotChecked(
@@ -72,7 +72,7 @@ def _unread_gaps(resolution: Resolution) -> Iterator[NotChecked]:
     if archives := [name for name in names if not _NEVER_LOADED.search(name)]:
         yield NotChecked(f"what is in {some(archives, 2)}", "archives are not opened")
     for site in build.stale_sites:
-        yield NotChecked(resolution.short(site), "the venv's Python is of another version")
+        yield NotChecked(resolution.short(site), "the venv runs another version of Python")
     if build.user_site and build.layout.is_environment:
         why = "its Python imports from there too; give it as a path, or name a module with --import"
         yield NotChecked(f"the user site {build.user_site}", why)

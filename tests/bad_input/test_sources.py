@@ -71,7 +71,7 @@ def test_too_much_to_follow_is_said(package, name):
     _, text = checked(package, *EXPLOSIVE[name])
 
     assert "warning[missing-library]" in text
-    assert "not checked: some imports (their sources are too much to follow)" in text
+    assert "not checked: some imports (there is more Python source than gpuprobe follows)" in text
 
 
 @pytest.mark.parametrize(

@@ -259,7 +259,7 @@ def test_a_file_is_walked_once_for_several_paths(build, monkeypatch):
 def test_a_clean_result_claims_only_that_none_was_found(build):
     file = build.library("libk.so", runs(SSE41))
 
-    assert check(file, cpu="nehalem").paths[0].summary.endswith("on nehalem: none found")
+    assert check(file, cpu="nehalem").paths[0].summary.endswith("instruction found for nehalem")
     assert check(file, cpu="k10").paths[0].summary == ""
 
 

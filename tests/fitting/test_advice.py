@@ -170,7 +170,7 @@ def test_neighbours_are_tried_where_no_table_knows(index, build, monkeypatch):
         limited.setattr(online, "MOST_DOWNLOADS", 1)
         plan = gpuprobe.fix(venv, online=True, cpu="x86-64")
     assert (len(plan.steps), len(plan.remaining)) == (0, 1)
-    assert "no other release has been shown to mend it" in plan.remaining[0].fix
+    assert "no other release is known to fix it" in plan.remaining[0].fix
     assert any("sets of wheels" in each.why for each in plan.not_checked)
     plan = gpuprobe.fix(venv, online=True, cpu="x86-64")
     assert [(s.action.requirements, s.verified) for s in plan.steps] == [(("fast==1.8.1",), True)]

@@ -88,7 +88,7 @@ def test_doubt_names_the_code_and_the_command(build, parts):
 
     (found,) = gpuprobe.check(site, python=sys.executable).warnings
 
-    assert "undecided, as pkg/__init__.py:3 opens a library" in found.message
+    assert "not certain, because pkg/__init__.py:3 opens a library" in found.message
     assert f"gpuprobe imports --undecided --python {shlex.quote(sys.executable)}" in found.fix
 
 

@@ -126,7 +126,7 @@ def _when_it_fails(need: CpuNeed) -> str:
     if need.use is Importance.VARIANT:
         return f"the package has to pick {need.remark or 'another build'} on this CPU"
     if need.use is Importance.UNUSED:
-        return "it fails if it is ever loaded, though nothing was found to load it"
+        return "nothing seems to load it, but it would crash if loaded"
     if need.use is Importance.OPTIONAL:
         return "it fails only if that optional part is loaded"
     return ""

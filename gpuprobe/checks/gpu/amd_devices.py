@@ -21,7 +21,7 @@ _PASS_IN = "pass the GPUs into a container with `--device /dev/kfd --device /dev
 def no_gpu(host: Host) -> Iterator[Diagnostic]:
     """Where one is required."""
     if host.amd_gpus is None:
-        severity, message = Severity.WARNING, "it is not known whether the host has one of AMD's"
+        severity, message = Severity.WARNING, "it is not known whether the host has an AMD GPU"
         fix = "run `gpuprobe host` there and save its profile, or state the GPU with --gpu"
     elif not host.amd_gpus:
         severity, message = Severity.ERROR, "the host has no AMD GPU that ROCm can see"

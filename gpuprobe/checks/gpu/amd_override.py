@@ -61,7 +61,7 @@ def override_advice(
         OVERRIDE + own,
         variables.version_of(sibling),
         exported=alone or bool(own),
-        risk=f"this passes that GPU for {sibling}, {_UNSUPPORTED}",
-        before=f"pass that GPU for {sibling} with ",
+        risk=f"this makes ROCm treat that GPU as {sibling}, {_UNSUPPORTED}",
+        before=f"make ROCm treat that GPU as {sibling} with ",
         after=f", {_UNSUPPORTED}",
     )

@@ -52,7 +52,7 @@ def _split_cudnn(split: Disagreement) -> Diagnostic:
     if other.via is Via.LIBRARY_PATH:
         fix: Action = EditLibraryPath(folder, add=False)
     elif folder == home:
-        fix = Manual("reinstall cuDNN, so that all its parts are of one release")
+        fix = Manual("reinstall cuDNN, so that all its parts come from one release")
     else:
         fix = Manual(f"install one whole cuDNN in {home}, or take {folder} off the search path")
     message = (
@@ -73,10 +73,10 @@ def _named(part: Part) -> str:
 def _nccl_header(pair: Disagreement) -> Diagnostic:
     library, header = pair.core, pair.others[0]
     message = (
-        f"nccl.h is of NCCL {header.version}, but {library.file} beside it is {library.version}: "
+        f"nccl.h is from NCCL {header.version}, but {library.file} beside it is {library.version}: "
         "what is compiled against the one runs with the other"
     )
-    fix = Manual("reinstall NCCL, so that its header and its library are of one release")
+    fix = Manual("reinstall NCCL, so that its header and its library come from one release")
     files = [header.file, library.file]
     details = {"files": files, "header": str(header.version), "loaded": str(library.version)}
     return Diagnostic(

@@ -16,7 +16,7 @@ def judge_mixes(mixes: Sequence[Mix]) -> Iterator[Diagnostic]:
         if mix.process:
             risk = "streams, handles and errors do not carry from one runtime to the other"
         else:
-            risk = "whichever library of a name loads first serves both"
+            risk = "where libraries share a name, both get the one that loads first"
         yield describe_mix(Rule.CUDA_MIX, mix, risk)
 
 

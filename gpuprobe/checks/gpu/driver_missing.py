@@ -85,7 +85,7 @@ def _missing(
     if require_gpu:
         fix = f"install {wanted}; pass it into a container with `--gpus all`"
     else:
-        fix = f"none on a builder; to run it, install {wanted}; to check for a host, use --driver"
+        fix = f"to use a GPU, install {wanted}; to check for another machine, give --driver"
     severity = Severity.ERROR if require_gpu else Severity.NOTE
     message = f"the host {has} NVIDIA driver to supply {LIBCUDA}, {result}"
     found = Diagnostic(Rule.DRIVER_MISSING, severity, "", LIBCUDA, message, [Manual(fix)])

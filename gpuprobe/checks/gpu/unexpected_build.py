@@ -70,7 +70,7 @@ def _other_flavour(expected: Expectation, found: Platform | None, severity: Seve
         found.file if found else "",
         str(expected.flavour),
         f"a {expected.flavour.label} build was expected, but {message}",
-        f"install the {expected.flavour.label} build, or see in the build's log what it detected "
+        f"install the {expected.flavour.label} build, or check what the build log says it detected "
         f"({_SWITCHES[expected.flavour]})",
         {"expected": str(expected), "found": str(found or Flavour.CPU.label)},
         severity,
@@ -100,7 +100,7 @@ def _architectures(wanted: frozenset[Arch], needs: CudaNeeds, lead: Platform) ->
     if not judged and not needs.unread:
         names = " ".join(arch_names(wanted))
         message = f"code for {names} was expected, but {_name(lead)} has no kernels at all"
-        fix = "see in the build's log why nvcc compiled nothing"
+        fix = "check the build log for why nvcc compiled nothing"
         details = {"expected": arch_names(wanted), "missing": arch_names(wanted), "found": []}
         yield _unexpected(lead.file, names, message, fix, details)
     for code in judged:
@@ -123,7 +123,7 @@ def _of_file(wanted: frozenset[Arch], code: GpuCode) -> Iterator[Diagnostic]:
             " ".join(missing),
             f"{name} lacks the expected code for {' '.join(missing)}: it has {has}{few}",
             "rebuild with that list in TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES or "
-            "cudaCapabilities, and see in the build's log that nvcc was given it",
+            "cudaCapabilities, and check in the build log that nvcc received it",
             details,
         )
     elif extra := " ".join(arch_names(common - wanted)):

@@ -34,7 +34,10 @@ def _chosen_toolkit(toolkit: Toolkit) -> Iterator[Result]:
     what = run.failure or "writes to standard error, which build systems take for a failure"
     said = run.errors.partition("\n")[0][:300]
     message = f"`nvcc --version` {what}" + (f": {said}" if said else "")
-    fixes = [Manual("reinstall the toolkit"), Manual("mend the wrapper that stands for nvcc")]
+    fixes = [
+        Manual("reinstall the toolkit"),
+        Manual("fix the wrapper script that is installed as nvcc"),
+    ]
     if run.errors:
         fixes.insert(
             0, Manual("remove the cause of that message (see LD_PRELOAD and LD_LIBRARY_PATH)")

@@ -15,7 +15,9 @@ _GENERAL_FIX = (
 
 def judge_smoke(test: SmokeTest, machine: Machine) -> Iterator[Result]:
     if machine.host.amd_gpus:
-        yield NotChecked("the smoke test on AMD's GPUs", "its kernel is for NVIDIA's; try rocminfo")
+        yield NotChecked(
+            "the smoke test on AMD's GPUs", "it runs only on NVIDIA GPUs; try rocminfo"
+        )
         if machine.host.gpus == ():
             return
     if test.library is None:

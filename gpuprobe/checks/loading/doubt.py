@@ -41,10 +41,12 @@ def with_doubts(found: Diagnostic, undecided: Undecided) -> Diagnostic:
     if found.severity is Severity.NOTE or (found.severity is Severity.ERROR and not unproved):
         return found
     words = ("gpuprobe", "imports", "--undecided", *arguments)
-    settle = RunCommand(words, before="to see whether the import fails, run ", separator="; ")
+    settle = RunCommand(
+        words, before="to find out whether the import really fails, run ", separator="; "
+    )
     return found._replace(
         severity=Severity.WARNING,
-        message=f"{found.message}; undecided, as {doubts[0]}",
+        message=f"{found.message}; this is not certain, because {doubts[0]}",
         fixes=[*found.fixes, settle],
         details={**found.details, "doubts": list(doubts)},
         evidence=(*found.evidence, *zip(("doubt", ""), doubts[:_SHOWN], strict=False)),

@@ -28,7 +28,9 @@ class ExecutableStack(NamedTuple):
         use, name = self.use, name_of(self.use.file)
         asks = ("" if self.stated else "has no PT_GNU_STACK, which ") + _ASKS
         refused = f"from 2.41 glibc refuses that in dlopen, and this is {self.glibc}"
-        clear = Patchelf(use.file, ("--clear-execstack",), before="run ", after=" (patchelf 0.18)")
+        clear = Patchelf(
+            use.file, ("--clear-execstack",), before="run ", after=" (needs patchelf 0.18)"
+        )
         return diagnostic_of(
             self,
             Rule.EXEC_STACK,

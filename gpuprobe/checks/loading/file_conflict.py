@@ -33,7 +33,7 @@ class FileConflict(NamedTuple):
         names = some(files)
         listed = " and ".join(map(str, owners))
         if self.gone:
-            how = "as when a package that shared it is uninstalled"
+            how = "probably removed with another package that had the same file"
             message = f"{listed} installed {names}, now gone, {how}"
             fixes: list[Action] = [remedies.reinstall(owners[0])]
         else:

@@ -59,16 +59,16 @@ def account_of(attempt: ImportAttempt, site: CrashSite | None) -> Account:
         case Hung(timeout, stack):
             fix = "find what it waits for (a network, a lock), or raise --timeout if it is slow"
             if attempt.module is None:
-                fix = "end the threads and exit handlers that the import starts, or make daemons"
+                fix = "end the threads and exit handlers that the import starts, or use daemons"
             details = {"ending": "timeout", "timeout": timeout, "stack": stack}
             ending = f"hung: timed out after {timeout:g} s"
             return Account(ending, Manual(fix), details, frames=("stack", stack))
         case Exited(status):
             fix = 'an import must return: move the exit under `if __name__ == "__main__"`'
             if attempt.module is None:
-                fix = "mend the exit handler or the destructor that the import registers"
+                fix = "fix the exit handler or the destructor that the import registers"
             elif status:
-                fix = f"see what it printed for its reason; {fix}" if attempt.output else fix
+                fix = f"its output should say why; {fix}" if attempt.output else fix
             ending, details = f"exited with status {status}", {"ending": "exit", "status": status}
             return _with_loader(attempt, Account(ending, Manual(fix), details))
     raise ValueError(f"import {attempt.module} did not fail")
@@ -77,7 +77,7 @@ def account_of(attempt: ImportAttempt, site: CrashSite | None) -> Account:
 def _raised(attempt: ImportAttempt, raised: Uncaught) -> Account:
     error = raised.chain[0]
     details = {"ending": "exception", "exception": error.kind, "traceback": raised.traceback}
-    fix = "mend the cause that the traceback shows"
+    fix = "fix the error in the traceback"
     if attempt.not_found:
         fix = "check the name, and that the package is on the interpreter's path or PYTHONPATH"
         del details["traceback"]  # it has no frames

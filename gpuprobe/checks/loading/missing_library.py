@@ -117,8 +117,8 @@ class MissingLibrary(NamedTuple):
             gone = f"the store path {some(self.collected)} is gone"
             fetch = ("nix-store", "--realise", *self.collected)
             return f"{gone}: it was garbage-collected, or never copied here", [
-                RunCommand(fetch, mends=True, before="fetch it again (", after=")"),
-                Manual("rebuild, and keep the result as a GC root", separator=" or "),
+                RunCommand(fetch, mends=True, before="fetch it again: "),
+                Manual("rebuild, and keep the result as a GC root", separator="; or "),
             ]
         if self.recorded_by:
             state = f"it is gone, though {self.recorded_by} installed it"
@@ -410,7 +410,7 @@ def _reach(use: Use, copy: Library) -> list[Action]:
     far = relative.count("../") > 4 or folder.startswith(("/usr/", "/opt/"))
     entry = folder if far else f"$ORIGIN/{relative}".removesuffix("/.")
     return [
-        AddRunpath(use.file, entry, before="add its folder to the RUNPATH (", after=")"),
+        AddRunpath(use.file, entry, before="add its folder to the RUNPATH: "),
         SetEnv("LD_LIBRARY_PATH", folder, before="run with "),
     ]
 

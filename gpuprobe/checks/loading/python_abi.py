@@ -33,7 +33,7 @@ class ForeignPython(NamedTuple):
         use, name = self.use, name_of(self.paths[0])
         tag = name.split(".")[1]
         built, running = _python_named(tag), _python_named(self.suffixes[0])
-        this = "gpuprobe's own, which stands in," if self.assumed else "this"
+        this = "the Python that runs gpuprobe" if self.assumed else "this"
         state = (
             f"is built for {built}, and {this} is {running}"
             if built != running
@@ -47,7 +47,7 @@ class ForeignPython(NamedTuple):
             tag,
             f"{name} {state}",
             [self._fix(built, running)],
-            [("file", state), ("imports", f"only {some(self.suffixes)}")],
+            [("file", state), ("python", f"imports only {some(self.suffixes)}")],
             Symptoms(refused=files, skipped=files),
             file=files[0],
             tag=tag,

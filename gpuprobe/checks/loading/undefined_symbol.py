@@ -147,7 +147,7 @@ class UndefinedSymbols(NamedTuple):
         use, library, file = self.use, self.library, name_of(self.use.file)
         if self.cause is SymbolCause.CALLBACK:
             host = name_of(library.path) if library else "the program that loads it"
-            fix = Manual("nothing, if only such a program loads it")
+            fix = Manual("none needed, if only such a program loads it")
             return f"{host} supplies it, as a host does for a plugin", [fix]
         if library is None:
             return "nothing that is loaded with it defines it", [
@@ -187,7 +187,7 @@ class UndefinedSymbols(NamedTuple):
                 ]
             case SymbolCause.OTHER_VERSION:
                 return f"{library.short()} has it only under another symbol version", match
-        return f"{library.short()}, which should have it, does not", match
+        return f"{library.short()}, which should define it, does not", match
 
 
 class Blame(NamedTuple):

@@ -52,7 +52,7 @@ def judge_tags(diagnosis: Diagnosis) -> Iterator[UnfitTag]:
     name = os.path.basename(resolution.build.path)
     if not (tags := tags_of(name)):
         message = f"{name} is not named as a wheel must be: it has no tags, and pip refuses it"
-        fix = Manual("give it back its name, NAME-VERSION-PYTHON-ABI-PLATFORM.whl")
+        fix = Manual("rename it to NAME-VERSION-PYTHON-ABI-PLATFORM.whl")
         yield UnfitTag(Severity.NOTE, resolution.build.root, "", message, fix)
         return
     # Where the loader refuses the wheel's files for the same cause, that is the finding.
@@ -92,7 +92,7 @@ def refused_by_python(
     if not fits_python(tags, python.version, abi):
         tag = f"{tags[0].interpreter}-{tags[0].abi}"
         running = f"{'free-threaded ' * abi.endswith('t')}Python {major}.{minor}"
-        fix = f"take a wheel for {running}; or, if it is meant for another, name that with --python"
+        fix = f"use a wheel for {running}; or, if it is meant for another, name that with --python"
         yield _refused(file, tag, f"this is {running}", fix)
 
 
@@ -103,7 +103,7 @@ def refused_by_host(
     if not any(fits_host(each, machine, libc) for each in platforms):
         library = f"{libc.name} {libc.version or ''}".strip() if libc else ""
         host = " with ".join(filter(None, (f"{machine or ''} Linux".strip(), library)))
-        fix = f"take a wheel for {host}, or build the package from source there"
+        fix = f"use a wheel for {host}, or build the package from source there"
         refusal = _refused(file, ".".join(platforms), f"the host is {host}", fix)
         yield refusal._replace(of_host=True)
 
@@ -129,7 +129,7 @@ def _against_contents(resolution: Resolution, tags: Sequence[Tag]) -> Iterator[U
         )
         fix = RunCommand(
             ("auditwheel", "repair", os.path.join(".", resolution.build.path)),
-            before=f"build it on glibc {promised}, or give it its true tag: ",
+            before=f"build it on glibc {promised}, or correct its tag: ",
         )
         yield UnfitTag(Severity.WARNING, file, platform, message, fix)
 

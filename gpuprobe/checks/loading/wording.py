@@ -77,7 +77,7 @@ def diagnostic_of(
     if use.after:
         severity = max(severity, Severity.WARNING, key=lambda each: each.rank)
         message += f"; it works after import {use.after}"
-        fixes = [Manual(f"import {use.after} first, which is of the same distribution")]
+        fixes = [Manual(f"import {use.after} first, which comes from the same package")]
         details["after"] = use.after
     found = Diagnostic(
         rule, severity, file, subject, message, fixes, details, lines, problem, symptoms

@@ -46,7 +46,7 @@ class DuplicateRuntime(NamedTuple):
             effect = "KMP_DUPLICATE_LIB_OK lets both run, which may be slow or give wrong results"
         # It is one wheel's private copy: a way out for one run, and no step of a plan.
         preload = SetEnv(
-            "LD_PRELOAD", first.path, exported=False, before="make one serve both: run with "
+            "LD_PRELOAD", first.path, exported=False, before="make both use one: run with "
         )
         return Diagnostic(
             Rule.DUPLICATE_RUNTIME,

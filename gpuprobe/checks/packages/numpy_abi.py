@@ -77,7 +77,7 @@ class NumpyMismatch(NamedTuple):
             return [change, Manual(f"install or build a {name} for {numpy}", separator="; or ")]
         newer = (f"{name}>{own.version.partition('+')[0]}",)
         flags = ("--upgrade",) if own.installer is Installer.PIP else ()
-        upgrade = Install(own.installer, newer, flags, before="take a release for NumPy 2: ")
+        upgrade = Install(own.installer, newer, flags, before="upgrade to a release for NumPy 2: ")
         return [upgrade, Install(tool, (wanted,), before="go back: ", separator="; or ")]
 
 

@@ -38,7 +38,10 @@ class UnmetRequirement(NamedTuple):
             severity = Severity.ERROR
             state += f": import {self.guard.module} raises an error for that, in {self.place}"
         elif asker.installer in _RELAXING:
-            severity, state = Severity.NOTE, f"{state}; packagers relax such ranges on purpose"
+            severity, state = (
+                Severity.NOTE,
+                f"{state}; packagers often relax such ranges on purpose",
+            )
         else:
             severity = Severity.WARNING if native else Severity.NOTE
         details = {"package": origin_details(asker), "installed": origin_details(provider)}

@@ -97,7 +97,7 @@ class _Kernels:
     def _note_unseen_blas(self, file: GpuFile) -> None:
         linked = file.linked().items() if self._files.resolution.host.amd_gpus != () else ()
         if any(libraries.stem(name) in _BLAS and each.stand_in for name, each in linked):
-            self.unread["librocblas.so"] = "it is the host's, and its files are not at hand"
+            self.unread["librocblas.so"] = "it is the host's, and its files are not available"
 
     @contextmanager
     def _reading(self, file: GpuFile) -> Iterator[None]:
