@@ -42,6 +42,7 @@ def image_caches(
 def started(target: Target, image: Image) -> Target:
     """The target as a container of the image has it. Nothing of the host's variables is left."""
     host = in_root(target.host, variables_of(image, target.options))
+    host = replace(host, closed_devices=())  # Its user and its groups are not this process's.
     options = replace(target.options, sysroot=image.name)
     return with_driver(Target(host, options, target.caches, target.host))
 
