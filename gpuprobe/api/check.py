@@ -18,7 +18,7 @@ from gpuprobe.inventory.inputs import is_list
 from gpuprobe.inventory.inputs import is_saved as is_saved
 from gpuprobe.model.errors import GpuprobeError, InputError, UnsupportedInputError
 from gpuprobe.model.finding import Finding, NotChecked, Outcome
-from gpuprobe.model.host import Host
+from gpuprobe.model.host import Host, has_only_amd_gpus
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import CheckedPath, Report, in_order
 from gpuprobe.policy.apply import Policy
@@ -214,7 +214,8 @@ class CheckRun:
             from gpuprobe.api.runtimes import with_runtimes
 
             found = with_runtimes(found, resolution, facts)
-        parts = facts.cuda and facts.cuda.needs.summary(), cpu_summary(facts.cpu, host, options)
+        for_gpus = facts.cuda and facts.cuda.needs.summary(has_only_amd_gpus(host))
+        parts = for_gpus, cpu_summary(facts.cpu, host, options)
         return found, facts.files, "; ".join(filter(None, parts))
 
     def _check_saved(self, path: str) -> None:

@@ -236,14 +236,20 @@ class CudaNeeds(NamedTuple):
         by_file = {each.file: each for each in sorted(known, key=lambda each: each.minimum or ())}
         return min(by_file.values(), key=lambda each: each.minimum or (), default=None)
 
-    def summary(self) -> str:
-        """What the build is: "CUDA 13.0, sm_75 sm_80, driver 580 or newer", or "CPU only (jax)"."""
+    def summary(self, on_amd: bool = False) -> str:
+        """What the build is: "CUDA 13.0, sm_75 sm_80, driver 580 or newer", or "CPU only (jax)".
+
+        `on_amd` chooses the ROCm side of one that has files for both vendors.
+        """
         cpu = ", ".join(each.package for each in self.platforms if each.flavour is Flavour.CPU)
         cpu = cpu and f"CPU only ({cpu})"
         if self.platform is None:
             return cpu
-        parts = [str(self.platform), " ".join(self.platform.amd_targets)]
-        if self.flavour is Flavour.CUDA:
+        platform = self.platform
+        if on_amd and not self.only_for(Flavour.CUDA):
+            platform = next((p for p in self.platforms if p.flavour is Flavour.ROCM), platform)
+        parts = [str(platform), " ".join(platform.amd_targets)]
+        if platform.flavour is Flavour.CUDA:
             parts += [" ".join(code.architectures()) for code in self.main_code[:1]]
             parts += [f"driver {self.driver.minimum} or newer"] if self.driver else []
         return "; ".join(filter(None, (", ".join(filter(None, parts)), cpu)))

@@ -114,6 +114,13 @@ class Host:
     """On this machine: the files that keep ROCm from `amd_gpus`."""
 
 
+def has_only_amd_gpus(host: Host) -> bool:
+    if host.gpus != () or not host.amd_gpus:
+        return False
+    # `--driver` asks about a machine with NVIDIA's GPUs, whatever this one has.
+    return not (host.live and host.driver and host.amd_gpus[0].node is not None)
+
+
 def has_one_page_size(machine: str | None) -> bool:
     """Linux has only 4K pages there."""
     return machine in (X86_64, "x32", "i386", "i486", "i586", "i686", "s390x", "riscv64")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from gpuprobe.gpu.nvidia.driver_names import is_driver_library, is_driver_symbol
 from gpuprobe.loader.system import DriverNames, System, is_system_path
 from gpuprobe.model.build import Inventory
-from gpuprobe.model.host import Host
+from gpuprobe.model.host import Host, has_only_amd_gpus
 from gpuprobe.model.options import Options
 from gpuprobe.resolve.caches import Caches
 
@@ -23,8 +23,9 @@ def without_driver_version(host: Host) -> Host:
 
 
 def as_loader_sees(host: Host) -> Host:
-    """Hosts that are equal in this share their link maps."""
-    return replace(without_driver_version(host), gpus=None, compilers=None)
+    """Hosts that are equal in this share their link maps. The vendor picks among variants."""
+    gpus = () if has_only_amd_gpus(host) else None
+    return replace(without_driver_version(host), gpus=gpus, compilers=None)
 
 
 class Target:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gpuprobe.loader.records import OtherPython, WrongArchitecture
 from gpuprobe.loader.verdict import is_clean, is_refused
-from gpuprobe.model.host import Host
+from gpuprobe.model.host import Host, has_only_amd_gpus
 from gpuprobe.model.importance import Importance
 from gpuprobe.pyimport.finder import ABI_TAG
 from gpuprobe.resolve.entry import EntryPoint
@@ -27,7 +27,7 @@ def family_of(entry: EntryPoint) -> str:
 
 def is_for_gpus(entry: EntryPoint, host: Host) -> bool:
     """Whether its name says that it is for NVIDIA's, or for AMD's where a host has only those."""
-    words = "rocm|hip" if host.amd_gpus and not (host.gpus or host.driver) else "cuda|cu"
+    words = "rocm|hip" if has_only_amd_gpus(host) else "cuda|cu"
     name = entry.path[len(entry.site or "") :].rpartition("/")[2]
     return re.search(rf"(?<![a-z])(?:{words}|gpu)(?![a-z])", name) is not None
 

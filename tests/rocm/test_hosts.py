@@ -157,6 +157,8 @@ def test_a_package_with_files_for_both_vendors_runs_on_either(build):
 
     for gpu, expected in [("H100", []), ("MI300X", []), ("MI100", ["gfx908"])]:
         assert [f.subject for f in check(site, gpus=[gpu], **options).findings] == expected
+    for gpu, built in (("H100", "CUDA"), ("MI300X", "ROCm")):
+        assert check(site, gpus=[gpu]).paths[0].summary.startswith(built)
 
 
 def test_the_variant_that_matters_is_the_one_for_the_hosts_gpus(build):
@@ -165,8 +167,10 @@ def test_the_variant_that_matters_is_the_one_for_the_hosts_gpus(build):
     for vendor in ("cuda", "rocm"):
         build.library(f"site/both/libk_{vendor}.so", needs=[build.library(f"libof{vendor}.so")])
 
-    for gpu, lacked in (("H100", "libofcuda.so"), ("MI300X", "libofrocm.so")):
-        assert warnings(check(build.root / "site", gpus=[gpu])) == [("missing-library", lacked)]
+    for gpus, vendor in (("H100", "cuda"), ("MI300X", "rocm"), ("H100,MI300X", "cuda")):
+        for driver in ("none", "580.65.06"):
+            report = check(build.root / "site", gpus=[gpus], driver=driver)
+            assert warnings(report) == [("missing-library", f"libof{vendor}.so")]
 
 
 def test_a_required_gpu_and_a_profile_that_was_saved_before_amds_were_probed(build):

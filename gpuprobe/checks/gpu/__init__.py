@@ -9,7 +9,7 @@ from gpuprobe.gpu.records import CudaFacts, Reached
 from gpuprobe.model.cuda import CudaNeeds, Flavour
 from gpuprobe.model.driver_stack import LIBCUDA, NVML
 from gpuprobe.model.finding import Finding, NotChecked, Rule, Severity, Topic
-from gpuprobe.model.host import Host
+from gpuprobe.model.host import Host, has_only_amd_gpus
 from gpuprobe.model.options import Options
 
 
@@ -63,10 +63,7 @@ def _sole_vendor(host: Host) -> Flavour | None:
     """What all of a host's GPUs run, where it has some."""
     if host.gpus and not host.amd_gpus:
         return Flavour.CUDA
-    if host.gpus != () or not host.amd_gpus:
-        return None
-    # `--driver` asks about a machine with NVIDIA's GPUs, whatever this one has.
-    return None if host.live and host.driver and host.amd_gpus[0].node is not None else Flavour.ROCM
+    return Flavour.ROCM if has_only_amd_gpus(host) else None
 
 
 def _other_vendor(
