@@ -10,11 +10,18 @@ from gpuprobe.cpu.graph import Graph
 from gpuprobe.cpu.must import MustWalk
 from gpuprobe.cpu.roots import Root, RootKind
 from gpuprobe.elf.file import read_elf
+from tests.support.arm import CROSS, ON_ARM, emulate_arm
 
 COUNT = 120
+INPUTS = (0, 1, -1, 6, 1000)
 PRELUDE = """
+#ifdef __x86_64__
+#define WIDE "addsubps %xmm7, %xmm7"
+#else
+#define WIDE ".inst 0x1ac04bff" // crc32w wzr, wzr, w0
+#endif
 volatile int input; int ran;
-__attribute__((noinline)) static void wide(void) { ran = 1; __asm__("addsubps %xmm7, %xmm7"); }
+__attribute__((noinline)) static void wide(void) { ran = 1; __asm__(WIDE); }
 __attribute__((noinline)) static void when(int a, long b) { if (a < b) wide(); }
 __attribute__((noinline)) void set(int *place) { *place = input; }
 static const short table[4] = {-2, 0, 1, 300};
@@ -53,27 +60,53 @@ def function(chance, number):
     return f"void f{number}(void) {{ {start} {body} if ({value(chance)}) wide(); }}\n"
 
 
+def proved_in(file, lacking):
+    """The numbers of the functions that are proved to need the feature."""
+    elf, space = read_elf(file), AddressSpace()
+    code, proved = space.code(elf, {}), []
+    for number in range(COUNT):
+        start = code.base + elf.symbols.exports[b"f%d" % number][0].address
+        reached = Graph(space).reach([start], 1 << 20).callers
+        walk = MustWalk(space, code.machine, {lacking}, reached, 100_000)
+        proved += [number] if walk.prove(Root(start, RootKind.CONSTRUCTOR)) else []
+    assert COUNT // 8 < len(proved) < COUNT
+    return proved
+
+
+def compiled(build, seed, compiler, *flags):
+    chance = random.Random(seed)
+    sources = [function(chance, number) for number in range(COUNT)]
+    flags = [*flags, "-w", "-fwrapv"]
+    source = PRELUDE + "".join(sources)
+    return sources, build.library("librandom.so", source, compiler=compiler, flags=flags)
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("optimise", ["-O0", "-O2"])
 def test_a_proof_holds_for_every_input(build, compiler, optimise, seed=1):
-    chance = random.Random(f"{seed}{compiler}{optimise}")
-    sources = [function(chance, number) for number in range(COUNT)]
-    flags = [optimise, "-w", "-fwrapv"]
-    file = build.library(
-        f"lib{seed}.so", PRELUDE + "".join(sources), compiler=compiler, flags=flags
-    )
-    library, elf, space = ctypes.CDLL(file), read_elf(file), AddressSpace()
+    sources, file = compiled(build, f"{seed}{compiler}{optimise}", compiler, optimise)
+    library = ctypes.CDLL(file)
     given, ran = (ctypes.c_int.in_dll(library, name) for name in ("input", "ran"))
-    code, proved = space.code(elf, {}), 0
 
-    for number, source in enumerate(sources):
-        start = code.base + elf.symbols.exports[b"f%d" % number][0].address
-        reached = Graph(space).reach([start], 1 << 20).callers
-        walk = MustWalk(space, "x86_64", {"sse3"}, reached, 100_000)
-        if walk.prove(Root(start, RootKind.CONSTRUCTOR)):
-            proved += 1
-            for given.value in (0, 1, -1, 6, 1000):
-                ran.value = 0
-                library[f"f{number}"]()
-                assert ran.value, source
-    assert COUNT // 8 < proved < COUNT
+    for number in proved_in(file, "sse3"):
+        for given.value in INPUTS:
+            ran.value = 0
+            library[f"f{number}"]()
+            assert ran.value, sources[number]
+
+
+@pytest.mark.parametrize("compiler", ON_ARM)
+@pytest.mark.parametrize("optimise", ["-O0", "-O2"])
+def test_a_proof_on_arm_holds_for_every_input(build, compiler, optimise, seed=1):
+    sources, file = compiled(build, f"{seed}{compiler}{optimise}", *ON_ARM[compiler], optimise)
+    runs = "".join(
+        f'void f{n}(void); input = {given}; ran = 0; f{n}(); if (!ran) puts("{n}");'
+        for n in proved_in(file, "crc32")
+        for given in INPUTS
+    )
+    main = f"int puts(const char *); extern int input, ran; int main(void) {{ {runs} }}"
+    driver = build.program("driver", main, compiler=CROSS, needs=[file], runpath="$ORIGIN")
+
+    done = emulate_arm("cortex-a72", driver)
+    assert done.returncode == 0
+    assert [sources[int(number)] for number in done.stdout.split()] == []
