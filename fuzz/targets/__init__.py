@@ -17,6 +17,7 @@ NAMES = (
     "amd_kernels",
     "unwind",
     "instructions",
+    "arm_instructions",
     "metadata",
     "sources",
     "documents",

@@ -28,8 +28,8 @@ PROVED = {
     "both branches": "START { if (zero) { plain(); wide(); } else WIDE(); }",
     "past an abort": "START { if (zero) abort(); wide(); }",
     "late in a counted loop": """
-        APART void step(int i) { if (i == 40) wide(); else plain(); }
-        START { for (int i = 0; i < 50; i++) step(i); }""",
+        APART void turn(int i) { if (i == 40) wide(); else plain(); }
+        START { for (int i = 0; i < 50; i++) turn(i); }""",
     "a table that ends in null": """
         static const struct row { const char *name; void (*run)(void); } rows[] =
             {{"a", plain}, {"b", plain}, {"c", wide}, {0, 0}};
@@ -150,7 +150,8 @@ def test_a_string_that_counts_references(build, opener, text, then, expected):
         extern void __pthread_key_create(void) __attribute__((weak));
         START {{ char *string, allocator; make(&string, "{text}", &allocator); plain(); {then}
                  if (string - 24 != empty && __pthread_key_create) wide(); }}"""
-    file = library(build, source, "-O2", needs=[runtime], runpath="$ORIGIN")
+    # The walk takes a call to overwrite every register that the ABI lets it.
+    file = library(build, source, "-O2", "-fno-ipa-ra", needs=[runtime], runpath="$ORIGIN")
 
     assert (arm_outcome(OLD, opener, file), bases(file)) == expected
 

@@ -11,13 +11,11 @@ from gpuprobe.cpu.aarch64.words import classify
 from gpuprobe.tables import rows
 from tests.support.programs import require
 
-IN_LLVM = {
-    **{name: name for name in ("i8mm", "bf16", "sve", "sve2", "aes", "sha2", "sha3")},
-    **{"atomics": "lse", "asimdrdm": "rdm", "lrcpc": "rcpc", "ilrcpc": "rcpc-immo"},
-    **{"fphp": "fullfp16", "asimdhp": "fullfp16", "asimdfhm": "fp16fml", "asimddp": "dotprod"},
-    **{"jscvt": "jsconv", "fcma": "complxnum", "frint": "fptoint", "crc32": "crc"},
-    **{"pmull": "aes", "sha1": "sha2", "sha512": "sha3"},
-}
+IN_LLVM = {name: name for name in ("i8mm", "bf16", "sve", "sve2", "aes", "sha2", "sha3")}
+IN_LLVM |= {"atomics": "lse", "asimdrdm": "rdm", "lrcpc": "rcpc", "ilrcpc": "rcpc-immo"}
+IN_LLVM |= {"fphp": "fullfp16", "asimdhp": "fullfp16", "asimdfhm": "fp16fml", "asimddp": "dotprod"}
+IN_LLVM |= {"jscvt": "jsconv", "fcma": "complxnum", "frint": "fptoint", "crc32": "crc"}
+IN_LLVM |= {"pmull": "aes", "sha1": "sha2", "sha512": "sha3"}
 EVERY = [f"+{each}" for each in IN_LLVM.values()]
 
 

@@ -92,6 +92,11 @@ class State(Frame):
             self._bit_field(word)
         elif word & 0x3FE00800 == 0x1A800000:
             self._select(word)
+        elif word & 0x3FE00410 == 0x3A400000 and self._condition(word >> 12 & 15):
+            # `ccmp` and `ccmn`, which then compare. Otherwise the flags are forgotten.
+            field = word >> 16 & 31
+            right = field if word >> 11 & 1 else self._number(field, _size(word))
+            self._add(word | _SP, right, stack=False)
         else:
             self._forget(word)
 
