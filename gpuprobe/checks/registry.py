@@ -14,6 +14,8 @@ class Stage(StrEnum):
 
     FAILURES = "diagnose"
     """The loader's failures, where there are any."""
+    PAGES = "judge_pages"
+    """Every resolution on a host whose pages may be larger than 4K."""
     UNUSED = "describe_unused"
     """A failure of a file that nothing loads."""
     BUILD = "detect"
@@ -90,6 +92,7 @@ RULES = (
     RuleSpec(Rule.MISSING_LIBRARY, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.UNDEFINED_SYMBOL, "loading", (Stage.FAILURES, Stage.UNUSED)),
     RuleSpec(Rule.MISSING_VERSION, "loading", (Stage.FAILURES, Stage.UNUSED)),
+    RuleSpec(Rule.PAGE_SIZE, "loading", (Stage.PAGES, Stage.UNUSED)),
     RuleSpec(
         Rule.BAD_ELF, "loading", (Stage.FAILURES, Stage.UNUSED, Stage.ENVIRONMENT, Stage.MACHINE)
     ),

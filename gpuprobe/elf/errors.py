@@ -13,6 +13,7 @@ class Defect(StrEnum):
     NOT_ELF = "not-elf"
     TRUNCATED = "truncated"
     MISALIGNED = "misaligned"
+    PAGE_SIZE = "page-size"
     DAMAGED = "damaged"
     NOT_LOADABLE = "not-loadable"
     REMOVED_NEED = "removed-needed-entry"

@@ -12,8 +12,8 @@ from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.finding import Finding
 from gpuprobe.model.host import NIXOS_DRIVER_FOLDER, Driver, Host, Libc, refuses_executable_stacks
 from gpuprobe.model.renaming import Renaming
-from gpuprobe.model.requirements import Known, When
-from gpuprobe.model.version import Version
+from gpuprobe.model.requirements import GlibcAge, Known, When
+from gpuprobe.model.version import PAGE_ALIGNMENT_SINCE, Version
 
 _DRIVER_FOLDER = "/run/<the driver's folder>"
 _GLIBC = "2.999999"
@@ -29,21 +29,38 @@ DRIVERS = {
 """The made-up host's, for each condition of the driver's place but `When.DRIVER_ON_PATH`."""
 BARE_DRIVER = Driver(folder=_DRIVER_FOLDER, libraries=(LIBCUDA,))
 """The made-up host's, for `When.DRIVER_LACKS_LIBRARY`."""
+PAGES = {When.PAGES_UNKNOWN: None, When.PAGES_16K: 16384, When.PAGES_64K: 65536}
+"""The made-up host's page size. With 4K there is no such finding."""
+GLIBCS = {
+    GlibcAge.UNKNOWN: None,
+    GlibcAge.BEFORE_2_35: Libc("glibc", Version("2.34")),
+    GlibcAge.FROM_2_35: NEWEST_GLIBC,
+}
+"""The made-up host's, where the verdict on pages turns on it."""
 
 
 def replay(known: Iterable[Known], host: Host, glibc: Version | None) -> Iterator[Finding]:
     """The stored findings that hold on a host, with its values for the placeholders."""
     conditions = {When.ALWAYS, _driver_condition(host)}
+    conditions.update(when for when, size in PAGES.items() if size == host.page_size)
     if refuses_executable_stacks(glibc, host.environment):
         conditions.add(When.NO_EXECUTABLE_STACK)
     folder = host.driver.folder if host.driver else None
     fill_in = Renaming({_DRIVER_FOLDER: folder or "its folder", _GLIBC: str(glibc)})
-    for when, finding in known:
+    for when, finding, age in known:
+        if age not in (None, _age_of(glibc)):
+            continue
         if when is When.DRIVER_LACKS_LIBRARY:
             if host.driver and host.driver.lacks(finding.subject):
                 yield fill_in(finding)
         elif when in conditions and (when is When.ALWAYS or not _searched(finding, folder)):
             yield fill_in(finding)
+
+
+def _age_of(glibc: Version | None) -> GlibcAge:
+    if glibc is None:
+        return GlibcAge.UNKNOWN
+    return GlibcAge.BEFORE_2_35 if glibc < PAGE_ALIGNMENT_SINCE else GlibcAge.FROM_2_35
 
 
 def _driver_condition(host: Host) -> When:

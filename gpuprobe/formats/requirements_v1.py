@@ -170,6 +170,12 @@ _FINDING = record(
     ),
     evidence=list_of(list_of(TEXT, 2, 2)),
 )
+_KNOWN = record(
+    model.Known,
+    when=one_of(model.When),
+    finding=_FINDING,
+    glibc=omissible(nullable(one_of(model.GlibcAge))),
+)
 _MODULES = record(model.TaggedModules, suffixes=list_of(_SUFFIX, 1), use=_USE)
 _BUILD = record(
     model.BuildNeeds,
@@ -198,7 +204,7 @@ _BUILD = record(
     cuda=_CUDA,
     driver_users=_TEXTS,
     own_driver=FLAG,
-    known=list_of(record(model.Known, when=one_of(model.When), finding=_FINDING)),
+    known=list_of(_KNOWN),
     not_checked=_GAPS,
     modules=omissible(list_of(_MODULES)),
     wheel=omissible(nullable(record(model.Wheel, name=TEXT, python_known=FLAG))),
@@ -220,6 +226,7 @@ SHAPE = record(
     cpu=nullable(_floor("level", _LEVEL)),
     cpu_features=list_of(_floor("name", _FEATURE)),
     cpu_advised=nullable(_floor("level", _LEVEL)),
+    page_size=omissible(nullable(_floor("largest", spelled("4096|16384", "4096 or 16384")))),
     glibc=nullable(_floor("version")),
     glibc_without_python=nullable(_floor("version")),
     libstdcxx=nullable(_floor("version")),

@@ -13,6 +13,7 @@ from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import EM_386, EM_X86_64
 from gpuprobe.loader.binding import Binder
+from gpuprobe.loader.pages import page_refusal
 from gpuprobe.loader.records import (
     Assumed,
     ExecutableStack,
@@ -172,7 +173,8 @@ class Process:
             self._binder.wanted(elf)
         except BadElfError as error:
             return error
-        return refusal(elf, self.search.runtime.glibc)
+        glibc, page = self.search.runtime.glibc, self.search.system.host.page_size
+        return refusal(elf, glibc) or (page_refusal(elf, page, glibc) if page else None)
 
     def _link(
         self,

@@ -6,10 +6,9 @@ from gpuprobe.elf.errors import BadElfError, Defect, damaged
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import ET_DYN
 from gpuprobe.elf.image import Tag
-from gpuprobe.model.version import RELR_NODE, RELR_SINCE, Version
+from gpuprobe.model.version import PAGE_ALIGNMENT_SINCE, RELR_NODE, RELR_SINCE, Version
 
 _PAGE = 4096
-_PAGE_ALIGNMENT_SINCE = Version("2.35")
 _SYSTEM_V, _GNU = 0, 3
 _GNU_ABI_VERSIONS = 4
 """`LIBC_ABI_MAX`. MIPS numbers its own."""
@@ -36,7 +35,7 @@ def refusal(elf: ElfFile, glibc: Version | None) -> BadElfError | None:
     if not elf.dynamic:
         return BadElfError(Defect.NOT_LOADABLE, "has no dynamic section, like a debug file")
     for load in elf.loads:
-        unit = load.align if glibc and glibc < _PAGE_ALIGNMENT_SINCE else _PAGE
+        unit = load.align if glibc and glibc < PAGE_ALIGNMENT_SINCE else _PAGE
         if unit and (load.address - load.offset) % unit:
             return BadElfError(
                 Defect.MISALIGNED,

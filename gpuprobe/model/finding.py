@@ -22,6 +22,7 @@ class Rule(StrEnum):
     PYTHON_ABI = "python-abi"
     WHEEL_TAG = "wheel-tag"
     EXEC_STACK = "exec-stack"
+    PAGE_SIZE = "page-size"
     STATIC_TLS = "static-tls"
     LOAD_ORDER = "load-order"
     FILE_CONFLICT = "file-conflict"

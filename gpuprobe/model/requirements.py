@@ -57,6 +57,17 @@ class When(StrEnum):
     DRIVER_LACKS_LIBRARY = "driver-lacks-library"
     """The driver is installed without the library that the finding is about."""
     NO_EXECUTABLE_STACK = "no-executable-stack"
+    PAGES_UNKNOWN = "pages-unknown"
+    PAGES_16K = "pages-16k"
+    PAGES_64K = "pages-64k"
+
+
+class GlibcAge(StrEnum):
+    """A host's glibc, by the alignment that its loader demands of a segment."""
+
+    UNKNOWN = "unknown"
+    BEFORE_2_35 = "before-2.35"
+    FROM_2_35 = "from-2.35"
 
 
 class Known(NamedTuple):
@@ -64,6 +75,8 @@ class Known(NamedTuple):
 
     when: When
     finding: Finding
+    glibc: GlibcAge | None = None
+    """Only where the finding turns on it."""
 
 
 class BuildNeeds(NamedTuple):
@@ -138,6 +151,8 @@ class Requirements:
     libraries: tuple[OutsideLibrary, ...] = ()
     require_gpu: bool = False
     builds: tuple[BuildNeeds, ...] = ()
+    page_size: Floor | None = None
+    """No floor but a ceiling, in bytes: with larger pages a required file fails."""
 
     @property
     def not_checked(self) -> tuple[NotChecked, ...]:
@@ -148,4 +163,4 @@ class Requirements:
     def defects(self) -> tuple[Finding, ...]:
         """The errors that no host can mend."""
         known = (each for build in self.builds for each in build.known)
-        return tuple(f for when, f in known if when is When.ALWAYS and f.severity.rank == 0)
+        return tuple(f for when, f, _ in known if when is When.ALWAYS and f.severity.rank == 0)

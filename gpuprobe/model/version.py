@@ -47,6 +47,8 @@ class Version(tuple[int, ...]):
         return f"Version({self.text!r})"
 
 
+PAGE_ALIGNMENT_SINCE = Version("2.35")
+"""From this glibc a segment has to suit the page, and no longer its own stated alignment."""
 RELR_NODE, RELR_SINCE = "GLIBC_ABI_DT_RELR", Version("2.36")
 BACKPORTED_NODES = ("GLIBC_ABI_GNU_TLS", "GLIBC_ABI_GNU2_TLS", "GLIBC_ABI_DT_X86_64_PLT")
 """They mark bug fixes of 2025 that older branches took too, so no release number tells of them."""

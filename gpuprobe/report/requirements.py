@@ -12,6 +12,7 @@ LABELS = {
     "cpu": "CPU level",
     "cpu_features": "CPU feature",
     "cpu_advised": "CPU level, advised",
+    "page_size": "page size, at most",
     "glibc": "glibc",
     "glibc_without_python": "glibc, Python apart",
     "libstdcxx": "libstdc++",

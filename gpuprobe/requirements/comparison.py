@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from gpuprobe.model.difference import ArchitectureChange, Moved
 from gpuprobe.model.finding import Finding
+from gpuprobe.model.host import PAGE_SIZES
 from gpuprobe.model.requirements import Floor, OutsideLibrary, Requirements
 from gpuprobe.model.version import split_node
 from gpuprobe.requirements.floors import glibc_of_packages, number_of
@@ -32,7 +33,13 @@ def moved_floors(old: Requirements, new: Requirements) -> Iterator[Moved]:
     had, has = ({each.value: each for each in side.cpu_features} for side in (old, new))
     for name in sorted(had.keys() ^ has.keys()):
         yield _moved("cpu_features", had.get(name), has.get(name), name in has)
+    if (page := _largest_page(new)) != _largest_page(old):
+        yield _moved("page_size", old.page_size, new.page_size, page < _largest_page(old))
     yield from _moved_nodes(old, new)
+
+
+def _largest_page(needs: Requirements) -> int:
+    return int(needs.page_size.value) if needs.page_size else PAGE_SIZES[-1]
 
 
 def _is_worse(name: str, before: Floor | None, after: Floor | None) -> bool:

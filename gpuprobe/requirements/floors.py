@@ -8,6 +8,8 @@ from gpuprobe.cpu.x86_64 import levels
 from gpuprobe.model.cpu import Basis, CpuNeed
 from gpuprobe.model.cuda import Flavour
 from gpuprobe.model.errors import InputError
+from gpuprobe.model.finding import Severity
+from gpuprobe.model.host import PAGE_SIZES
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.requirements import (
     BuildNeeds,
@@ -16,6 +18,7 @@ from gpuprobe.model.requirements import (
     LibraryNeed,
     OutsideLibrary,
     Requirements,
+    When,
 )
 from gpuprobe.model.rocm import Store
 from gpuprobe.model.version import RELR_NODE, RELR_SINCE, Version, split_node
@@ -53,6 +56,7 @@ def requirements_of(builds: Sequence[BuildNeeds], require_gpu: bool = False) -> 
         tuple(_external_libraries(libraries)),
         require_gpu,
         tuple(builds),
+        _largest_page(builds),
     )
 
 
@@ -94,6 +98,16 @@ def _cpu(needs: Sequence[CpuNeed]) -> tuple[Floor | None, tuple[Floor, ...], Flo
                     levelless.setdefault(feature, Floor(feature, need.file))
     floor, advised = _highest(fatal), _highest([*fatal, *advisable])
     return floor, tuple(sorted(levelless.values())), None if advised == floor else advised
+
+
+def _largest_page(builds: Sequence[BuildNeeds]) -> Floor | None:
+    """Of the failures that no glibc is spared."""
+    known = [each for build in builds for each in build.known if each.glibc is None]
+    for when, below in zip((When.PAGES_16K, When.PAGES_64K), PAGE_SIZES, strict=False):
+        for each in known:
+            if each.when is when and each.finding.severity is Severity.ERROR:
+                return Floor(str(below), each.finding.file)
+    return None
 
 
 def _glibc(needs: Iterable[LibraryNeed]) -> Floor | None:

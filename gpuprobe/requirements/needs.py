@@ -14,6 +14,7 @@ from gpuprobe.checks.loading.cases import Case, Problem, use_of
 from gpuprobe.checks.loading.copies import Copies
 from gpuprobe.checks.loading.exec_stack import ExecutableStack
 from gpuprobe.checks.loading.missing_library import MissingLibrary
+from gpuprobe.checks.loading.page_size import SmallPages
 from gpuprobe.checks.loading.unused import UnusedFailures
 from gpuprobe.checks.loading.wheel_tag import UnfitTag
 from gpuprobe.checks.packages import with_packages
@@ -21,15 +22,16 @@ from gpuprobe.cpu.x86_64 import levels
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.formats import findings_v1
 from gpuprobe.gpu.records import CudaFacts, Reached
+from gpuprobe.loader.pages import misfit
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.finding import NotChecked
-from gpuprobe.model.host import AARCH64, X86_64, Cpu, Driver, Host
+from gpuprobe.model.host import AARCH64, PAGE_SIZES, X86_64, Cpu, Driver, Host
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.options import Options
 from gpuprobe.model.problems import Use
-from gpuprobe.model.requirements import BuildNeeds, Known, LibraryNeed, When
+from gpuprobe.model.requirements import BuildNeeds, GlibcAge, Known, LibraryNeed, When
 from gpuprobe.requirements.external_libraries import is_external, library_needs
 from gpuprobe.requirements.python_tags import tagged_modules, tagged_wheel
 from gpuprobe.resolve.builds import Opened
@@ -79,8 +81,10 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
 
 
 def _depends_on_host(problem: Problem) -> bool:
-    """Whether a stray file would load, which fails nothing, or pip would take the platform."""
-    return problem.of_host if isinstance(problem, UnfitTag) else isinstance(problem, UnusedFailures)
+    """Whether a stray file would load, pip would take the platform, or the pages would fit."""
+    if isinstance(problem, UnfitTag):
+        return problem.of_host
+    return isinstance(problem, UnusedFailures | SmallPages)
 
 
 def _stored_findings(
@@ -94,6 +98,7 @@ def _stored_findings(
         for each in diagnose(_on(resolution, replace(host, libc=findings_v1.NEWEST_GLIBC))):
             if isinstance(each, ExecutableStack) and each not in problems:
                 yield Known(When.NO_EXECUTABLE_STACK, each.diagnostic(require_gpu).finding())
+    yield from _page_findings(resolution)
     defects = (each for each in gpu.defects(cuda) if isinstance(each, Diagnostic))
     yield from (Known(When.ALWAYS, each.finding()) for each in defects)
     yield from (Known(When.DRIVER_ON_PATH, each) for each in gpu.search_findings(cuda, host))
@@ -109,6 +114,24 @@ def _stored_findings(
         )
         findings = gpu.search_findings(CudaFacts(facts.needs, tuple(lacked)), bare)
         yield from (Known(When.DRIVER_LACKS_LIBRARY, each) for each in findings)
+
+
+def _page_findings(resolution: Resolution) -> Iterator[Known]:
+    """For each size of page, and for each age of glibc where they do not all agree."""
+    if not any(misfit(elf, PAGE_SIZES[-1], None) for elf in resolution.files):
+        return
+    require_gpu = resolution.options.require_gpu
+    for when, size in findings_v1.PAGES.items():
+        found = {}
+        for age, libc in findings_v1.GLIBCS.items():
+            problems = diagnose(
+                _on(resolution, replace(resolution.host, page_size=size, libc=libc))
+            )
+            small = (each for each in problems if isinstance(each, SmallPages))
+            found[age] = [each.diagnostic(require_gpu).finding() for each in small]
+        common = [f for f in found[GlibcAge.UNKNOWN] if all(f in each for each in found.values())]
+        yield from (Known(when, each) for each in common)
+        yield from (Known(when, f, age) for age in found for f in found[age] if f not in common)
 
 
 def _less_uninstalled(

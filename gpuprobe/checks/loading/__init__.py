@@ -13,6 +13,7 @@ from gpuprobe.checks.registry import Stage, functions
 from gpuprobe.loader import records
 from gpuprobe.loader.verdict import lacks_only_driver
 from gpuprobe.model.build import Layout
+from gpuprobe.model.host import AARCH64
 from gpuprobe.model.importance import Importance
 from gpuprobe.resolve.resolution import Resolution
 
@@ -27,9 +28,10 @@ def diagnose(resolution: Resolution) -> list[Problem]:
     ]
     used, unused = _by_use(cases)
     diagnosis = Diagnosis(resolution, used)
-    python = resolution.build.interpreter
+    python, host = resolution.build.interpreter, resolution.host
     reached = {
         Stage.ENVIRONMENT: bool(resolution.build.other_python or resolution.build.dangling),
+        Stage.PAGES: bool(host.page_size) or host.machine in (AARCH64, None),
         Stage.FAILURES: bool(used),
         Stage.BUILD: True,
         Stage.STORE: resolution.build.layout is Layout.NIX,
