@@ -6,6 +6,8 @@ from functools import cache
 from typing import Any
 
 from gpuprobe.elf import soname
+from gpuprobe.gpu import libraries
+from gpuprobe.model.host import Host, has_only_amd_gpus
 from gpuprobe.tables import table
 
 
@@ -24,5 +26,8 @@ def is_add_on(name: str) -> bool:
     return bool((supplier_row(name) or {}).get("add_on"))
 
 
-def is_back_end(name: str) -> bool:
+def is_back_end(name: str, host: Host) -> bool:
+    """Whether a package needs it to use that host's GPUs."""
+    if has_only_amd_gpus(host):
+        return libraries.is_listed(name, "rocm") and libraries.stem(name) != "librccl"
     return supplier_row(name) is not None and not is_add_on(name)

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 
 import pytest
 
@@ -171,6 +172,33 @@ def test_the_variant_that_matters_is_the_one_for_the_hosts_gpus(build):
         for driver in ("none", "580.65.06"):
             report = check(build.root / "site", gpus=[gpus], driver=driver)
             assert warnings(report) == [("missing-library", f"libof{vendor}.so")]
+
+
+def test_a_rocm_that_is_not_installed_is_one_finding(build):
+    build.write("site/pkg/__init__.py", "from . import _a, _b\n")
+    for module, name in (("_a", "libamdhip64.so.7"), ("_b", "librocblas.so.5")):
+        build.extension(
+            f"site/pkg/{module}", needs=[build.library(f"elsewhere/{name}")], runpath=""
+        )
+    shutil.rmtree(build.root / "elsewhere")
+    (finding,) = check(build.root / "site", gpus=["MI300X"]).findings
+
+    assert sorted(finding.details["libraries"]) == ["libamdhip64.so.7", "librocblas.so.5"]
+    assert "install ROCm's shared libraries" in finding.fix
+
+
+def test_a_required_gpu_needs_the_back_end_of_the_hosts_vendor(build):
+    source = "".join(f"try:\n import pkg.{m}\nexcept ImportError:\n pass\n" for m in ("_a", "_n"))
+    build.write("site/pkg/__init__.py", source)
+    for module, name in (("_a", "libamdhip64.so.7"), ("_n", "libcudart.so.9")):
+        build.extension(
+            f"site/pkg/{module}", needs=[build.library(f"elsewhere/{name}")], runpath=""
+        )
+    shutil.rmtree(build.root / "elsewhere")
+
+    for gpu, needed in (("MI300X", "libamdhip64.so.7"), ("H100", "libcudart.so.9")):
+        report = check(build.root / "site", gpus=[gpu], driver="580.65.06", require_gpu=True)
+        assert [each.subject for each in report.errors] == [needed]
 
 
 def test_a_required_gpu_and_a_profile_that_was_saved_before_amds_were_probed(build):

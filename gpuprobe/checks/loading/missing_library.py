@@ -251,9 +251,9 @@ def _problem(diagnosis: Diagnosis, cases: list[Case[Missing]], variants: list[st
         return ForeignFile(use, (foreign[0][0],), foreign[0][1], str(elf.architecture))
     loaded = (each.name for each in first.entry.load.link_map)
     shipped = (name_of(file.path) for file in resolution.caches.files(resolution.build))
-    for_gpu = any(map(is_back_end, names)) or (
-        bool(variants) and is_for_gpus(first.entry, resolution.host)
-    )
+    host = resolution.host
+    for_gpu = any(is_back_end(each, host) for each in names)
+    for_gpu = for_gpu or (bool(variants) and is_for_gpus(first.entry, host))
     others = copies.other_versions(name, first.entry, first.requester)
     pins = (diagnosis.broken_requirement(first.file, other) for other in others if not off_path)
     framework = None if off_path else _other_release(diagnosis, first, others)
@@ -389,6 +389,8 @@ def _install_suite(
 ) -> list[Action]:
     """`choices` are releases of one of its libraries, of which any will do."""
     release = f"in a release that has {' or '.join(map(shlex.quote, choices))}"
+    if suite.package == "-" and installer in (Installer.NIX, Installer.CONDA):
+        return [SystemPackage(names[0], tuple(names[1:]), installer)]
     if installer is Installer.NIX:
         return [Manual(f"add {suite.package} to buildInputs, {release}, and rebuild")]
     if installer is Installer.CONDA:
