@@ -11,6 +11,8 @@ from gpuprobe.fs.local import LOCAL
 from gpuprobe.model.errors import InputError
 
 REGISTRY = "docker://"
+# As skopeo, Podman and Apptainer name a file. Its form is told by its content.
+_TRANSPORTS = ("oci", "oci-archive", "docker-archive")
 _COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ\0", b"BZh")
 
 
@@ -44,10 +46,24 @@ def source_of(given: str) -> Source | None:
         return Source(Form.REGISTRY, given.removeprefix(REGISTRY))
     if LOCAL.lexists(given):
         return (form := _form_of(given)) and Source(form, given)
+    if (parts := given.partition(":"))[0] in _TRANSPORTS and not LOCAL.lexists(parts[0]):
+        given = parts[2].removeprefix("//")
+        if LOCAL.lexists(given):
+            return (form := _form_of(given)) and Source(form, given)
     for at in (at for at, letter in enumerate(given[:4096]) if letter == ":"):
         if at and (form := _form_of(given[:at])) in (Form.LAYOUT, Form.ARCHIVE):
             return form and Source(form, given[:at], given[at + 1 :])
     return None
+
+
+def hint_for(absent: str) -> str:
+    """For a missing path that may be an image's name. A slip must not start a download."""
+    if absent.startswith(("docker-daemon:", "containers-storage:")):
+        return "; save the image with `docker save` or `podman save`, and give the archive"
+    named = re.fullmatch(r"[a-z\d][a-z\d_./:-]*[:@][\w.:-]+", absent[:1000], re.ASCII)
+    if named and not re.search(r"\.(?:tar|t?gz|zst)\b", absent):
+        return f"; for an image, give {REGISTRY}{absent}, or what `docker save` writes"
+    return ""
 
 
 def refuse_password(given: str) -> None:

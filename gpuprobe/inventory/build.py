@@ -12,6 +12,7 @@ from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.soname import is_library_name
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.local import LOCAL
+from gpuprobe.images.forms import hint_for
 from gpuprobe.inventory import archives, nix
 from gpuprobe.inventory.interpreter import (
     path_entries,
@@ -153,7 +154,8 @@ def _locate(fs: FileSystem, path: str, location: str | None) -> tuple[str, str]:
             target = fs.readlink(given)
             gone = "; the store path was collected" if store_path(target) else ""
             raise InputError(f"{path}: a dangling link to {target}{gone}") from None
-        raise InputError(f"{path}: {(error.strerror or 'unreadable').lower()}") from None
+        why = (error.strerror or "unreadable").lower()
+        raise InputError(f"{path}: {why}{hint_for(path)}") from None
     # A library's $ORIGIN is the folder that it is opened in, so a file's link stays as it is.
     real = fs.real(given)
     return given, real if fs.is_dir(real) else given

@@ -58,7 +58,9 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
     found, gaps = _less_uninstalled(resolution, found)
     gaps += loading_gaps(resolution, of_host=False)
     missing = [p for p in found if isinstance(p, MissingLibrary) and is_external(p)]
-    missing = [] if resolution.target.image else missing  # No host lends an image a library.
+    libraries = library_needs(resolution, missing)
+    if resolution.target.image:  # No host lends an image a library, or its loader.
+        missing, libraries = [], iter(())
     cuda = gather_cuda(resolution, complete=True)
     gaps += cuda.not_checked
     first = _main_entry_point(resolution)
@@ -69,7 +71,7 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
         first,
         count_files(resolution),
         _cpu_needs(resolution),
-        tuple(_with_proved_use(need, proved) for need in library_needs(resolution, missing)),
+        tuple(_with_proved_use(need, proved) for need in libraries),
         cuda.needs._replace(components=()),
         tuple(sorted({each.file for search in cuda.searches for each in search.consumers})),
         any(search.reached is Reached.COPY for search in cuda.searches),

@@ -130,6 +130,21 @@ def test_one_of_several_tags(tmp_path, app):
         gpuprobe.check(f"{folder}:other")
 
 
+def test_names_as_other_tools_take_them(tmp_path, app, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    images.docker_save(tmp_path / "app.tar", [python_layer(), app(SITE)])
+
+    for name in ("docker-archive:app.tar", "docker-archive://app.tar", "oci-archive:app.tar:app"):
+        assert gpuprobe.check(name).verdict == "fail"
+    for name, says in {
+        "team/app:1.0": "give docker://team/app:1.0,",
+        "docker-daemon:app:latest": "save the image with",
+        "other.tar:latest": "no such file or directory$",
+    }.items():
+        with pytest.raises(gpuprobe.GpuprobeError, match=says):
+            gpuprobe.check(name)
+
+
 def test_an_image_as_the_sysroot(tmp_path, parts, app):
     library = layer({"usr/lib/libgomp.so.1": parts / "libgomp.so.1"})
     bare = images.oci_archive(tmp_path / "bare.tar", [python_layer(), app("srv/site")])
@@ -155,6 +170,7 @@ def test_the_other_commands(tmp_path, parts, app, capsys):
     assert main(["requires", str(new), "--format", "json", "-o", f"{tmp_path}/saved.json"]) == 0
     # This machine has the library, which is of no use to the image.
     assert gpuprobe.check(tmp_path / "saved.json").errors[0].subject == "libgomp.so.1"
+    assert json.loads((tmp_path / "saved.json").read_text())["libraries"] == []
     assert main(["fix", str(new), "--format", "json"]) == 0
     (step,) = json.loads(capsys.readouterr().out)["steps"]
     assert step["dockerfile"].startswith("RUN apt-get update && ")
