@@ -2,6 +2,7 @@
   lib,
   stdenv,
   python3Packages,
+  squashfsTools,
 }:
 
 let
@@ -35,9 +36,12 @@ python3Packages.buildPythonApplication {
   };
 
   # nixpkgs' Python finds no library by its name, and without this one C++ names stay mangled.
+  # unsquashfs reads SIF and enroot images.
   postPatch = ''
     substituteInPlace gpuprobe/elf/demangle.py \
       --replace-fail '"libstdc++.so.6"' '"${lib.getLib stdenv.cc.cc}/lib/libstdc++.so.6"'
+    substituteInPlace gpuprobe/fs/squashfs.py \
+      --replace-fail 'which("unsquashfs")' 'which("${squashfsTools}/bin/unsquashfs")'
   '';
 
   build-system = [ python3Packages.hatchling ];
@@ -49,6 +53,7 @@ python3Packages.buildPythonApplication {
       cxxfilt
       msgpack
       nvidia-ml-py
+      oras
       packaging
       psutil
       py-cpuinfo

@@ -67,6 +67,7 @@ layered (pkgs: {
   pythonPackagesExtensions = [ ];
   python3Packages = layered (pythonPackages pkgs) pkgs.pythonPackagesExtensions;
   fetchPypi = null;
+  squashfsTools = null;
   autoPatchelfHook = null;
   lib = {
     inherit (builtins) elem head;

@@ -13,7 +13,9 @@ from tests.support.nix import REPOSITORY
 from tests.support.programs import require
 
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-DEPENDENCIES = sorted(Requirement(each).name for each in PROJECT["dependencies"])
+# A Nix user cannot add an extra with pip.
+REQUIREMENTS = (*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["registry"])
+DEPENDENCIES = sorted(Requirement(each).name for each in REQUIREMENTS)
 STOCK = "pythonRemoveTestsDirHook pythonImportsCheckHook"
 
 
