@@ -3,7 +3,7 @@ description: Will this build load and run on those machines? Annotates what will
 
 inputs:
   paths:
-    description: What to check, one path or glob a line.
+    description: What to check, one a line. A path, a glob, an image's archive, or docker://REFERENCE.
     required: true
   hosts:
     description: Host profiles or folders of them, one a line. Without any, the runner is the host.
@@ -38,7 +38,7 @@ runs:
         INSTALL_WITH: ${{ inputs.install-with }}
       run: |
         "$INSTALL_WITH" -I -m venv "$RUNNER_TEMP/gpuprobe"
-        "$RUNNER_TEMP/gpuprobe/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/gpuprobe/bin/python" -I -m pip install --quiet "${GITHUB_ACTION_PATH}[registry]"
 
     # Inputs come in as variables: pasted into the script, they would be code.
     - name: Check
@@ -75,15 +75,14 @@ runs:
           fi
         done <<<"$PATHS"
 
-        check() {
-          "$RUNNER_TEMP/gpuprobe/bin/python" -I -m gpuprobe check "${flags[@]}" "$@" -- "${paths[@]}"
-        }
+        # One run writes every format: an image is fetched and unpacked only once.
+        summary=$RUNNER_TEMP/gpuprobe-summary.md
+        : >"$summary"
+        flags+=(--format=github --output=- "--also-write=markdown=$summary")
+        if [[ $SARIF ]]; then flags+=("--also-write=sarif=$SARIF"); fi
         status=0
-        check --format=github --output=- || status=$?
-        check --format=markdown --output=- >>"$GITHUB_STEP_SUMMARY" 2>/dev/null || true
-        if [[ $SARIF ]]; then
-          check --format=sarif --output="$SARIF" || status=$?
-        fi
+        "$RUNNER_TEMP/gpuprobe/bin/python" -I -m gpuprobe check "${flags[@]}" -- "${paths[@]}" || status=$?
+        cat "$summary" >>"$GITHUB_STEP_SUMMARY"
         verdicts=(pass fail)
         echo "verdict=${verdicts[status]:-unchecked}" >>"$GITHUB_OUTPUT"
         exit "$status"

@@ -35,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         metavar="PATH",
         help="a Nix result, a venv, a conda environment, a prefix, site-packages, a folder, a "
-        "wheel, one file, a requirements.txt, pylock.toml or uv.lock, "
-        "or what `requires --format json` saved; each has its own verdict; "
+        "wheel, one file, an image or docker://REFERENCE, a requirements.txt, pylock.toml or "
+        "uv.lock, or what `requires --format json` saved; each has its own verdict; "
         "default: the active environment",
     )
     parser.add_argument(

@@ -45,6 +45,14 @@ def add_output_flags(
     group.add_argument(
         "-o", "--output", metavar="FILE", type=_destination, help="write to FILE, not to stdout"
     )
+    if formats is FORMATS:
+        group.add_argument(
+            "--also-write",
+            metavar="FORMAT=FILE",
+            type=_copy,
+            action="append",
+            help="write the same report in another format too; repeatable",
+        )
     parser.set_defaults(writes_report=formats is FORMATS)
     for level, summary in _LEVELS.items() if findings or formats is FORMATS else ():
         names = f"-{level[0]}", f"--{level}"
@@ -66,13 +74,17 @@ def remark(line: str, arguments: argparse.Namespace) -> None:
 
 def emit(text: str, arguments: argparse.Namespace) -> None:
     """Writes a command's whole result to `--output`, or else to standard output."""
+    _write(text, arguments.output, arguments)
+
+
+def _write(text: str, path: str | None, arguments: argparse.Namespace) -> None:
     if text and not text.endswith("\n"):
         text += "\n"
-    if arguments.output:
+    if path:
         from gpuprobe.fs.user_files import write_atomically
 
-        _refuse_to_replace_input(arguments)
-        write_atomically(arguments.output, text)
+        _refuse_to_replace_input(path, arguments)
+        write_atomically(path, text)
     else:
         show(text)
 
@@ -98,9 +110,18 @@ def emit_report(report: Report, arguments: argparse.Namespace) -> int:
     said_all = len(report.paths) == len(unchecked) == 1
     if arguments.output or arguments.format != "text" or not said_all:
         emit(render(report, arguments.format, **_style(arguments)._asdict()), arguments)
+    for form, path in getattr(arguments, "also_write", None) or ():
+        _write(render(report, form, verbosity=_style(arguments).verbosity), path, arguments)
     if arguments.output and not said_all:
         tell(f"{report.verdict.upper()}  {summary_text(report)}; see {arguments.output}")
     return report.verdict.exit_code
+
+
+def _copy(text: str) -> tuple[str, str]:
+    form, _, path = text.partition("=")
+    if form.lower() not in FORMATS or not (path and _destination(path)):
+        raise InputError(f"--also-write {text}: give FORMAT=FILE, with one of {', '.join(FORMATS)}")
+    return form.lower(), path
 
 
 def _destination(path: str) -> str:
@@ -113,9 +134,9 @@ def _destination(path: str) -> str:
     return path
 
 
-def _refuse_to_replace_input(arguments: argparse.Namespace) -> None:
-    output = LOCAL.real(arguments.output)
+def _refuse_to_replace_input(path: str, arguments: argparse.Namespace) -> None:
+    output = LOCAL.real(path)
     for name in ("paths", "path", "file", "old", "new", "hosts", "baseline", "write_baseline"):
         given = getattr(arguments, name, None) or ()
         if output in map(LOCAL.real, [given] if isinstance(given, str) else given):
-            raise InputError(f"{arguments.output}: --output would replace a file of this run")
+            raise InputError(f"{path}: the output would replace a file of this run")

@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support import images
+from tests.support.registry import server
+
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
@@ -50,12 +53,33 @@ def test_a_failure_is_annotated_summarised_and_saved(check, project, tmp_path):
         ({"paths": "bad", "args": "--ignore 'missing-library:*'\n--library-path ''"}, 0),
         ({"paths": "nothing-*"}, 2),
         ({"paths": "good", "baseline": "absent.json"}, 2),
+        ({"paths": "good", "sarif": "absent/out.sarif"}, 2),
+        ({"paths": "good", "args": "--also-write pdf=out"}, 2),
+        ({"paths": "good", "args": "--also-write json"}, 2),
         ({"paths": "good", "strict": "yes please"}, 2),
         ({"paths": "good", "args": "--cpu 'unclosed"}, 2),
     ],
 )
 def test_inputs(check, inputs, status):
     assert check(**inputs).returncode == status
+
+
+def test_an_image_is_fetched_once_for_every_format(check, project, tmp_path):
+    files = {"bin/server": project / "bad/libtop.so"}
+    made = images.Layout()
+    top = made.image([images.base_layer(), images.layer(files)], "gzip", Cmd=["server"])
+
+    def answer(request):
+        digest = request.path.rpartition("/")[2].replace("latest", top["digest"])
+        return 200, {}, made.files[f"blobs/{digest.replace(':', '/')}"]
+
+    with server(answer) as (host, requests):
+        done = check(paths=f"docker://{host}/app", sarif="out.sarif")
+
+    assert done.returncode == 1 and "libleaf.so" in done.stdout, done.stderr
+    assert "libleaf.so" in (tmp_path / "summary").read_text()
+    assert "libleaf.so" in (project / "out.sarif").read_text()
+    assert [each.path for each in requests].count("/v2/app/manifests/latest") == 1
 
 
 def test_inputs_are_not_code(check, project):
