@@ -93,7 +93,13 @@ class Finder:
         # A module for another Python is not found, and is the reason why.
         if foreign:
             return ModuleFile(foreign)
-        return ModuleFile("", tuple(portions)) if portions else None
+        return ModuleFile("", tuple(portions)) if portions else self._gone_with(name, folders)
+
+    def _gone_with(self, name: str, folders: Iterable[str]) -> ModuleFile | None:
+        """A package whose folder is gone is not found, and a module that it held says why."""
+        tops = tuple(f"{folder}/{name}/" for folder in folders) if self.gone else ()
+        held = (path for path in self.gone if path.startswith(tops) and path.endswith(".so"))
+        return next(map(ModuleFile, filter(is_named_like_a_module, held)), None)
 
     def is_visible(self, file: ModuleFile) -> bool:
         """Whether Python finds it too, as it does not one that is gone or has another tag."""

@@ -163,3 +163,17 @@ def test_a_library_of_nvidias_that_pathfinder_would_load(build):
     report = gpuprobe.check(build.root / "site", imports="pkg")
 
     assert warnings(report) == [("file-conflict", "libcusparse.so.12")]
+
+
+@SCOPES
+@pytest.mark.parametrize("guarded", [False, True])
+def test_a_module_whose_folder_is_gone_too(build, guarded, imports):
+    source = "from pkg.core import _C"
+    guard = f"try:\n    {source}\nexcept ImportError:\n    pass"
+    build.write("site/pkg/__init__.py", guard if guarded else source)
+    build.distribution("pkg", "1", ["pkg/core/_C.abi3.so"], site="site")
+
+    report = gpuprobe.check(build.root / "site", imports=imports)
+
+    assert bool(import_error(build.root / "site", "pkg")) != guarded
+    assert errors(report) == [("missing-library", "_C.abi3.so")] * (not guarded)
