@@ -64,8 +64,17 @@ def define_function(at: Context, node: ast.FunctionDef) -> None:
     for each in node.decorator_list if at.frame.module.loads else ():
         if type(each) is ast.Name and type(decorator := at.value(each)) is Function:
             at.perhaps(follow, Call(decorator, [function], {}))
-        elif may_load(function) and type(at.value(getattr(each, "func", each))) is not External:
-            at.lapse(Unseen.OPEN, "gives a function that opens a library to an unknown decorator")
+        elif may_load(function):
+            _decorate_loader(at, each, function)
+
+
+def _decorate_loader(at: Context, node: ast.expr, function: Function) -> None:
+    maker = at.value(getattr(node, "func", node))
+    decorator = at.perhaps_value(Context.value, node) if type(maker) is Function else maker
+    if type(decorator) is Function:
+        at.perhaps(follow, Call(decorator, [function], {}))
+    elif type(maker) is not External:
+        at.lapse(Unseen.OPEN, "gives a function that opens a library to an unknown decorator")
 
 
 def define_class(at: Context, node: ast.ClassDef) -> None:

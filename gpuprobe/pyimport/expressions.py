@@ -72,7 +72,7 @@ def assign(at: Context, target: ast.expr, value: Value) -> None:
         elif type(key) is str and is_external(whole, "os.environ"):
             at.state.environment[key] = value if at.sure else UNKNOWN
         elif type(key) is str and is_external(whole, "sys.modules"):
-            standard.replace_module(at, key)
+            standard.replace_module(at, key, value)
         elif type(key) is str and type(whole) is dict:
             whole[key] = value if at.sure else made_from((whole.get(key), value))
 

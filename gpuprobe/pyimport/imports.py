@@ -15,7 +15,16 @@ from gpuprobe.pyimport.operators import items_of
 from gpuprobe.pyimport.raising import Kind, Thrown
 from gpuprobe.pyimport.state import Dependency
 from gpuprobe.pyimport.trace import EXHAUSTED
-from gpuprobe.pyimport.values import UNKNOWN, External, Frame, Function, Items, Module, Value
+from gpuprobe.pyimport.values import (
+    SUCCESSOR,
+    UNKNOWN,
+    External,
+    Frame,
+    Function,
+    Items,
+    Module,
+    Value,
+)
 
 _ON_WINDOWS = {"_overlapped", "_winapi", "_wmi", "msilib", "msvcrt", "nt", "winreg", "winsound"}
 _REMOVED = {"cgi", "distutils", "imghdr", "imp", "pipes"}
@@ -53,6 +62,9 @@ def import_name(at: Context, name: str, needed: bool = True) -> Value:
                 _note_unfound(at, dotted)
             return External(name)
         _link(at, module)
+        if dotted in state.replaced:
+            successor = state.heap.names(module).get(SUCCESSOR)
+            module = successor if type(successor) is Module else module
     return module
 
 

@@ -20,6 +20,7 @@ from gpuprobe.pyimport.state import State
 from gpuprobe.pyimport.values import (
     LOADER,
     MOST_ITEMS,
+    SUCCESSOR,
     UNKNOWN,
     Class,
     External,
@@ -217,10 +218,12 @@ def _isinstance(_: Context, call: Call) -> Value:
     return UNKNOWN
 
 
-def replace_module(at: Context, name: str) -> None:
+def replace_module(at: Context, name: str, value: Value = UNKNOWN) -> None:
     """The source puts something in `sys.modules`."""
     if at.sure:
         at.state.replaced.add(name)
+        if type(value) is Module and name in at.state.modules:
+            at.state.heap.names(at.state.modules[name])[SUCCESSOR] = value
     elif name not in at.state.modules:
         what = "may put something else in that module's place"
         at.lapse(Unseen.CATCH, what, (name,))

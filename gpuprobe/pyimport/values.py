@@ -29,6 +29,8 @@ MOST_ITEMS = 256
 _LONGEST_WORD, _MOST_WORDS, _MOST_PARTS, _MOST_OPTIONS = 400, 48, 1024, 16
 LOADER = "\0loader"
 """Among the words of an unknown value: something that opens libraries went into it."""
+SUCCESSOR = "_\0successor"
+"""Among a module's variables: the module that has taken its place in `sys.modules`."""
 _OPENERS = frozenset(
     {"ctypes", "ctypes.CDLL", "ctypes.PyDLL", "ctypes.cdll", "ctypes.pydll", "_ctypes.dlopen"}
     | {"ctypes.cdll.LoadLibrary", "ctypes.pydll.LoadLibrary", "sys.setdlopenflags"}

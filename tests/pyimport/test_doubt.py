@@ -23,6 +23,13 @@ def tidy():
     {"A long description. " * 40!r}
     yield
 """
+DECORATED = """
+def export(name):
+    return lambda f: {}
+@export("load")
+def load():
+    ctypes.CDLL(DEP[::-1].swapcase().swapcase()[::-1])
+"""
 # The source, whether libdep is in the package, whether the import works, and the verdict.
 CASES = {
     "not preloaded": (EXT, True, False, "error"),
@@ -49,6 +56,9 @@ CASES = {
     "a known manager": (f"{MANAGER}with tidy():\n    {EXT}", False, False, "error"),
     "a lost import": ("__import__('PKG._EXT'.swapcase())", False, False, "doubt"),
     "a name of a failed star": ("from .state import __doc__, run", False, False, "error"),
+    "a module in another's place": ("from .alias import _ext", False, False, "error"),
+    "a decorator that calls": (DECORATED.format("f()") + EXT, True, True, "doubt"),
+    "a decorator that does not": (DECORATED.format("f") + EXT, True, False, "error"),
     "not imported": ("", False, True, "pass"),
 }
 
@@ -62,6 +72,7 @@ def package(build, parts, source, shipped=False):
     build.write(f"site/pkg/_ext{SUFFIX}", parts.linked.read_bytes())
     build.write("site/pkg/__init__.py", HEAD + source)
     build.write("site/pkg/state.py", "try:\n    from ._ext import *\nexcept ImportError:\n    pass")
+    build.write("site/pkg/alias.py", "import sys, pkg\nsys.modules[__name__] = pkg")
     if shipped:
         build.write("site/pkg/libs/libdep.so.1", parts.dep.read_bytes())
     return build.root / "site"
