@@ -25,6 +25,8 @@ from gpuprobe.resolve.resolution import Resolution
 _HEADERS = b"module compiled against ABI version 0x%x"
 _HEADERS_OF_2 = b"numpy._core._multiarray_umath"
 _MACRO = b"core.multiarray failed to import"
+# A Boost.Python module's start returns nothing, so the macro's failure can be dropped there.
+_BOOST_START = b"6python6detail11init_module"
 _TOO_OLD = b"module compiled against API version"
 _TARGET = re.compile(rb"NumPy C-API version 0x%x \(NumPy ([0-9]{1,3}\.[0-9]{1,3})\)")
 # The release that brought each C API of NumPy 1, from numpyconfig.h. NumPy 2 spells it out.
@@ -55,7 +57,7 @@ class Misfit(NamedTuple):
     needs: Version | None = None
     """The oldest NumPy that it takes."""
     raises: bool = False
-    """It has NumPy's own macro, which fails the function that calls it."""
+    """It has NumPy's own macro, which fails the function that calls it, and so its start."""
     at_start: bool = False
     """It is Cython's, which looks at NumPy as the module starts."""
 
@@ -96,8 +98,8 @@ def misfits(resolution: Resolution, numpy: Version) -> Iterator[list[Misfit] | N
                 else:
                     found = [each for each in found if each.how is not Break.OLD_CYTHON]
                     break
-                marks = _MACRO in constants, _has_cython_types(constants)
-                found.append(misfit._replace(raises=marks[0], at_start=marks[1]))
+                raises = _MACRO in constants and _BOOST_START not in elf.strings
+                found.append(misfit._replace(raises=raises, at_start=_has_cython_types(constants)))
         if found:
             yield found
 

@@ -76,6 +76,23 @@ def test_numpy_2_beside(build, env, strings, source, requires, severity):
     assert found == ([("numpy-abi", severity)] if severity else [])
 
 
+def test_a_boost_python_module_may_drop_numpys_failure(build, env):
+    package(build, "numpy", "2.1.0")
+    texts = ", ".join(f'"{each}"' for each in (*HEADERS_OF_1, MACRO))
+    code = f"""
+        const char *texts[] = {{{texts}}}; void *PyImport_ImportModule(const char *);
+        void *_ZN5boost6python6detail11init_moduleER11PyModuleDefPFvvE(void)
+        {{ return PyImport_ImportModule(texts[0]); }}
+    """
+    module = build.extension(f"{SITE}/app/_C", code)
+    build.write(f"{SITE}/app/__init__.py", "from . import _C")
+    build.distribution("app", "1.0", [module], site=SITE, requires=["numpy"])
+
+    report = check(env)
+
+    assert (errors(report), warnings(report)) == ([], [("numpy-abi", "app")])
+
+
 def test_a_range_that_explains_a_finding_is_its_cause(build, env):
     package(build, "numpy", "2.1.0")
     strings = [*HEADERS_OF_1, MACRO]
