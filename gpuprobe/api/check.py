@@ -172,7 +172,7 @@ class CheckRun:
     def _check(self, opened: Opened, builds: ListedBuilds | None = None) -> None:
         """Of a list of requirements, each kind of host has its own among `builds`."""
         judged, gatherer = [], Gatherer()
-        files, summary = 0, ""
+        files, summary, runtimes = 0, "", set()
         for host in self._alike:
             opened = builds.opened(host) if builds else opened
             self.tell(f"checking {opened.build.path} for {host.name}")
@@ -190,10 +190,14 @@ class CheckRun:
                 target = self.target(opened.target(host, self.options))
                 whole = self._for_user(judge_image(opened, target), host, target, opened)
                 results = once_each([*results, *whole])
+                if container := target.host.container:
+                    runtimes.add(container.runtime)
             self.diagnostics += (each for each in results if isinstance(each, Diagnostic))
             judged.append(outcomes(results))
             files = max(files, count)
-        summary = "; ".join(filter(None, (builds.summary(self.hosts) if builds else "", summary)))
+        started = f"as started by {' and '.join(sorted(runtimes))}" if runtimes else ""
+        listed = builds.summary(self.hosts) if builds else ""
+        summary = "; ".join(filter(None, (listed, summary, started)))
         self._record(CheckedPath(opened.build.path, opened.folders, files, summary), judged)
 
     def _judge(
@@ -213,7 +217,7 @@ class CheckRun:
         if target.image or options.runtime:
             from gpuprobe.api.runtimes import with_runtimes
 
-            found = with_runtimes(found, resolution, facts)
+            found = with_runtimes(found, resolution, facts, self.hosts)
         for_gpus = facts.cuda and facts.cuda.needs.summary(has_only_amd_gpus(host))
         parts = for_gpus, cpu_summary(facts.cpu, host, options)
         return found, facts.files, "; ".join(filter(None, parts))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.facts import Facts
 from gpuprobe.checks.registry import Stage, run
 from gpuprobe.model.container import Runtime
 from gpuprobe.model.finding import NotChecked, Outcome
+from gpuprobe.model.host import Host
 from gpuprobe.resolve.containers import runtime_of
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.resolve.target import Target
@@ -22,7 +23,10 @@ def judge_variables(target: Target) -> Iterator[Result]:
 
 
 def with_runtimes(
-    results: Iterable[Diagnostic | Outcome], resolution: Resolution, facts: Facts
+    results: Iterable[Diagnostic | Outcome],
+    resolution: Resolution,
+    facts: Facts,
+    hosts: Sequence[Host],
 ) -> list[Diagnostic | Outcome]:
     told, container, outside = list(results), resolution.host.container, resolution.target.outside
     if outside is None:
@@ -40,5 +44,5 @@ def with_runtimes(
         from gpuprobe.checks.containers.other_runtimes import judge_alternatives
 
         diagnostics = [each for each in told if isinstance(each, Diagnostic)]
-        told += judge_alternatives(resolution, facts.cuda, diagnostics)
+        told += judge_alternatives(resolution, facts.cuda, diagnostics, hosts)
     return told

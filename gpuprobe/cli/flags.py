@@ -78,11 +78,12 @@ FLAGS = {
     ),
 }
 ALL_FLAGS = tuple(flag for group in FLAGS.values() for flag in group)
-IMAGE_FLAGS = ("env", "platform", "runtime")
+IMAGE_FLAGS = ("env", "platform")
 LOADING_FLAGS = (
     "python",
     "library-path",
     *IMAGE_FLAGS,
+    "runtime",
     "sysroot",
     "host",
     "cpu",

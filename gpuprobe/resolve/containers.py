@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from gpuprobe.model.container import Runtime
@@ -27,13 +27,14 @@ def with_driver(target: Target) -> Target:
     return target
 
 
-def alternatives(target: Target) -> Iterator[Target]:
+def alternatives(target: Target, without: Set[Runtime | None]) -> Iterator[Target]:
     """Other ways in which it may be started: with a driver where this host shows none, and by the
     other common runtimes where none is settled."""
     assert target.image
     if target.host.container is None:
         yield under(target, runtime_of(target))
-    yield from (under(target, e) for e in other_runtimes(target.image, target.host, target.options))
+    others = other_runtimes(target.image, target.host, target.options)
+    yield from (under(target, each) for each in others if each not in without)
 
 
 def under(target: Target, runtime: Runtime) -> Target:

@@ -328,9 +328,9 @@ def test_a_cluster_on_standard_input(image):
 
     done = subprocess.run(command, input=nodes, capture_output=True, text=True)
 
-    findings = json.loads(done.stdout)["findings"]
-    errors = [(each["host"], each["rule"]) for each in findings if each["severity"] != "note"]
-    assert (done.returncode, errors) == (1, [("gke", "driver-unreachable")])
+    found = [(e["host"], e["severity"], e["rule"]) for e in json.loads(done.stdout)["findings"]]
+    assert (done.returncode, found) == (1, [("gke", *UNREACHABLE)])
+    assert "as started by cdi and gke" in done.stdout
 
 
 def test_nodes_that_load_alike_get_their_own_notes(image, libcuda, build):
@@ -343,6 +343,16 @@ def test_nodes_that_load_alike_get_their_own_notes(image, libcuda, build):
     assert [(e.host, e.severity, e.rule, e.details["runtime"]) for e in report.findings] == [
         ("old", "note", "driver-mismatch", "legacy")
     ]
+
+
+def test_saved_requirements_hold_nothing_of_a_runtime(base, build):
+    start = layer({"etc/rc": 'cd "/" && unset OLDPWD\nexec /usr/bin/server\n'})
+    made = images.squashfs(build.root / "a.sqsh", [*base, start])
+    assert told(made) == [UNREACHABLE]
+
+    saved = gpuprobe.requirements_document(gpuprobe.requires(made))
+
+    assert told(build.write("saved.json", json.dumps(saved))) == []
 
 
 def test_a_root_folder_takes_a_runtime(base, tmp_path):

@@ -13,6 +13,7 @@ from gpuprobe.gpu.records import CudaFacts
 from gpuprobe.loader.records import Missing
 from gpuprobe.model.container import Container, Runtime
 from gpuprobe.model.finding import Rule, Severity
+from gpuprobe.model.host import Host
 from gpuprobe.model.phrases import some
 from gpuprobe.resolve.containers import alternatives, runtime_of
 from gpuprobe.resolve.gpu.other_runtimes import OtherRuntime
@@ -21,15 +22,16 @@ from gpuprobe.resolve.resolution import Resolution
 
 
 def judge_alternatives(
-    resolution: Resolution, facts: CudaFacts, told: Iterable[Diagnostic]
+    resolution: Resolution, facts: CudaFacts, told: Iterable[Diagnostic], hosts: Iterable[Host]
 ) -> Iterator[Diagnostic]:
     """A warning for its own runtime on a host that has a driver, and a note for each other one.
 
-    A fault is told once: not where it is among those `told`, or has come up under another runtime.
+    A fault is told once: not where it is among those `told`, or has come up under another runtime,
+    and not for a runtime that one of the run's `hosts` is judged under.
     """
     target, files = resolution.target, GpuFiles(resolution)
     seen = {_key(each) for each in told if each.severity is not Severity.NOTE}
-    for each in alternatives(target):
+    for each in alternatives(target, {host.runtime for host in hosts}):
         other = OtherRuntime(files, each)
         runtime = other.container.runtime
         own = runtime is runtime_of(target)
@@ -54,12 +56,12 @@ def _key(diagnostic: Diagnostic) -> tuple[str, ...]:
 def _elsewhere(diagnostic: Diagnostic, runtime: Runtime, own: bool) -> Diagnostic:
     grave = own and diagnostic.severity is not Severity.NOTE
     where = f"on a GPU host, under {runtime}" if own else f"under {runtime}"
-    flag = f"--runtime {runtime}" if not own else "--driver"
+    flag = f"--runtime {runtime}" if not own else "--driver VERSION"
     evidence = [each for each in diagnostic.evidence if each[1]] or [("cause", diagnostic.message)]
     return diagnostic._replace(
         severity=Severity.WARNING if grave else Severity.NOTE,
         message=f"{where}: {diagnostic.message}",
-        evidence=[("only", f"{where}, which {flag} judges"), *evidence],
+        evidence=[("only", f"{where}; give `{flag}` to judge that"), *evidence],
     )
 
 

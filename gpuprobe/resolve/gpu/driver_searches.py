@@ -170,6 +170,8 @@ class DriverSearches:
         by_file: dict[str, list[_Request]] = {}
         for request in requests:
             by_file.setdefault(request.requester.path, []).append(request)
+        if requests and requests[0].end.container:  # A runtime fails them all; CUDA's own leads.
+            by_file = dict(sorted(by_file.items(), key=lambda each: _RUNTIME not in each[0]))
         if (plain and not ask) or not self._weighed:
             return tuple(DriverConsumer(path, own[0].by_name) for path, own in by_file.items())
         consumers = map(self._consumer, by_file.values())
