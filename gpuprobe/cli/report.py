@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "path", nargs="?", metavar="PATH", help="as for `check`; default: the active environment"
     )
-    add_check_flags(parser, only=("import", "python", "library-path", "require-gpu", *IMAGE_FLAGS))
+    flags = ("import", "python", "library-path", "require-gpu", "runtime", *IMAGE_FLAGS)
+    add_check_flags(parser, only=flags)
     add_output_flags(parser, ("markdown",))
 
 

@@ -164,7 +164,7 @@ def _resolve_on_minimal_host(
     while True:
         libraries = dict.fromkeys(sorted(names), ())
         host = replace(NO_MACHINE, machine=machine, cpu=cpu, libraries=libraries)
-        resolution = resolve(opened.build, opened.target(host, options))
+        resolution = resolve(opened.build, opened.target(host, options, any_runtime=True))
         found, copies = diagnose(resolution), Copies(resolution)
         kept, _ = _less_uninstalled(resolution, found)
         lost = [p for p in kept if isinstance(p, MissingLibrary) and is_external(p)]

@@ -71,16 +71,21 @@ class Opened(NamedTuple):
         """Whether this machine knows its files by other paths than the target does."""
         return bool(self.caches.sysroot) and isinstance(self.caches.root, RootedFS)
 
-    def target(self, host: Host, options: Options) -> Target:
-        """What an image is meant to be is asked of its largest build alone."""
+    def target(self, host: Host, options: Options, *, any_runtime: bool = False) -> Target:
+        """What an image is meant to be is asked of its largest build alone.
+
+        With `any_runtime`, an image is left as it stands, and its driver is wherever it is sought.
+        """
         if self.contents and not any(each is self.build for each in self.contents.judged[:1]):
             options = replace(options, expect=None, expect_arch=None)
         target = Target(host, options, self.caches)
         if not target.image:
             return target
+        from gpuprobe.resolve.containers import with_driver
         from gpuprobe.resolve.images import started
 
-        return started(target, target.image)
+        target = started(target, target.image)
+        return target if any_runtime else with_driver(target)
 
     @property
     def folders(self) -> tuple[str, ...]:

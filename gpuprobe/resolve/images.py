@@ -18,7 +18,6 @@ from gpuprobe.model.host import Host
 from gpuprobe.model.image import Image
 from gpuprobe.model.options import Options
 from gpuprobe.resolve.caches import Caches
-from gpuprobe.resolve.containers import with_driver
 from gpuprobe.resolve.target import Target
 
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -44,7 +43,7 @@ def started(target: Target, image: Image) -> Target:
     host = in_root(target.host, variables_of(image, target.options))
     host = replace(host, closed_devices=())  # Its user and its groups are not this process's.
     options = replace(target.options, sysroot=image.name)
-    return with_driver(Target(host, options, target.caches, target.host))
+    return Target(host, options, target.caches, target.host)
 
 
 def variables_of(image: Image, options: Options) -> Mapping[str, str]:
