@@ -5,8 +5,9 @@ from __future__ import annotations
 import struct
 import sys
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import accumulate
 
 from gpuprobe.elf.errors import damaged
 from gpuprobe.elf.image import Image, Tag
@@ -16,13 +17,33 @@ _LOW_BIT = bytes(byte & 1 for byte in range(256))
 _WITH_LOW_BIT = bytes(byte | 1 for byte in range(256))
 
 
-@lru_cache(maxsize=500_000)
-def _hash(name: bytes) -> int:
-    """Most names are looked up in many libraries: each is hashed once."""
+_DIGITS = b"0123456789abcdef"
+_LOW_DIGIT = bytes(_DIGITS[byte & 15] for byte in range(256))
+_HIGH_DIGIT = bytes(_DIGITS[byte >> 4] for byte in range(256))
+_PIECE = 256
+_POWERS = list(accumulate(range(_PIECE), lambda power, _: power * 33 & 0xFFFFFFFF, initial=1))
+
+
+@lru_cache(maxsize=1 << 15)
+def hash_of(name: bytes) -> int:
+    """`value = value * 33 + byte` is how `int` reads a number in base 33, four times as fast."""
     value = 5381
-    for byte in name:
-        value = (value * 33 + byte) & 0xFFFFFFFF
+    while name:
+        piece, name = name[:_PIECE], name[_PIECE:]
+        low, high = int(piece.translate(_LOW_DIGIT), 33), int(piece.translate(_HIGH_DIGIT), 33)
+        value = (value * _POWERS[len(piece)] + low + 16 * high) & 0xFFFFFFFF
     return value
+
+
+HashedNames = Mapping[int, list[bytes]]
+
+
+def by_hash(names: Iterable[bytes]) -> dict[int, list[bytes]]:
+    """For looking the same distinct names up in many files."""
+    hashed: dict[int, list[bytes]] = {}
+    for name in names:
+        hashed.setdefault(hash_of(name), []).append(name)
+    return hashed
 
 
 def numbers(data: bytes, code: str, little: bool) -> array[int]:
@@ -80,16 +101,17 @@ class GnuHash:
         """None where nothing is hashed: linkers then write no true count."""
         return int(self.first) + len(self._chains) if self._chains else None
 
-    def candidates(self, names: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
+    def candidates(self, names: HashedNames) -> Iterator[tuple[bytes, int]]:
         """Each name with the index of every symbol that has its hash."""
         bloom, buckets, chains, first = self._filter, self._buckets, self._chains, self.first
         bits, shift, words, count = self._bits, self._shift, len(self._filter), len(buckets)
-        if not chains:
-            return
+        values: Iterable[int] = names
+        if len(chains) < 4 * len(names):  # From the smaller side, so that small files cost little.
+            links = set(chains)
+            values = names.keys() & links | names.keys() & map((-2).__and__, links)
         # Real chains are a few entries long; one long chain would make this quadratic.
         steps = 100_000
-        for name in names:
-            value = _hash(name)
+        for value in values:
             word = bloom[value // bits % words]
             if not word >> (value % bits) & word >> ((value >> shift) % bits) & 1:
                 continue
@@ -103,4 +125,5 @@ class GnuHash:
             found = -1
             for _ in range(chain.count(value | 1)):
                 found = chain.index(value | 1, found + 1)
-                yield name, first + at + found
+                for name in names[value]:
+                    yield name, first + at + found

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gpuprobe.elf import relocations, sysv_hash, versions
 from gpuprobe.elf.errors import damaged
-from gpuprobe.elf.gnu_hash import GnuHash, numbers
+from gpuprobe.elf.gnu_hash import GnuHash, HashedNames, by_hash, hash_of, numbers
 from gpuprobe.elf.header import Architecture
 from gpuprobe.elf.image import Image, Tag
 from gpuprobe.model import limits
@@ -161,9 +161,14 @@ class DynamicSymbols:
 
     def find(self, names: Collection[bytes]) -> dict[bytes, list[Symbol]]:
         """The exports with these names: one for each version."""
+        return self.find_hashed(by_hash(set(names) if len(names) > 1 else names))
+
+    def find_hashed(self, names: HashedNames) -> dict[bytes, list[Symbol]]:
         if self._hash is None or not self.count:
             exports = self.exports if Tag.HASH in self._image.tags else {}
-            return {name: exports[name] for name in names if name in exports}
+            if len(exports) < len(names):
+                return {n: exports[n] for n in exports if n in names.get(hash_of(n), ())}
+            return {n: exports[n] for n in chain.from_iterable(names.values()) if n in exports}
         found: dict[bytes, list[Symbol]] = {}
         for name, index in self._hash.candidates(names):
             row = self._rows.row(self._table, index)
@@ -203,9 +208,8 @@ class DynamicSymbols:
         return self._rows.undefined(self._table)
 
     def _names(self, indexes: Sequence[int]) -> list[bytes]:
-        return self._image.names(
-            [self._rows.name_at(self._table, index * self._rows.size)[0] for index in indexes]
-        )
+        name_at, table, size = self._rows.name_at, self._table, self._rows.size
+        return self._image.names([name_at(table, index * size)[0] for index in indexes])
 
     def at(self, address: int) -> list[Symbol]:
         return [self[index] for index in self._rows.at(self._table, address)]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, compress
+from operator import not_
+from typing import NamedTuple
 
 from gpuprobe.elf import relocations
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.elf.gnu_hash import HashedNames, by_hash, hash_of
 from gpuprobe.elf.symbols import STB_GLOBAL, STT_TLS, Symbol
 from gpuprobe.elf.versions import HIDDEN, INDEX_MASK
 from gpuprobe.loader.records import Reference
@@ -35,73 +38,97 @@ def satisfies(definitions: Sequence[Symbol], node: str | None) -> bool:
     return sum(not each.version & HIDDEN for each in definitions) == 1
 
 
+def _exports(provider: ElfFile, names: HashedNames) -> dict[bytes, list[Symbol]]:
+    try:
+        return provider.symbols.find_hashed(names) if names else {}
+    except BadElfError as error:
+        raise DamagedProviderError(provider, error) from None
+
+
+class _Proof(NamedTuple):
+    """What is known of one file's references."""
+
+    providers: frozenset[ElfFile]
+    pending: frozenset[Reference]
+    """Those that none of the `providers` defines."""
+    barren: frozenset[ElfFile] = frozenset()
+    """Files that define none of the `pending`."""
+
+
 class Binder:
-    """Keeps every answer for the run: most libraries are in the scope of many entry points."""
+    """Keeps what it learns for the run: most libraries are in the scope of many entry points,
+    and most symbols are wanted by many libraries."""
 
     def __init__(self) -> None:
-        self._wanted: dict[ElfFile, frozenset[Reference]] = {}
-        self._answers: dict[ElfFile, tuple[set[Reference], set[Reference]]] = {}
-        self._proofs: dict[ElfFile, tuple[frozenset[ElfFile], frozenset[Reference]]] = {}
+        self._references: dict[tuple[bytes, str | None], Reference] = {}
+        self._wanted: dict[ElfFile, tuple[Reference, ...]] = {}
+        self._providers: dict[Reference, ElfFile] = {}
+        """For each reference, the last file that was seen to define it."""
+        self._proofs: dict[ElfFile, _Proof] = {}
         self._uses: dict[ElfFile, tuple[set[Reference], set[Reference]]] = {}
 
-    def wanted(self, elf: ElfFile) -> frozenset[Reference]:
+    def wanted(self, elf: ElfFile) -> tuple[Reference, ...]:
         """The references that must bind. A weak one may stay empty."""
         if elf not in self._wanted:
-            symbols = elf.symbols
-            needed = list(symbols.required())
+            symbols, known = elf.symbols, self._references
+            needed = set(symbols.required())
             if elf.executable and (copy := _COPY_RELOCATION.get(elf.architecture.machine)):
                 rows = relocations.data_relocations(elf)
                 copied = (symbols[row.symbol] for row in rows if row.kind == copy)
-                needed += [(each.name, each.node) for each in copied if each.binding == STB_GLOBAL]
-            self._wanted[elf] = frozenset(map(_reference, needed))
+                needed.update((s.name, s.node) for s in copied if s.binding == STB_GLOBAL)
+            new = list(map(_reference, needed.difference(known)))
+            known.update(zip(new, new, strict=True))
+            self._wanted[elf] = tuple(map(known.__getitem__, needed))
         return self._wanted[elf]
 
     def supplied(self, provider: ElfFile, references: Collection[Reference]) -> set[Reference]:
-        asked, known = self._answers.setdefault(provider, (set(), set()))
-        if new := set(references) - asked:
-            try:
-                found = provider.symbols.find({name for name, _ in new})
-            except BadElfError as error:
-                raise DamagedProviderError(provider, error) from None
-            if found:
-                known.update(r for r in new if r[0] in found and satisfies(found[r[0]], r[1]))
-            asked |= new
-        return known.intersection(references)
+        found = _exports(provider, by_hash({name for name, _ in references}))
+        return {r for r in references if r[0] in found and satisfies(found[r[0]], r[1])}
 
     def unbound(
-        self, elf: ElfFile, likely: Iterable[ElfFile], scope: Collection[ElfFile]
+        self, elf: ElfFile, likely: Iterable[ElfFile], scope: Mapping[ElfFile, object]
     ) -> frozenset[Reference]:
         """What no file of `scope` defines. Which one does is no matter, so `likely` go first."""
-        used, pending = self._proofs.get(elf) or (frozenset(), self.wanted(elf))
-        if not all(each in scope for each in used):
-            used, pending = frozenset(), self.wanted(elf)
-        if pending:
-            providers, left = set(used), set(pending)
-            by_name: dict[bytes, list[Reference]] = {}
-            for provider in chain(likely, scope):
-                if provider is not elf and (found := self._supplied_of(provider, left, by_name)):
-                    providers.add(provider)
-                    left -= found
-                    if not left:
-                        break
-            pending = frozenset(left)
-            self._proofs[elf] = (frozenset(providers), pending)
-        return pending
+        proof = self._proofs.get(elf)
+        if proof is None or not scope.keys() >= proof.providers:
+            proof = self._proofs[elf] = self._recalled(elf, scope)
+        if proof.pending and not proof.barren.issuperset(scope):
+            asked = (e for e in dict.fromkeys(chain(likely, scope)) if e not in proof.barren)
+            providers, left = self._search(proof.pending, (e for e in asked if e is not elf))
+            barren = proof.barren.union(scope if left else ())
+            self._proofs[elf] = _Proof(proof.providers.union(providers), left, barren)
+        return self._proofs[elf].pending
 
-    def _supplied_of(
-        self, provider: ElfFile, left: set[Reference], by_name: dict[bytes, list[Reference]]
-    ) -> set[Reference]:
-        """Goes through the smaller side, so that many small libraries cost no more than one."""
-        try:
-            if 4 * provider.symbols.count >= len(left):
-                return self.supplied(provider, left)
-            names = provider.symbols.export_names
-        except BadElfError as error:
-            raise DamagedProviderError(provider, error) from None
-        for reference in () if by_name else left:
-            by_name.setdefault(reference.name, []).append(reference)
-        named = (each for name in names for each in by_name.get(name, ()))
-        return self.supplied(provider, left.intersection(named))
+    def _recalled(self, elf: ElfFile, scope: Mapping[ElfFile, object]) -> _Proof:
+        """What the searches for other files have shown."""
+        wanted = self.wanted(elf)
+        providers = list(map(self._providers.get, wanted))
+        present = {each for each in set(providers) if each and each is not elf and each in scope}
+        pending = compress(wanted, map(not_, map(present.__contains__, providers)))
+        return _Proof(frozenset(present), frozenset(pending))
+
+    def _search(
+        self, references: frozenset[Reference], files: Iterable[ElfFile]
+    ) -> tuple[list[ElfFile], frozenset[Reference]]:
+        """The files that define some of the references, and those that none does."""
+        left: dict[bytes, list[Reference]] = {}
+        for reference in references:
+            left.setdefault(reference[0], []).append(reference)
+        names, providers = by_hash(left), []
+        for file in files:
+            for name, definitions in _exports(file, names).items():
+                for reference in [each for each in left[name] if satisfies(definitions, each[1])]:
+                    self._providers[reference] = file
+                    providers.append(file)
+                    left[name].remove(reference)
+                if not left[name]:
+                    del left[name]
+                    names[value := hash_of(name)].remove(name)
+                    if not names[value]:
+                        del names[value]
+            if not left:
+                break
+        return providers, frozenset(chain(*left.values())) if providers else references
 
     def uses(self, elf: ElfFile) -> tuple[set[Reference], set[Reference]]:
         """The references bound at once, and those that are only called. Others are never bound."""

@@ -30,7 +30,7 @@ from gpuprobe.loader.refusal import refusal
 from gpuprobe.loader.runtime import DynamicLinker
 from gpuprobe.loader.search import Search
 from gpuprobe.loader.system import System
-from gpuprobe.loader.verify import Verifier
+from gpuprobe.loader.verify import Verdicts, Verifier
 from gpuprobe.model.host import refuses_executable_stacks
 
 
@@ -49,6 +49,9 @@ class Process:
         self.scope: tuple[Loaded, ...] = ()
         """The global scope."""
         self._binder = binder
+        self._usable: set[ElfFile] = set()
+        self._verdicts: Verdicts = {}
+        """Like `search` and `_usable`, it is shared with all that branch from this process."""
         self._by_name: dict[str, Loaded] = {}
         self._by_file: dict[ElfFile, Loaded] = {}
         self._edges: dict[Loaded, dict[str, Loaded]] = {}
@@ -99,9 +102,7 @@ class Process:
     def find(self, name: str, caller: Loaded) -> Found | Missing | Refused:
         """What `dlopen(name)` would come to, without loading it."""
         if loaded := self._by_name.get(name):
-            content = loaded.elf or loaded.stand_in
-            assert content
-            return Found(loaded.path, content, loaded.via)
+            return Found(loaded.path, loaded.content, loaded.via)
         return self.search.find(name, caller, self.program)
 
     def complete(self, pattern: str, caller: Loaded | None) -> str | None:
@@ -169,12 +170,17 @@ class Process:
         return loaded
 
     def _unusable(self, elf: ElfFile) -> BadElfError | None:
+        if elf in self._usable:
+            return None
         try:
             self._binder.wanted(elf)
         except BadElfError as error:
             return error
         glibc, page = self.search.runtime.glibc, self.search.system.host.page_size
-        return refusal(elf, glibc) or (page_refusal(elf, page, glibc) if page else None)
+        refused = refusal(elf, glibc) or (page_refusal(elf, page, glibc) if page else None)
+        if not refused:
+            self._usable.add(elf)
+        return refused
 
     def _link(
         self,
@@ -186,12 +192,12 @@ class Process:
         startup: bool,
     ) -> Load:
         link_map = list(dict.fromkeys(roots))
-        seen, new = set(link_map), []
+        seen, new, edges = set(link_map), [], self._edges
         for loaded in link_map:
-            if loaded not in self._edges:
+            if loaded not in edges:
                 new.append(loaded)
-                failures += self._map_needs(loaded)
-            for needed in self._edges[loaded].values():
+                self._map_needs(loaded, failures)
+            for needed in edges[loaded].values():
                 if needed not in seen:
                     seen.add(needed)
                     link_map.append(needed)
@@ -199,8 +205,10 @@ class Process:
             failures += self._refused_by_dlopen(new)
         scope = tuple(dict.fromkeys((*self.scope, *link_map)))
         lazy = lazy and not self.search.environment.get("LD_BIND_NOW")
-        absent = frozenset().union(*(self._absent.get(each, ()) for each in scope))
-        verifier = Verifier(self._binder, self.search, scope, absent, self._asked_for)
+        absent = frozenset().union(*map(self._absent.__getitem__, self._absent.keys() & scope))
+        verifier = Verifier(
+            self._binder, self.search, scope, absent, self._asked_for, self._verdicts
+        )
         for loaded in new:
             failures += verifier.failures(loaded, self._edges[loaded], lazy)
         if globally:
@@ -216,16 +224,17 @@ class Process:
             return loaded
         return loaded if any(name in needs for needs in self._edges.values()) else None
 
-    def _map_needs(self, loaded: Loaded) -> Iterator[Failure]:
+    def _map_needs(self, loaded: Loaded, failures: list[Failure]) -> None:
         edges = self._edges[loaded] = {}
-        absent = set()
+        absent, by_name = [], self._by_name
         for name in loaded.elf.needed if loaded.elf else ():
-            needed = self._map(name, loaded)
-            if isinstance(needed, Loaded):
+            if name in by_name and "$" not in name:  # As most are.
+                edges[name] = by_name[name]
+            elif isinstance(needed := self._map(name, loaded), Loaded):
                 edges[name] = needed
             else:
-                absent.add(name)
-                yield needed
+                absent.append(name)
+                failures.append(needed)
         for name in loaded.elf.auxiliary if loaded.elf else ():
             if isinstance(needed := self._map(name, loaded), Loaded):
                 edges[name] = needed

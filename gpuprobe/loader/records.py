@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
@@ -48,7 +49,7 @@ class Assumed(NamedTuple):
 class Loaded:
     """A library or program in a link map. Equal only to itself."""
 
-    __slots__ = ("elf", "name", "origin", "parent", "path", "stand_in", "via")
+    __slots__ = ("content", "elf", "name", "origin", "parent", "path", "rpaths", "stand_in", "via")
 
     def __init__(
         self,
@@ -63,13 +64,23 @@ class Loaded:
         """What was asked for: a DT_NEEDED entry or the argument of `dlopen`."""
         self.path = path
         """As opened."""
-        self.elf = content if isinstance(content, ElfFile) else None
+        self.content = content
+        self.elf = elf = content if isinstance(content, ElfFile) else None
         self.stand_in = content if isinstance(content, Assumed) else None
         self.via = via
         self.parent = parent
         """What first asked for it."""
-        self.origin = origin or path.rpartition("/")[0] or "/"
+        self.origin = origin or sys.intern(path.rpartition("/")[0]) or "/"
         """What `$ORIGIN` means in it."""
+        self.rpaths: tuple[str, ...] = parent.rpaths if parent else ()
+        """Equal for files that inherit the same folders: each RPATH, and then its origin."""
+        if (
+            elf
+            and elf.rpath
+            and elf.runpath is None
+            and self.rpaths[:2] != (elf.rpath, self.origin)
+        ):
+            self.rpaths = (elf.rpath, self.origin, *self.rpaths)
 
     def lineage(self) -> Iterator[Loaded]:
         """Itself, what loaded it, and so on up to the file that was opened."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, compress, product
 from typing import TYPE_CHECKING
@@ -61,10 +61,24 @@ class Search:
         self.runtime = runtime
         self.environment = environment
         self._expanded: dict[tuple[str, str, Via], tuple[_Stop, ...]] = {}
+        self._found: dict[Hashable, Found | Missing | Refused] = {}
         self._subfolders: dict[str, tuple[str, ...]] = {}
         self._architecture = str(runtime.architecture)
 
     def find(
+        self, name: str, requester: Loaded | None, program: Loaded | None
+    ) -> Found | Missing | Refused:
+        """Each name is searched for once on each search path."""
+        elf = requester and requester.elf
+        if not (requester and elf) or "/" in name:
+            return self._search(name, requester, program)
+        own = requester.rpaths if elf.runpath is None else (elf.runpath, requester.origin, None)
+        key = (name, own, elf.no_default_folders, program and (program.origin, program.rpaths))
+        if (found := self._found.get(key)) is None:
+            found = self._found[key] = self._search(name, requester, program)
+        return found if isinstance(found, Found) else found._replace(requester=requester)
+
+    def _search(
         self, name: str, requester: Loaded | None, program: Loaded | None
     ) -> Found | Missing | Refused:
         passed_over, unreadable = [], None

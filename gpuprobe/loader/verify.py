@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import takewhile
+from operator import attrgetter
 
 from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
@@ -23,6 +24,11 @@ from gpuprobe.loader.search import Search
 from gpuprobe.model.version import Version
 
 _VERSION_ASSERTION_UNTIL = Version("2.41")
+_content = attrgetter("content")
+
+Verdicts = dict[Hashable, tuple[tuple[Reference, ...], tuple[Reference, ...]] | None]
+"""For the processes that load a file alike. Under the file and the libraries that it got, None says
+that its versions are in order; under those and what is unbound, there are its undefined symbols."""
 
 
 class Verifier:
@@ -38,41 +44,80 @@ class Verifier:
         scope: Sequence[Loaded],
         absent: frozenset[str],
         asked_for: Callable[[str], Loaded | None],
+        verdicts: Verdicts,
     ) -> None:
-        self._asked_for = asked_for
+        self._asked_for, self._verdicts = asked_for, verdicts
         self._binder, self._glibc = binder, search.runtime.glibc
         self._driver = driver = search.system.driver_names
         self._files = {each.elf: each for each in scope if each.elf}
-        self._assumed = [each.stand_in for each in scope if each.stand_in]
         # A missing library hides the symbols that it would have supplied. The driver's are known
         # by name, so that a builder with no driver still learns of the others.
-        self._assumed += [Assumed(name, None, driver=driver.is_library(name)) for name in absent]
+        lacking = (Assumed(name, None, driver=driver.is_library(name)) for name in absent)
+        self._assumed = frozenset((*(each.stand_in for each in scope if each.stand_in), *lacking))
 
-    def failures(
-        self, loaded: Loaded, needs: Mapping[str, Loaded], lazy: bool
-    ) -> Iterator[Failure]:
-        elf = loaded.elf
+    def failures(self, loaded: Loaded, needs: Mapping[str, Loaded], lazy: bool) -> list[Failure]:
+        elf, found = loaded.elf, list[Failure]()
         if elf is None:
-            return
+            return found
         try:
-            needs = {**needs, **dict(self._unlisted(elf, needs))}
-            if error := relr_refusal(elf, self._glibc):
-                yield _refused(loaded, error)
-            lacking = list(self._missing_versions(loaded, elf, needs, lazy))
-            yield from lacking
-            likely = [each.elf for each in needs.values() if each.elf]
-            unbound = self._binder.unbound(elf, likely, self._files.keys())
-            lost = {node for each in lacking for node in each.nodes}
-            undefined = {each for each in unbound if not self._excused(each, elf, needs, lost)}
-            if undefined:
-                data, calls = self._binder.uses(elf)
-                deferred = undefined & calls if lazy and not elf.bind_now else set()
-                if immediate := undefined & (data | calls) - deferred or deferred:
-                    yield Undefined(loaded, _ordered(immediate - deferred), _ordered(deferred))
+            linked: Hashable = (elf, *needs, *map(_content, needs.values()))
+            lost: set[str] = set()
+            if linked not in self._verdicts:
+                unlisted = dict(self._unlisted(elf, needs))
+                needs = {**needs, **unlisted}
+                if error := relr_refusal(elf, self._glibc):
+                    found.append(_refused(loaded, error))
+                lacking = list(self._missing_versions(loaded, elf, needs, lazy))
+                found += lacking
+                lost = {node for each in lacking for node in each.nodes}
+                if found or not _is_plain(elf, needs, unlisted):
+                    linked = object()
+                else:
+                    self._verdicts[linked] = None
+            likely = (each.elf for each in needs.values() if each.elf)
+            if unbound := self._binder.unbound(elf, likely, self._files):
+                key = (linked, unbound, self._assumed, lazy)
+                if key not in self._verdicts:
+                    self._verdicts[key] = self._undefined(elf, unbound, needs, lost, lazy)
+                if undefined := self._verdicts[key]:
+                    found.append(Undefined(loaded, *undefined))
         except BadElfError as error:
-            yield _refused(loaded, error)
+            found.append(_refused(loaded, error))
         except DamagedProviderError as damage:
-            yield _refused(self._files.get(damage.elf, loaded), damage.error)
+            found.append(_refused(self._files.get(damage.elf, loaded), damage.error))
+        return found
+
+    def _undefined(
+        self,
+        elf: ElfFile,
+        unbound: frozenset[Reference],
+        needs: Mapping[str, Loaded],
+        lost: set[str],
+        lazy: bool,
+    ) -> tuple[tuple[Reference, ...], tuple[Reference, ...]] | None:
+        """Those that are bound at once, and those that fail only when they are called."""
+        # Another failure explains these nodes, or a library that cannot be read may have them.
+        unread = (
+            n
+            for n in elf.symbols.needs.values()
+            if not (n.library in needs and needs[n.library].elf)
+        )
+        excused = lost.union(each.node for each in unread)
+        undefined = {
+            each
+            for each in unbound
+            if each.node not in excused
+            and (
+                each.node is not None
+                or not assumed.may_supply(self._assumed, each.name, self._driver)
+            )
+        }
+        if not undefined:
+            return None
+        data, calls = self._binder.uses(elf)
+        deferred = undefined & calls if lazy and not elf.bind_now else set()
+        immediate = undefined & (data | calls) - deferred
+        return (_ordered(immediate), _ordered(deferred)) if immediate or deferred else None
 
     def _unlisted(self, elf: ElfFile, needs: Mapping[str, Loaded]) -> Iterator[tuple[str, Loaded]]:
         """Libraries that only a version need names. `find_needed` asserts that they are loaded."""
@@ -112,15 +157,13 @@ class Verifier:
             reaching -= self._binder.supplied(earlier, reaching)
         return bool(reaching)
 
-    def _excused(
-        self, reference: Reference, elf: ElfFile, needs: Mapping[str, Loaded], lost: set[str]
-    ) -> bool:
-        """Whether another failure explains it, or a library that cannot be read may have it."""
-        if reference.node is None:
-            return assumed.may_supply(self._assumed, reference.name, self._driver)
-        libraries = (n.library for n in elf.symbols.needs.values() if n.node == reference.node)
-        unread = any(name not in needs or needs[name].elf is None for name in libraries)
-        return unread or reference.node in lost
+
+def _is_plain(elf: ElfFile, needs: Mapping[str, Loaded], unlisted: Collection[str]) -> bool:
+    """Whether its versions depend on its own libraries alone, and on nothing else in its scope."""
+    named = {need.library for need in elf.symbols.needs.values()}
+    libraries = (needs[name].elf for name in named if name in needs)
+    listed = not unlisted and named.issubset((*elf.needed, *needs))
+    return listed and all(each is None or each.symbols.versioned for each in libraries)
 
 
 def _ordered(references: set[Reference]) -> tuple[Reference, ...]:

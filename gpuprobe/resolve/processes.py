@@ -46,7 +46,7 @@ class Processes:
         self._target, self.fs = target, target.fs
         self.system = target.system(build)
         self.origins = target.caches.origins(build.sites)
-        self._runtimes: dict[Hashable, DynamicLinker] = {}
+        self._empties: dict[Hashable, Process] = {}
         self._own = tuple(f"{each}/" for each in (*build.outputs, *build.inputs, *build.sites))
 
     @property
@@ -189,11 +189,12 @@ class Processes:
     def _empty(
         self, architecture: Architecture, loader: str | None, settings: tuple[Setting, ...]
     ) -> Process:
-        environment = edited(self._host.environment, settings)
         key = (architecture, loader, settings)
-        if key not in self._runtimes:
-            self._runtimes[key] = find_runtime(self.system, architecture, loader, environment)
-        return Process(self.system, self._runtimes[key], environment, self.caches.binder)
+        if key not in self._empties:
+            environment = edited(self._host.environment, settings)
+            runtime = find_runtime(self.system, architecture, loader, environment)
+            self._empties[key] = Process(self.system, runtime, environment, self.caches.binder)
+        return self._empties[key]
 
     def _is_musl(self, process: Process) -> bool:
         return is_musl(self._host, process.search.runtime)
