@@ -27,8 +27,12 @@ print(
 
 class Command(NamedTuple):
     arguments: list
-    status: int = 0
+    status: int | tuple = 0
     """Any other exit status stops the benchmark: a crash is quick, and no result."""
+    repeats: int = 1
+    """Runs in each round, for a command so short that one says little."""
+    once: bool = False
+    """It is so long that it runs in the first timed round only."""
 
 
 class Cost(NamedTuple):
@@ -46,7 +50,7 @@ def measure(command):
     launch = [sys.executable, "-I", "-S", "-c", _LAUNCHER, *command.arguments]
     done = subprocess.run(launch, env=variables, capture_output=True)
     status, *cost = map(float, done.stdout.split() or ["nan"])
-    if status != command.status:
+    if status not in (command.status if isinstance(command.status, tuple) else [command.status]):
         text = done.stderr[-2000:].decode(errors="replace")
         sys.exit(f"{command.arguments} exited with {status:g}:\n{text}")
     return Cost(*cost)
@@ -55,11 +59,13 @@ def measure(command):
 def compare(commands, rounds=5):
     """Median costs by name. After a warm-up the commands take turns, so drift hits all alike."""
     runs = {name: [] for name in commands}
-    for _ in range(1 + rounds):
+    for turn in range(1 + rounds):
         for name, command in commands.items():
-            runs[name].append(measure(command))
+            if turn == 1 or not command.once:
+                costs = [measure(command) for _ in range(command.repeats if turn else 1)]
+                runs[name] += costs if turn else []
     return {
-        name: Cost(*map(statistics.median, zip(*costs[1:], strict=True)))
+        name: Cost(*map(statistics.median, zip(*costs, strict=True)))
         for name, costs in runs.items()
     }
 

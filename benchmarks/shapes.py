@@ -1,8 +1,15 @@
-"""Packages of any size, each large in one way: healthy ones, and then broken ones."""
+"""Packages of any size, each large in one way: healthy ones, and then broken ones.
 
+Each returns the flags that its check needs, if any.
+"""
+
+import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, product
+
+from tests.support.builder import SUFFIX
 
 
 def files(build, count):
@@ -24,7 +31,7 @@ def modules(build, count):
     """Extension modules that share one library, of which each uses fifty symbols."""
     names = [f"core_{k}" for k in range(50)]
     links = {"needs": [build.library("pkg/libcore.so", _defines(names))], "runpath": "$ORIGIN"}
-    _each(lambda n: build.extension(f"pkg/_m{n}", _uses(names), **links), count)
+    _copies(build, _module_paths(count), _uses(names), **links)
     _package(build)
 
 
@@ -33,6 +40,24 @@ def symbols(build, count):
     names = [f"_ZN2at6native12operator_{n:06}E" for n in range(count)]
     library = build.library("pkg/libcore.so", _defines(names))
     _package(build, _uses(names), needs=[library], runpath="$ORIGIN")
+
+
+def hosts(build, count):
+    """Profiles that differ in their driver, for a package of a hundred extension modules."""
+    return _hosts(build, [{"libc": "2.41", "driver": f"580.{n}.01"} for n in range(count)])
+
+
+def hosts_that_load_differently(build, count):
+    """The same with profiles that differ in their libraries, and so share no link map."""
+    libraries = ({"libc.so.6": [], f"libextra{n}.so": []} for n in range(count))
+    return _hosts(build, [{"libc": "2.41", "libraries": each} for each in libraries])
+
+
+def _hosts(build, profiles):
+    modules(build, 100)
+    for n, profile in enumerate(profiles):
+        build.write(f"hosts/node{n}.json", json.dumps(profile))
+    return "--host", build.root / "hosts"
 
 
 def missing_libraries(build, count):
@@ -57,10 +82,29 @@ def gone_files(build, count):
 def failing_modules(build, count):
     """Extension modules that lack one library, each imported by a module of its own."""
     library = build.library("libgone.so")
-    for module in _each(lambda n: build.extension(f"pkg/_m{n}", needs=[library]), count):
+    for module in _copies(build, _module_paths(count), needs=[library]):
         name = module.name.partition(".")[0]
         build.write(f"pkg/uses{name}.py", f"from . import {name}\n")
     _package(build)
+    library.unlink()
+
+
+def failing_modules_of_one_name(build, count):
+    """Subpackages that each import a module `_ext` of their own, which lacks a library."""
+    _failing(build, [f"pkg/part{n}" for n in range(count)])
+    build.write("pkg/__init__.py")
+
+
+def failing_packages(build, count):
+    """The same, of top-level packages."""
+    _failing(build, [f"pkg{n}" for n in range(count)])
+
+
+def _failing(build, packages):
+    library = build.library("libgone.so")
+    _copies(build, [f"{each}/_ext" for each in packages], needs=[library])
+    for each in packages:
+        build.write(f"{each}/__init__.py", "from . import _ext\n")
     library.unlink()
 
 
@@ -73,6 +117,20 @@ def undefined_symbols(build, count):
 def _package(build, source="", **links):
     build.write("pkg/__init__.py", "from . import _C\n")
     build.extension("pkg/_C", source, **links)
+
+
+def _module_paths(count):
+    """The pairs "Ez" and "FY" add the same to a GNU hash, so a renamed copy is a sound module."""
+    names = product(("Ez", "FY"), repeat=count.bit_length())
+    return [f"pkg/_m{''.join(each)}" for each in islice(names, count)]
+
+
+def _copies(build, paths, source="", **links):
+    """Extension modules whose names hash alike. One is compiled, and the others are renamed."""
+    first = build.extension(paths[0], source, **links)
+    code, name = first.read_bytes(), os.path.basename(paths[0]).encode()
+    renamed = (code.replace(name, os.path.basename(each).encode()) for each in paths)
+    return [build.write(path + SUFFIX, each) for path, each in zip(paths, renamed, strict=True)]
 
 
 def _each(make, count):

@@ -85,9 +85,9 @@ def home():
     return folder.absolute()
 
 
-def environment(name):
-    """The folder of the environment that `RECIPES` names."""
-    folder, recipe = home() / name, RECIPES[name]
+def environment(name, recipe=None):
+    """The folder of the environment that `RECIPES` names, or of one with a `recipe` of its own."""
+    folder, recipe = home() / name, recipe or RECIPES[name]
     # Environments cannot be moved, so one is built in place and stamped once it is whole.
     stamp, wanted = home() / f"{name}.recipe", json.dumps(recipe._asdict())
     with open(home() / f"{name}.lock", "w") as lock:

@@ -1,0 +1,54 @@
+"""Ten times as much of one thing may cost no more than eleven times as much."""
+
+import tempfile
+
+from benchmarks import shapes
+from benchmarks.harness import GPUPROBE, Command, compare, print_table
+from tests.support.builder import Builder
+
+BOUND = 11
+# Each is so large that start-up is the lesser part of the cost at ten times.
+SIZES = {
+    shapes.files: 10_000,
+    shapes.libraries: 100,
+    shapes.modules: 200,
+    shapes.symbols: 10_000,
+    shapes.hosts: 50,
+    shapes.hosts_that_load_differently: 4,
+}
+BROKEN_SIZES = {
+    shapes.missing_libraries: 1_000,
+    shapes.gone_files: 1_000,
+    shapes.failing_modules: 100,
+    shapes.failing_modules_of_one_name: 100,
+    shapes.failing_packages: 50,
+    shapes.undefined_symbols: 4_000,
+}
+
+
+def table(rounds, other=None):
+    """Whether every shape keeps the bound. `other` is another gpuprobe, to time as well."""
+    lines, met = [], []
+    for shape, count in {**SIZES, **BROKEN_SIZES}.items():
+        commands, status = {}, int(shape in BROKEN_SIZES)
+        with tempfile.TemporaryDirectory() as folder:
+            for size in (count, 10 * count):
+                flags = shape(Builder(f"{folder}/{size}"), size) or ()
+                arguments = ["check", f"{folder}/{size}", *flags]
+                commands[size] = Command([GPUPROBE, *arguments], status)
+            if other:
+                commands[other] = Command([other, *arguments], (0, 1), once=True)
+            once, tenfold, *theirs = compare(commands, rounds).values()
+        met.append(tenfold.seconds <= BOUND * once.seconds)
+        lines.append(
+            (
+                *(shape.__name__.replace("_", " "), f"{count:,}", once.seconds, tenfold.seconds),
+                *(tenfold.seconds / once.seconds, tenfold.cpu_seconds / once.cpu_seconds),
+                *(round(tenfold.mebibytes), "yes" if met[-1] else "NO"),
+                *(each.seconds for each in theirs),
+            )
+        )
+    header = ("Ten times the", "From", "Seconds", "At ten times", "Ratio", "Ratio of CPU time")
+    theirs = ["The other's seconds"] if other else []
+    print_table((*header, "Peak MiB", f"At most {BOUND}", *theirs), lines)
+    return all(met)
