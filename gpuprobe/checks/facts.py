@@ -15,7 +15,7 @@ from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.host import Host
 from gpuprobe.resolve.cpu import gather_cpu
 from gpuprobe.resolve.gaps import loading_gaps
-from gpuprobe.resolve.gpu.facts import concerns_gpus, gather_cuda
+from gpuprobe.resolve.gpu.facts import SharedCuda, concerns_gpus
 from gpuprobe.resolve.processes import Processes
 from gpuprobe.resolve.resolution import Resolution, resolve
 from gpuprobe.resolve.target import Target, as_loader_sees, without_driver_version
@@ -44,7 +44,7 @@ class Gatherer:
     def __init__(self) -> None:
         self._resolved: dict[Hashable, Resolution] = {}
         self._diagnosed: dict[Processes, tuple[list[Problem], list[NotChecked]]] = {}
-        self._facts: dict[tuple[Processes, Host], tuple[Facts, bool]] = {}
+        self._facts: dict[Hashable, tuple[Facts, SharedCuda | None]] = {}
 
     def resolve(self, build: Inventory, target: Target) -> Resolution:
         seen = as_loader_sees(target.host)
@@ -55,10 +55,11 @@ class Gatherer:
 
     def gather(self, resolution: Resolution) -> Facts:
         host = without_driver_version(resolution.host)
-        if (key := (resolution.processes, host)) not in self._facts:
-            self._facts[key] = self._without_gpus(_on(resolution, host)), concerns_gpus(resolution)
-        facts, for_gpus = self._facts[key]
-        return facts._replace(cuda=gather_cuda(resolution)) if for_gpus else facts
+        if (key := (resolution.processes, host, resolution.target.outside)) not in self._facts:
+            facts = self._without_gpus(_on(resolution, host))
+            self._facts[key] = facts, SharedCuda() if concerns_gpus(resolution) else None
+        facts, cuda = self._facts[key]
+        return facts._replace(cuda=cuda.gather(resolution)) if cuda else facts
 
     def _without_gpus(self, resolution: Resolution) -> Facts:
         if resolution.processes not in self._diagnosed:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gpuprobe.loader.records import Place, Via
 from gpuprobe.model.build import Origin
 from gpuprobe.model.container import Container
-from gpuprobe.model.cuda import CudaNeeds, Platform
+from gpuprobe.model.cuda import CudaNeeds, DriverNeed, Platform
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.model.version import Version
 
@@ -110,3 +110,5 @@ class CudaFacts(NamedTuple):
     """The driver's libraries that Python code opens itself."""
     not_checked: tuple[NotChecked, ...] = ()
     """The caveats of the answers that these facts rest on, beyond the resolution's own."""
+    weighed: tuple[DriverNeed, ...] | None = None
+    """The needs that were held against the driver, to learn how much of the build to read."""

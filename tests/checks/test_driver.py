@@ -95,6 +95,21 @@ def test_one_file_for_each_cuda_needs_only_one_that_runs(build):
     assert fits.paths[0].summary.endswith("driver 525 or newer")
 
 
+def test_a_fleet_of_drivers_is_judged_as_each_is_alone(build):
+    """A driver that is too old has more of the build read, and the others must not see that."""
+    cuda.package(build, "sm_80", cudart=cuda.runtime(build, "12.8"))
+    runtime = cuda.runtime(build, "13.0")
+    build.extension("site/pkg/_optional", needs=[runtime], runpath=runtime.parent)
+    drivers = ("580.1", "470.1", "580.2", "570.1", "470.2")
+    hosts = [build.write(f"{v}.json", f'{{"driver": "{v}", "gpus": ["A100"]}}') for v in drivers]
+
+    together = check(build.root / "site", hosts=hosts)
+
+    alone = [check(build.root / "site", hosts=[each]) for each in hosts]
+    assert {*map(repr, together.findings)} == {repr(f) for each in alone for f in each.findings}
+    assert [bool(each.errors) for each in alone] == [False, True, False, False, True]
+
+
 def test_a_cuda_newer_than_the_tables_is_not_checked(build):
     cuda.package(build, cudart=cuda.runtime(build, "14.0"))
 

@@ -48,7 +48,8 @@ def function_needs(files: GpuFiles, file: GpuFile, floor: Version | None) -> Ite
 def _left_to_driver(files: GpuFiles, file: GpuFile) -> set[Reference]:
     """Less those that the loader has bound for good, or has reported."""
     elf, load, binder = file.traits.elf, file.entry.load, files.resolution.caches.binder
-    left = {each for each in binder.wanted(elf) if driver_functions.is_driver_function(each.name)}
+    named = (each for each in binder.wanted(elf) if each[0][:2] == b"cu")
+    left = {each for each in named if driver_functions.is_driver_function(each.name)}
     for failure in load.failures if left else ():
         if isinstance(failure, Undefined) and failure.requester is file.loaded:
             left -= {*failure.immediate, *failure.lazy}

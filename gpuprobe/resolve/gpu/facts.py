@@ -5,6 +5,7 @@ Every check asks whether its build concerns GPUs, so the rest is imported only i
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from gpuprobe.gpu.nvidia.driver_names import is_driver_library
@@ -16,6 +17,7 @@ from gpuprobe.resolve.resolution import Resolution
 
 if TYPE_CHECKING:
     from gpuprobe.gpu.records import CudaFacts
+    from gpuprobe.model.cuda import DriverNeed
 
 
 def validate_options(options: Options) -> None:
@@ -64,7 +66,32 @@ def gather_cuda(resolution: Resolution, *, complete: bool = False) -> CudaFacts:
         tuple((file, resolution.origin(file)) for file in outdated),
         _driver_entries(resolution),
         tuple(further_gaps(resolution, files.caveats)),
+        files.weighed,
     )
+
+
+class SharedCuda:
+    """`gather_cuda` for hosts that differ only in their driver's version."""
+
+    def __init__(self) -> None:
+        self._weighed: tuple[DriverNeed, ...] | None = None
+        self._facts: dict[Hashable, CudaFacts] = {}
+
+    def gather(self, resolution: Resolution) -> CudaFacts:
+        if not self._facts:
+            first = gather_cuda(resolution)
+            self._weighed = first.weighed
+            self._facts[self._key(resolution)] = first
+        if (key := self._key(resolution)) not in self._facts:
+            self._facts[key] = gather_cuda(resolution)
+        return self._facts[key]
+
+    def _key(self, resolution: Resolution) -> Hashable:
+        if self._weighed is None:
+            return None
+        from gpuprobe.resolve.gpu.needs import driver_limits
+
+        return driver_limits(self._weighed, resolution.host.driver)
 
 
 def _has_gpu_files(resolution: Resolution) -> bool:

@@ -1,12 +1,13 @@
 """What a build asks of a driver and a GPU."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from gpuprobe.gpu import libraries
 from gpuprobe.gpu.nvidia import drivers, toolkits
 from gpuprobe.gpu.nvidia.capabilities import cover
 from gpuprobe.model.cuda import Cause, CudaNeeds, DriverNeed, Flavour, GpuCode, Platform
+from gpuprobe.model.host import Driver
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.version import Version
 from gpuprobe.resolve.gpu.components import components_of
@@ -195,9 +196,9 @@ def _doubtful_packages(needs: CudaNeeds, files: GpuFiles) -> set[str]:
     runtimes = {(n.package, n.minimum) for n in needs.drivers if n.cause is Cause.RUNTIME}
     counts = Counter(package for package, _ in runtimes)
     doubtful = {package for package, count in counts.items() if count > 1}
-    if driver := host.driver:
-        doubtful.update(n.package for n in needs.drivers if not drivers.satisfies(driver, n))
-    ptx = drivers.newest_ptx(driver) if driver else None
+    files.weighed = needs.drivers
+    unmet, ptx = driver_limits(needs.drivers, host.driver)
+    doubtful |= unmet
     for gpu in {gpu.capability for gpu in host.gpus or () if gpu.capability}:
         doubtful.update(c.package for c in needs.main_code if not cover(c, gpu, ptx).running)
     if host.amd_gpus and needs.amd_code:
@@ -205,6 +206,16 @@ def _doubtful_packages(needs: CudaNeeds, files: GpuFiles) -> set[str]:
 
         doubtful |= failing_packages(needs.amd_code, host)
     return doubtful
+
+
+def driver_limits(
+    needs: Iterable[DriverNeed], driver: Driver | None
+) -> tuple[frozenset[str], Version | None]:
+    """The packages that it is too old for, and its newest PTX: all that the facts take from it."""
+    if driver is None:
+        return frozenset(), None
+    unmet = frozenset(each.package for each in needs if not drivers.satisfies(driver, each))
+    return unmet, drivers.newest_ptx(driver)
 
 
 def _is_uniform(needs: CudaNeeds) -> bool:

@@ -10,6 +10,7 @@ from gpuprobe.gpu import libraries
 from gpuprobe.gpu.traits import Traits
 from gpuprobe.loader.records import Loaded
 from gpuprobe.model.build import Layout
+from gpuprobe.model.cuda import DriverNeed
 from gpuprobe.model.importance import Answer, Caveat, Importance
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.gpu.facts import uses_gpu
@@ -60,6 +61,8 @@ class GpuFiles:
         self.resolution, self.fs = resolution, resolution.fs
         self.traits = resolution.caches.traits
         self.caveats: set[Caveat] = set()
+        self.weighed: tuple[DriverNeed, ...] | None = None
+        """The needs that have been held against the driver's version."""
         users: list[GpuFile] = []
         self.vendors: list[GpuFile] = []
         """NVIDIA's and AMD's own."""
