@@ -164,6 +164,16 @@ def test_a_file_that_is_compiled_for_lse_throughout(build, march, expected):
     assert bases(file) == [("warning", each) for each in expected]
 
 
+def test_the_unwinder_that_is_linked_in_needs_no_sve(build, opener):
+    source = """#include <unwind.h>
+        static _Unwind_Reason_Code frame(struct _Unwind_Context *c, void *v) { return 0; }
+        START { _Unwind_Backtrace(frame, 0); }"""
+    file = library(build, source, "-O2", "-static-libgcc")
+
+    assert (0x04E0E3E0).to_bytes(4, "little") in file.read_bytes()  # cntd x0
+    assert (arm_outcome(OLD, opener, file), bases(file)) == ("runs", [])
+
+
 def test_a_profile_gets_the_quick_walk(build):
     file, host = library(build, runs("cntd x0")), build.write("n1.json", '{"cpu": "Graviton2"}')
 

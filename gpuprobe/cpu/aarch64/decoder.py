@@ -2,7 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator, Set
 
-from gpuprobe.cpu.aarch64.patterns import addresses_loaded, is_outline_atomic, references
+from gpuprobe.cpu.aarch64.patterns import (
+    addresses_loaded,
+    is_outline_atomic,
+    is_unwinders_count,
+    references,
+)
 from gpuprobe.cpu.aarch64.state import State as State
 from gpuprobe.cpu.aarch64.words import TOP, Instruction, branch_offset, classify, rows_for, words_of
 from gpuprobe.cpu.aarch64.words import decode as decode
@@ -72,7 +77,7 @@ def sweep(code: Code, start: int, body: bytes, listed: bool, cut: bool) -> Decod
             if flow == _JUMP and ip >= furthest:
                 break
         elif needs:
-            for feature in needs:
+            for feature in () if is_unwinders_count(word, body) else needs:
                 sites.setdefault(feature, ip)
         elif flow == ControlFlow.CPUID:
             cpuid = True

@@ -33,6 +33,14 @@ def is_outline_atomic(code: bytes) -> bool:
     )
 
 
+def is_unwinders_count(word: int, function: bytes) -> bool:
+    """libgcc's unwinder runs `cntd` only for DWARF's register 46, which only SVE code names. So the
+    function also holds `cmp REGISTER, 46`."""
+    return word & 0xFFFFFFE0 == 0x04E0E3E0 and any(
+        each & 0x7FFFFC1F == 0x7100B81F for each in words_of(function)
+    )
+
+
 def _is_adrp_x16(word: int) -> bool:
     return word & 0x9F00001F == 0x90000010
 
