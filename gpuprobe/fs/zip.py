@@ -47,7 +47,8 @@ class ZipFS(FileSystem):
         self._members: dict[str, tuple[zipfile.ZipInfo, int]] = {}
         """Each with its own range of the temporary file, so a forked child spills to the same."""
         self._listings: dict[str, dict[str, bool]] = {"": {}}
-        self._inflated: set[str] = set()
+        self._verified: set[str] = set()
+        self._spilled: set[str] = set()
         try:
             self._archive = zipfile.ZipFile(BlobStream(blob))
         except Exception as error:  # zipfile and each of its decompressors have their own kinds.
@@ -86,13 +87,14 @@ class ZipFS(FileSystem):
             return MemoryBlob(b"".join(self._blocks(path)))
         start = at = self._members[path][1]
         try:
-            if path not in self._inflated:
+            if path not in self._spilled:
                 if status.size > shutil.disk_usage(tempfile.gettempdir()).free:
                     raise os_error(errno.ENOSPC)
                 for block in self._blocks(path):
                     while block:
                         written = os.pwrite(self._spill.fileno(), block, at)
                         block, at = block[written:], at + written
+                self._spilled.add(path)
         except OSError as error:
             message = f"{self._name}: cannot be unpacked: {error.strerror}; set TMPDIR"
             raise InputError(message) from None
@@ -101,7 +103,7 @@ class ZipFS(FileSystem):
     def verify(self) -> None:
         """Tests the checksum of each member that has not been read."""
         for path in self._members:
-            for _ in () if path in self._inflated else self._blocks(path):
+            for _ in () if path in self._verified else self._blocks(path):
                 pass
 
     def close(self) -> None:
@@ -123,7 +125,7 @@ class ZipFS(FileSystem):
                     raise EOFError
         except Exception as error:
             raise self._damaged(error) from None
-        self._inflated.add(path)
+        self._verified.add(path)
 
     def _damaged(self, error: Exception) -> InputError:
         return InputError(f"{self._name}: not a readable wheel: {str(error) or 'cut short'}")

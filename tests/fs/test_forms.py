@@ -121,3 +121,12 @@ def test_a_damaged_member_is_never_taken_for_an_absent_one(tmp_path):
     for read in (lambda fs: fs.read_bytes("/member"), ZipFS.verify):
         with pytest.raises(InputError, match="Bad CRC"):
             read(opened(path))
+
+
+def test_a_member_is_whole_when_it_is_first_read_after_its_checksum(tmp_path):
+    fs = opened(zipped(tmp_path / "x.whl", LARGE))
+    fs.read("/lib/b")
+    fs.verify()
+
+    assert {name: fs.read(f"/{name}") for name in LARGE} == LARGE
+    fs.close()
