@@ -13,6 +13,7 @@ from tests.support import cuda
 
 _SAVED = Path(__file__).parents[2] / "tests/host/format-1.json"
 _TYPED = {"cpu": "haswell", "glibc": 2.17, "driver": "535.104", "gpus": "T4, 8.6", "name": "old"}
+_ARM = {"cpu": {"name": "Graviton2", "features": "fp asimd atomics"}, "page_size": "64K"}
 _SOURCE = """
 int puts(const char *), lost(void);
 __attribute__((constructor)) static void start(void) { __asm__("pmulld %xmm0, %xmm0"); puts(""); }
@@ -34,6 +35,7 @@ class Target:
         self.seeds = [
             b"\0" + _SAVED.read_bytes(),
             b"\0" + json.dumps(_TYPED).encode(),
+            b"\0" + json.dumps(_ARM).encode(),
             b"\1" + saved.encode(),
             b"\2" + self._file.read_bytes(),
         ]
