@@ -61,16 +61,7 @@ def accuracy():
             rows.append((f"`{name}`", recipe, *cells))
             print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
     harness.print_table(("Import", "Environment", *CPUS), rows)
-    severities = ("error", "warning", "none")
-    harness.print_table(
-        ("Under the emulator", *severities),
-        [
-            (label, *(counts[dies, each] for each in severities))
-            for dies, label in ((True, "dies"), (False, "runs"))
-        ],
-    )
-    if counts[False, "error"] or counts[True, "none"]:
-        sys.exit("There is a false error, or a failure that nothing predicted.")
+    harness.print_verdicts(counts)
 
 
 def speed():

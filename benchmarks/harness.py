@@ -88,6 +88,20 @@ def print_table(header, rows):
     print(flush=True)
 
 
+def print_verdicts(counts):
+    """From counts by whether a run dies, and the severity predicted. A miss ends the process."""
+    severities = ("error", "warning", "none")
+    print_table(
+        ("Under the emulator", *severities),
+        [
+            (label, *(counts[dies, each] for each in severities))
+            for dies, label in ((True, "dies"), (False, "runs"))
+        ],
+    )
+    if counts[False, "error"] or counts[True, "none"]:
+        sys.exit("There is a false error, or a failure that nothing predicted.")
+
+
 def machine():
     """The hardware and software, in a line."""
     lines = Path("/proc/cpuinfo").read_text().splitlines()
