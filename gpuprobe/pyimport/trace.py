@@ -80,6 +80,16 @@ class Trace:
         """What this trace, and the one that it was forked from, did not read or follow."""
         return tuple(sorted(self.noted))
 
+    @property
+    def packages(self) -> set[str]:
+        """The top-level packages that it may import."""
+        seen, pending = {self.root}, [self.root]
+        while pending:
+            new = pending.pop().imports.keys() - seen
+            seen |= new
+            pending += new
+        return {each.top for each in seen}
+
     def roles(self, attempts: Iterable[Attempt]) -> dict[Attempt, Answer]:
         reached, pending = {self.root}, [self.root]
         while pending:

@@ -177,3 +177,20 @@ def test_a_module_whose_folder_is_gone_too(build, guarded, imports):
 
     assert bool(import_error(build.root / "site", "pkg")) != guarded
     assert errors(report) == [("missing-library", "_C.abi3.so")] * (not guarded)
+
+
+def test_a_library_of_an_imported_package_that_is_sought_unseen(build):
+    source = """
+        import importlib.metadata
+        (library,) = [f for f in importlib.metadata.files("pkg") if f.suffix == ".so"]
+        assert library.locate().exists()
+    """
+    build.write("site/pkg/__init__.py", textwrap.dedent(source))
+    build.write("site/other/__init__.py")
+    build.distribution("pkg", "1", ["pkg.libs/libindex.so"], site="site")
+    build.distribution("other", "1", ["other.libs/libother.so"], site="site")
+
+    report = gpuprobe.check(build.root / "site", imports="pkg")
+
+    assert import_error(build.root / "site", "pkg")
+    assert warnings(report) == [("file-conflict", "libindex.so")]

@@ -72,11 +72,13 @@ def detect(diagnosis: Diagnosis) -> Iterator[FileConflict]:
     own = resolution.build.inside
     if resolution.build.layout is Layout.FILE:
         return
+    imported: set[str] = set()
     if resolution.options.imports:
         # An import may need a file of its packages in a way that their sources do not show.
         used = {f"{entry.site}/{entry.package}/" for entry in resolution.entries}
         used.update(a.path for t in resolution.traces for a in t.attempts)
         own = tuple(each for each in used if each.startswith(own))
+        imported = {name for each in resolution.traces if resolution.gone for name in each.packages}
     groups: dict[tuple[tuple[Distribution, ...], bool], list[str]] = {}
     every = resolution.origins.claims_under(resolution.build.inside)
     for path, claims in every.items():
@@ -84,7 +86,8 @@ def detect(diagnosis: Diagnosis) -> Iterator[FileConflict]:
         digests = {digest for _, digest in claims}
         contested = len({each for each, _ in claims}) > 1 and (len(digests) > 1 or digests == {""})
         reported = gone and path.rpartition("/")[2] in diagnosis.reported_missing
-        if path.startswith(own) and not reported and (gone or contested):
+        matters = path.startswith(own) or (gone and _package_of(path, claims[0][0]) in imported)
+        if matters and not reported and (gone or contested):
             groups.setdefault((tuple(each for each, _ in claims), gone), []).append(path)
     for (owners, gone), paths in groups.items():
         origin = resolution.origin(paths[0])
@@ -101,6 +104,11 @@ def detect(diagnosis: Diagnosis) -> Iterator[FileConflict]:
             installer = resolution.origin(winner).installer
             named = tuple(Origin(installer, each.name, each.version) for each in owners)
             yield FileConflict((winner, hidden), named, False, hidden)
+
+
+def _package_of(path: str, owner: Distribution) -> str:
+    """auditwheel keeps a package's libraries beside it, in `NAME.libs`."""
+    return re.split(r"[./]", path.removeprefix(f"{owner.site}/"))[0]
 
 
 def _rival_modules(resolution: Resolution, claims: Claims) -> Iterator[tuple[str, str]]:
