@@ -98,7 +98,7 @@ def misfits(resolution: Resolution, numpy: Version) -> Iterator[list[Misfit] | N
                 else:
                     found = [each for each in found if each.how is not Break.OLD_CYTHON]
                     break
-                raises = _MACRO in constants and _BOOST_START not in elf.strings
+                raises = _MACRO in constants and not all(map(_is_boost, files[elf]))
                 found.append(misfit._replace(raises=raises, at_start=_has_cython_types(constants)))
         if found:
             yield found
@@ -123,6 +123,11 @@ def _constants(elf: ElfFile) -> tuple[int, bytes]:
         size = min(section.size, limits.TABLE_BYTES)
         return section.address, elf.source.read_up_to(section.offset, size)
     return 0, elf.source.read_up_to(0, limits.TABLE_BYTES)
+
+
+def _is_boost(module: EntryPoint) -> bool:
+    root = module.load.root
+    return bool(root and root.elf and _BOOST_START in root.elf.strings)
 
 
 def _has_cython_types(constants: bytes) -> bool:

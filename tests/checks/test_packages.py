@@ -81,12 +81,13 @@ def test_a_boost_python_module_may_drop_numpys_failure(build, env):
     texts = ", ".join(f'"{each}"' for each in (*HEADERS_OF_1, MACRO))
     code = f"""
         const char *texts[] = {{{texts}}}; void *PyImport_ImportModule(const char *);
-        void *_ZN5boost6python6detail11init_moduleER11PyModuleDefPFvvE(void)
-        {{ return PyImport_ImportModule(texts[0]); }}
+        void *use(void) {{ return PyImport_ImportModule(texts[0]); }}
     """
-    module = build.extension(f"{SITE}/app/_C", code)
+    library = build.library(f"{SITE}/app/libboost_numpy.so", code)
+    start = "int _ZN5boost6python6detail11init_moduleER11PyModuleDefPFvvE;"
+    module = build.extension(f"{SITE}/app/_C", start, needs=[library], runpath="$ORIGIN")
     build.write(f"{SITE}/app/__init__.py", "from . import _C")
-    build.distribution("app", "1.0", [module], site=SITE, requires=["numpy"])
+    build.distribution("app", "1.0", [module, library], site=SITE, requires=["numpy"])
 
     report = check(env)
 
