@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from gpuprobe.fs.base import FileSystem
-from gpuprobe.model.build import Installer, Origin
+from gpuprobe.model.build import Distribution, Installer, Origin
+from gpuprobe.packages.metadata import normal_name
 
 _DEPENDS = re.compile(rb'"depends"\s*:\s*\[((?:[\s,]|"[^"]*+")*+)\]')
 _START = 8192
@@ -35,6 +36,14 @@ class CondaPrefix:
         for line in re.findall(rb'"([^"]*)"', found[1]) if found else ():
             if words := os.fsdecode(line).split():
                 yield words[0], "".join(words[1:2])
+
+    def modules(self, distribution: Distribution) -> list[str]:
+        """The shared objects in its site-packages that the package of its name lists."""
+        site = re.escape(os.fsencode(os.path.relpath(distribution.site, self._prefix)))
+        named = (p for each, p in self.files.items() if normal_name(each.name) == distribution.name)
+        text = self._fs.read_bytes(next(named, "")) or b""
+        found = dict.fromkeys(re.findall(rb'"(%b/[^"\\\0]+\.so)"' % site, text))
+        return [os.path.normpath(f"{self._prefix}/{os.fsdecode(each)}") for each in found]
 
     def has_native_code(self, package: Origin) -> bool:
         return re.search(rb'\.so[.0-9]*"', self._records.get(package, b"")) is not None

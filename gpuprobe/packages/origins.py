@@ -55,10 +55,19 @@ class Origins:
         claims: Claims = {}
         for distribution in distributions:
             if distribution not in self._records:
-                self._records[distribution] = [*metadata.recorded_libraries(distribution, self._fs)]
+                self._records[distribution] = self._recorded(distribution)
             for path, digest, _ in self._records[distribution]:
                 claims.setdefault(path, []).append((distribution, digest))
         return claims
+
+    def _recorded(self, distribution: Distribution) -> list[metadata.Recorded]:
+        """conda lists the files of a package whose build wrote no RECORD."""
+        if self._fs.exists(f"{distribution.metadata}/RECORD"):
+            return [*metadata.recorded_libraries(distribution, self._fs)]
+        prefix = self._conda_prefix(distribution.site)
+        return (
+            [metadata.Recorded(p, "", "") for p in prefix.modules(distribution)] if prefix else []
+        )
 
     def gone(self, folders: tuple[str, ...]) -> dict[str, Distribution]:
         """Libraries under those folders that are recorded and not there."""

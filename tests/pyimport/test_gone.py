@@ -194,3 +194,16 @@ def test_a_library_of_an_imported_package_that_is_sought_unseen(build):
 
     assert import_error(build.root / "site", "pkg")
     assert warnings(report) == [("file-conflict", "libindex.so")]
+
+
+@SCOPES
+def test_a_module_that_only_conda_records(build, imports):
+    site = "lib/python3.11/site-packages"
+    build.write(f"env/{site}/pkg/__init__.py", "from ._C import *")
+    (build.distribution("py-pkg", "1", site=f"env/{site}") / "RECORD").unlink()
+    build.write("env/conda-meta/py-pkg-1-0.json", f'{{"files": ["{site}/pkg/_C.abi3.so"]}}')
+
+    report = gpuprobe.check(build.root / "env", imports=imports)
+
+    assert import_error(build.root / "env" / site, "pkg")
+    assert errors(report) == [("missing-library", "_C.abi3.so")]
