@@ -133,10 +133,20 @@ class EntryFinder:
         if isinstance(process, Load):
             return EntryPoint(*file, EntryKind.LIBRARY, process, None, Answer(level))
         load = self._processes.open(process, file.path)[0]
+        if load.failures and self._has_conda_python():
+            # conda's programs have lib/ in their RPATH, which what they open inherits.
+            hosted = self._processes.open(self._processes.python, file.path)[0]
+            if len(hosted.failures) <= len(load.failures):
+                load, process = hosted, self._processes.python
         if level is Importance.OPTIONAL and load.failures and self._is_plugin(load, process):
             level = Importance.UNUSED
         entry = EntryPoint(*file, EntryKind.LIBRARY, load, process, Answer(level))
         return entry if is_clean(load) or entry.unused else self._launchers.hosted(entry)
+
+    def _has_conda_python(self) -> bool:
+        python = self._build.interpreter
+        own = python is not None and python.path.startswith(self._build.inside)
+        return own and self._build.layout is Layout.CONDA
 
     def _is_plugin(self, load: Load, before: Process) -> bool:
         """Symbols that a package's libraries lack among themselves, as MKL's layers do, are left

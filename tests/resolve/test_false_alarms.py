@@ -2,6 +2,7 @@
 
 import gpuprobe
 from tests.support.findings import errors, warnings
+from tests.support.oracles import run_error
 
 
 def test_a_module_for_a_server_that_is_not_installed(build):
@@ -16,6 +17,22 @@ def test_a_module_for_a_server_that_is_not_installed(build):
     report = gpuprobe.check(build.root / "env")
 
     assert errors(report) == warnings(report) == []
+
+
+def test_a_plugin_that_counts_on_the_rpath_of_condas_programs(build):
+    core = build.library("env/lib/libcore.so.1")
+    plugin = build.library("env/lib/libplugin.so", needs=[core], rpath="$ORIGIN/..")
+    opens = "#include <dlfcn.h>\nint main(int n, char **v) { return !dlopen(v[1], RTLD_NOW); }"
+    python = build.program("env/bin/python3.11", opens, rpath="$ORIGIN/../lib")
+    build.write("env/lib/python3.11/site-packages/README.txt")
+    build.write("env/conda-meta/history")
+
+    report = gpuprobe.check(build.root / "env")
+
+    assert not run_error(python, plugin)
+    assert errors(report) == warnings(report) == []
+    core.unlink()
+    assert warnings(gpuprobe.check(build.root / "env")) == [("missing-library", "libcore.so.1")]
 
 
 def test_an_add_on_is_not_the_gpu_back_end(build):
