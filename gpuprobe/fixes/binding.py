@@ -165,7 +165,7 @@ class Binding:
         """A link within one folder stays a link. One into a cache gives way to the copy."""
         real, folder = self._fs.real(action.file), os.path.dirname(action.file)
         if os.path.dirname(real) == self._fs.real(folder):
-            action = replace(action, file=f"{folder}/{os.path.basename(real)}")
+            action = replace(action, file=os.path.join(folder, os.path.basename(real)))
         elf = self._store.open(real)
         if isinstance(action, AddRunpath) and isinstance(elf, ElfFile):
             return replace(action, rpath=elf.rpath is not None and elf.runpath is None)
