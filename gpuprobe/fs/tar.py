@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from stat import S_IFBLK, S_IFCHR, S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG
 from struct import Struct
 from typing import NamedTuple
@@ -60,11 +61,9 @@ def members(archive: Blob, *, whole: bool = False) -> Iterator[Member]:
             return
         name, mode, size, checksum, kind, link, magic, prefix = _HEADER.unpack(header)
         try:
-            # Adler-32's low half is the sum of the bytes, plus 1, modulo 65521.
-            total = (adler32(header) & 0xFFFF) - 1 - sum(checksum) + 8 * ord(" ")
-            if (total - _number(checksum)) % 65521:
+            if adler32(header) & 0xFFFF != _low_adler(checksum):
                 raise ValueError
-            length, permissions = _number(size), _number(mode) & 0o7777
+            length, permissions = _number(size), _permissions(mode)
             at += BLOCK
             if kind in b"xgLK":
                 extensions += 1
@@ -80,11 +79,12 @@ def members(archive: Blob, *, whole: bool = False) -> Iterator[Member]:
                 name, link = extended.get(b"path") or name, extended.get(b"linkpath") or link
                 if (length := int(extended.get(b"size") or length)) < 0:
                     raise ValueError
+                kind = b"S" if b"GNU.sparse" in b" ".join(extended) else kind
         except ValueError:
             where = f"after {last[:200]}" if last else "at its start"
             raise InputError(f"is no tar archive, or is damaged, {where}") from None
         last = name.partition(b"\0")[0].decode("utf-8", "surrogateescape")
-        if kind == b"S" or (extended and any(key.startswith(b"GNU.sparse") for key in extended)):
+        if kind == b"S":
             raise InputError(f"has the sparse member {last[:200]}; pack it without --sparse")
         extended, extensions = {}, 0
         if kind in _TYPES:
@@ -95,6 +95,18 @@ def members(archive: Blob, *, whole: bool = False) -> Iterator[Member]:
             yield Member(last, (S_IFDIR if last[-1:] == "/" else S_IFREG) | permissions, length, at)
             end = at + length
             at = end + -length % BLOCK
+
+
+@lru_cache(1 << 13)
+def _low_adler(checksum: bytes) -> int:
+    """That of a sound header. It is the sum of the bytes, plus 1, modulo 65521; the checksum is
+    that sum with spaces in its own place."""
+    return (_number(checksum) - 8 * ord(" ") + sum(checksum) + 1) % 65521
+
+
+@lru_cache(64)
+def _permissions(mode: bytes) -> int:
+    return _number(mode) & 0o7777
 
 
 def _number(field: bytes) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from gpuprobe.fs import tar
 from gpuprobe.fs.base import Blob
@@ -10,7 +11,16 @@ from gpuprobe.fs.layers import LayerFS
 from gpuprobe.fs.scratch import BLOCK, Scratch, Spooled, compression_of, decompressed
 from gpuprobe.images.config import configured, field, items
 from gpuprobe.images.manifests import Parts
-from gpuprobe.images.stores import Store, digest_in, document, naming, reader, verified
+from gpuprobe.images.stores import (
+    FileStore,
+    Part,
+    Store,
+    digest_in,
+    document,
+    naming,
+    reader,
+    verified,
+)
 from gpuprobe.model import limits
 from gpuprobe.model.errors import InputError, LimitError
 from gpuprobe.model.finding import NotChecked
@@ -33,6 +43,8 @@ def stacked(
         layers = list(zip(parts.layers, unpacked, strict=True))
         image = configured(name, config, [part.digest or inner for part, inner in layers])
     fs, budget, untested = LayerFS(), limits.HASHED_BYTES, []
+    if sum(_plain_size(store, part) for part in parts.layers) > budget:
+        budget = limits.HASHED_BYTES_OF_MANY
     for number, (part, inner) in enumerate(layers, 1):
         begin(f"layer {number} of {count}")
         with naming(f"layer {number} ({part})"):
@@ -53,7 +65,7 @@ def stacked(
                 stream.finish()
     if untested:
         what = f"the digest of layer {some(untested, 8)}"
-        why = "a large uncompressed layer is read in place, where only its structure is tested"
+        why = "a large image's uncompressed layers are read in place, and not hashed"
         image = image._replace(gaps=(NotChecked(what, why),))
     return image, fs
 
@@ -64,6 +76,15 @@ def add_in_place(fs: LayerFS, archive: Blob, *, layer: bool = True) -> None:
         fs.add(tar.members(archive, whole=not layer), archive, whiteouts=layer)
     finally:
         archive.release()
+
+
+def _plain_size(store: Store, part: Part) -> int:
+    """What is read in place of a layer. Its faults are told when its turn comes."""
+    if isinstance(store, FileStore):
+        with suppress(InputError, OSError):
+            blob = store.open(part)
+            return 0 if compression_of(blob.read(0, 8)) else blob.size
+    return 0
 
 
 def _test(blob: Blob, digest: str) -> None:

@@ -41,9 +41,12 @@ IMAGE_BYTES = 128 << 30
 LAYERS = 256
 """Layers of one image. Docker builds no more than 127."""
 
-HASHED_BYTES = 256 << 20
-"""Uncompressed layers whose digests are tested, added up. The others are read in place, and listed
-as not checked: hashing a CUDA image takes several times as long as checking it."""
+HASHED_BYTES = 1 << 30
+"""Uncompressed layers whose digests are all tested, added up. Hashing a CUDA image takes several
+times as long as checking it."""
+
+HASHED_BYTES_OF_MANY = 32 << 20
+"""What is tested of an image that has more. The other layers are listed as not checked."""
 
 DYNAMIC_ENTRIES = 20_000
 """Entries of one dynamic section, needed libraries among them. Real files have under 200."""

@@ -120,7 +120,8 @@ def test_docker_saves_layers_are_held_to_the_configurations_digests(tmp_path, re
 
 
 def test_a_layer_that_is_too_large_to_hash_is_listed(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "HASHED_BYTES", len(LAYERS[0]))
+    monkeypatch.setattr(limits, "HASHED_BYTES", len(LAYERS[1]))
+    monkeypatch.setattr(limits, "HASHED_BYTES_OF_MANY", len(LAYERS[0]))
 
     gaps = gpuprobe.check(images.docker_save(tmp_path / "image", LAYERS)).not_checked
 
