@@ -16,7 +16,7 @@ import gpuprobe
 from gpuprobe.cli import main
 from gpuprobe.cli.dispatch import COMMANDS
 from gpuprobe.policy.privacy import VARIABLES
-from tests.support import cuda
+from tests.support import cuda, images
 from tests.support.builder import Builder
 from tests.support.environments import environment
 from tests.support.programs import require
@@ -33,6 +33,7 @@ FLEET = {
 STAND_INS = {
     "ssh": 'shift; exec "$@"',
     "srun": 'while [ "$1" != gpuprobe ]; do shift; done; exec "$@"',
+    "docker": 'cp saved.tar "$4"',
     "sinfo": "echo gpu1",
 }
 
@@ -63,6 +64,7 @@ def template(tmp_path_factory):
     shutil.rmtree(build.root / "gone")
     build.extension("venv/lib/python{}.{}/site-packages/kernels".format(*sys.version_info))
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", build.root / "venv"], check=True)
+    images.docker_save(build.root / "saved.tar", [images.python_layer()])
     for name, profile in FLEET.items():
         build.write(f"fleet/{name}.json", json.dumps(profile))
     build.write("t4.json", json.dumps({"cpu": "haswell", "driver": "535.216.03", "gpus": ["T4"]}))
