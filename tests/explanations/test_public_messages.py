@@ -35,6 +35,8 @@ def test_each_leads_to_its_rule():
         ("libbitsandbytes_cpu.so: undefined symbol: cadam32bit_grad_fp32", "CPU build", "ABI"),
         ("RuntimeError: HIP error: invalid device function", "rocminfo", "PTX"),
         ("HIP error: device kernel image is invalid", "device package", "zstd"),
+        ("aborting with error : HSA_STATUS_ERROR_INVALID_ISA", "HSA_OVERRIDE", "PTX"),
+        ("Attempting to use hipBLASLt on an unsupported architecture!", "PREFER_HIPBLASLT", "PTX"),
         ("RuntimeError: No HIP GPUs are available", "/dev/kfd", "nvidia"),
         ("libtorch_cpu.so: undefined symbol: iJIT_NotifyEvent", "mkl<2024.1", "CXX11"),
         ('could not select device driver "" with capabilities', "Container Toolkit", "builder"),
