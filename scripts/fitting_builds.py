@@ -11,6 +11,7 @@ import email.message
 import html
 import json
 import re
+import shutil
 import tempfile
 import tomllib
 import urllib.parse
@@ -34,6 +35,7 @@ from gpuprobe.gpu.nvidia.kernels import read_kernels, toolkit_of
 from gpuprobe.model.cpu import Basis
 from gpuprobe.model.cuda import GpuCode, arch_names
 from gpuprobe.model.importance import Importance
+from gpuprobe.model.rocm import target_names
 from gpuprobe.packages.tags import fits_python, linux_tag
 
 TABLE = Path(__file__).parent.parent / "gpuprobe/fitting/data/builds.toml"
@@ -42,11 +44,11 @@ PYTORCH = "https://download.pytorch.org/whl"
 HEADER = """\
 # Published builds, the newest first. Made by scripts/fitting_builds.py.
 #
-# vendor      whose GPUs it is for: nvidia, or none
+# vendor      whose GPUs it is for: nvidia, amd, or none
 # install     what to ask for, less the version; companions: their matching releases
 # index       PyTorch's, by its label; without one, PyPI
 # python      the minor versions of Python 3 that have a wheel; glibc: the oldest that the tag takes
-# toolkit     the CUDA release; code: what most source files are compiled for; ptx: its version
+# toolkit     the CUDA or ROCm release; code: what most source files are built for; ptx: its version
 # zstd        the code is compressed with zstd; cudnn: the releases that it asks for
 # cpu         the CPU features that importing it is proved to need, if measured; of a|b, either
 # verified    read from the wheel on its index. Otherwise `source` states it, and the rest is as
@@ -78,18 +80,24 @@ SERIES = (
     Series("torch", "2.0", "torch", companions=("torchvision", "torchaudio")),
     Series("jax", "0.4.30", "jax[cuda12]", (), "jax-cuda12-plugin", "jax-cuda12-pjrt", "jaxlib"),
     Series("jax", "0.7", "jax[cuda13]", (), "jax-cuda13-plugin", "jax-cuda13-pjrt", "jaxlib"),
+    Series("jax", "0.10", "jax[rocm7-local]", (), "jax-rocm7-plugin", cpu="jaxlib", vendor="amd"),
     Series("jax", "0.10", "jax", tags="jaxlib", cpu="jaxlib", vendor="none"),
     Series("cupy", "13.6", "cupy-cuda11x"),
     Series("cupy", "13.6", "cupy-cuda12x", ("ctk",)),
     Series("cupy", "13.6", "cupy-cuda13x", ("ctk",)),
+    Series("cupy", "14.0", "cupy-rocm-7-0", vendor="amd"),
     Series("onnxruntime", "1.18", "onnxruntime-gpu", ("cuda", "cudnn")),
     Series("numpy", "1.26", "numpy", cpu="numpy", vendor="none"),
 )
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _LEGACY = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
-# The last x86-64 builds of torch on PyTorch's index for an old CUDA, Python or glibc.
+_UV = "https://github.com/astral-sh/uv"
+_ROCM = "gfx900 gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1101 gfx1102 gfx1200 gfx1201"
+# x86-64 builds of torch on PyTorch's index: ROCm's, and the last for an old CUDA, Python or glibc.
 STATED = (
+    ("2.11.0", "rocm7.2", f"{_ROCM} gfx950 gfx1150 gfx1151", f"{_UV}/pull/18730"),
+    ("2.7.1", "rocm6.3", _ROCM, f"{_UV}/issues/14086"),
     ("2.14.1", "cu126", _LEGACY, "PYTORCH_RELEASES_CODE_CC in its torch/cuda/__init__.py"),
     ("2.11.0", "cu128", "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120", f"{_ISSUES}/172352"),
     ("2.8.0", "cu126", _LEGACY, "https://github.com/jhj0517/Whisper-WebUI/issues/653"),
@@ -177,12 +185,28 @@ def gpu_code(url: str) -> Row:
     return {}
 
 
+def requirements_of(url: str) -> gpuprobe.Requirements:
+    name = urllib.parse.unquote(urllib.parse.urlsplit(url).path.rpartition("/")[2])
+    with tempfile.TemporaryDirectory() as folder:
+        with get(url) as response, open(path := Path(folder, name), "wb") as file:
+            shutil.copyfileobj(response, file)
+        return gpuprobe.requires(path)
+
+
+def amd_code(url: str) -> Row:
+    """The targets that all of its libraries have, rocBLAS's files among them."""
+    needs = requirements_of(url)
+    codes = (code for build in needs.builds for code in build.cuda.amd_code)
+    lists = [set(code.architectures()) for code in codes if code.library in ("", "librocblas")]
+    if not (lists and needs.rocm):
+        return {}
+    return {"toolkit": needs.rocm.value, "code": " ".join(target_names(set.intersection(*lists)))}
+
+
 @cache
 def cpu_features(name: str, version: Version) -> list[str]:
-    wheel = releases(name, "x86_64")[version][0]
-    with tempfile.TemporaryDirectory() as folder, get(wheel["url"]) as response:
-        (path := Path(folder, wheel["filename"])).write_bytes(response.read())
-        needs = [need for build in gpuprobe.requires(path).builds for need in build.cpu.needs]
+    builds = requirements_of(releases(name, "x86_64")[version][0]["url"]).builds
+    needs = [need for build in builds for need in build.cpu.needs]
     proved = (need for need in needs if need.basis.certain and need.fatal)
     groups = (["|".join(n.features)] if n.basis is Basis.MUST else n.features for n in proved)
     return sorted({each for group in groups for each in group})
@@ -229,7 +253,9 @@ def measured(series: Series, machine: str, known: set[tuple[str, ...]]) -> Itera
             row |= gpu_code(holders[0]["url"])
             if major := re.search(r"(?:cuda|-cu)(\d\d)", f"{series.install} {row['cudnn']}"):
                 row["toolkit"] = row.get("toolkit") or major[1]
-        if ("code" if series.vendor == "nvidia" else "cpu") in row:
+        if series.vendor == "amd":
+            row |= amd_code(holders[0]["url"])
+        if ("cpu" if series.vendor == "none" else "code") in row:
             yield {**row, "verified": True}
 
 
@@ -239,8 +265,10 @@ def stated(index: str | None, known: set[tuple[str, ...]]) -> Iterator[Row]:
         row = described(SERIES[0], Version(version), "x86_64") | {"index": label, "cudnn": None}
         if key(row) in known:
             continue
+        rocm = label.startswith("rocm")
+        row |= {"vendor": "amd"} if rocm else {}
         if not index:
-            toolkit = f"{label[2:-1]}.{label[-1]}"
+            toolkit = label.removeprefix("rocm") if rocm else f"{label[2:-1]}.{label[-1]}"
             yield {**row, "toolkit": toolkit, "code": code, "verified": False, "source": source}
             continue
         with get(page := f"{index}/{label}/torch/") as response:
@@ -248,7 +276,8 @@ def stated(index: str | None, known: set[tuple[str, ...]]) -> Iterator[Row]:
                 r'href="([^"#]+x86_64\.whl)', html.unescape(response.read().decode())
             )
         link = next(each for each in links if f"-{version}+{label}-" in urllib.parse.unquote(each))
-        yield {**row, **gpu_code(urllib.parse.urljoin(page, link)), "verified": True}
+        read = amd_code if rocm else gpu_code
+        yield {**row, **read(urllib.parse.urljoin(page, link)), "verified": True}
 
 
 def bare(install: str) -> str:

@@ -12,9 +12,10 @@ from gpuprobe.fitting.table import Build, Family, family_of
 from gpuprobe.fixes.actions import Action, Manual, OtherRelease, name_in
 from gpuprobe.index.addresses import without_login
 from gpuprobe.model.build import Distribution, Installer
-from gpuprobe.model.finding import Rule
-from gpuprobe.model.host import Host
+from gpuprobe.model.finding import Rule, Severity
+from gpuprobe.model.host import Host, has_only_amd_gpus
 from gpuprobe.model.phrases import some
+from gpuprobe.model.rocm import Store
 from gpuprobe.packages.declared import DeclaredRequirement
 from gpuprobe.resolve.resolution import Resolution
 
@@ -33,6 +34,10 @@ class Adviser:
         """conda's and Nix's builds of the same releases are others, so only wheels get advice."""
         owner = self._origins.origin(found.file)
         if owner.installer is not Installer.PIP or owner.name not in self._installed:
+            return found
+        # No other release brings a device package, or the kernels that ROCm's libraries lack.
+        store = found.details.get("store")
+        if store == Store.KPACK or (store and found.severity is not Severity.ERROR):
             return found
         family = family_of(owner.name) or self._user_of(owner.name)
         builds = self._candidates(family, found.rule) if family else []
@@ -55,8 +60,8 @@ class Adviser:
         """Those for this Python and machine with every companion that is installed."""
         machines = {host.machine for host in self._hosts}
         of_cpu = rule is Rule.CPU_LEVEL
-        vendor = "none" if of_cpu and not self._variants(family) else "nvidia"
-        builds = [each for each in family.builds() if each.vendor == vendor]
+        vendors = {"none"} if of_cpu and not self._variants(family) else self._vendors(family)
+        builds = [each for each in family.builds() if each.vendor in vendors]
         builds = [each for each in builds if not (of_cpu and each.cpu is None)]
         companions = {name_in(pin) for each in builds for pin in each.companions}
         return [
@@ -66,6 +71,18 @@ class Adviser:
             and (each.machine in machines or None in machines)
             and companions & self._installed.keys() <= set(map(name_in, each.companions))
         ]
+
+    def _vendors(self, family: Family) -> set[str]:
+        """Where a host would take either's build, that of the one that is installed."""
+        own = (each for each in self._installed.values() if re.fullmatch(family.members, each.name))
+        rocm = any("rocm" in each.name + each.version for each in own)
+        return {
+            "amd"
+            if has_only_amd_gpus(host)
+            or (rocm and (host.amd_gpus or not (host.gpus or host.driver)))
+            else "nvidia"
+            for host in self._hosts
+        }
 
     def _from_table(self, family: Family, builds: list[Build]) -> Iterator[Action]:
         suited = [(each, [h for h in self._hosts if suits(each, h)]) for each in builds]
@@ -94,7 +111,7 @@ class Adviser:
             each + build.label for each in build.companions if name_in(each) in self._installed
         ]
         bounds = tuple(cudnn_bounds(build, self._hosts))
-        toolkit = re.search(r"cuda\d+", build.install)
+        toolkit = re.search(r"(?:cuda|rocm-?)\d+", build.install)
         replaces = tuple(
             name for name in self._variants(family) if toolkit and toolkit[0] not in name
         )
@@ -104,6 +121,8 @@ class Adviser:
         remarks += (
             [] if build.verified else ["by its maker's list, not verified against its wheels"]
         )
+        if build.vendor == "amd" and not build.index:  # Only PyTorch's bring their own.
+            remarks.append(f"it needs ROCm {build.toolkit} on the host")
         return OtherRelease(
             Installer.PIP,
             (*map(self._exact, pins), *bounds),

@@ -13,7 +13,7 @@ from gpuprobe.checks.gpu import judge_needs
 from gpuprobe.fitting.table import Build
 from gpuprobe.gpu.nvidia import architectures, toolkits
 from gpuprobe.gpu.nvidia.capabilities import capability, cover
-from gpuprobe.model import cuda
+from gpuprobe.model import cuda, rocm
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import Host
 from gpuprobe.model.importance import Importance
@@ -45,12 +45,28 @@ def cudnn_bounds(build: Build, hosts: Iterable[Host]) -> Iterator[str]:
             yield f"{wanted.name}<{dropped}"
 
 
-def _suits_nvidia(build: Build, host: Host) -> bool:
-    needs = _needs(build)
+def _has_faults(needs: cuda.CudaNeeds, host: Host) -> bool:
     results = judge_needs(needs, host, Options())
     # What names no file is between the host's own driver and GPU.
     faults = (each for each in results if isinstance(each, Diagnostic) and each.file)
-    if any(each.rule in GPU_RULES and each.severity is not Severity.NOTE for each in faults):
+    return any(each.rule in GPU_RULES and each.severity is not Severity.NOTE for each in faults)
+
+
+def _suits_amd(build: Build, host: Host) -> bool:
+    if host.driver and not host.amd_gpus:
+        return False
+    place = build.pin, build.family
+    bundles = (rocm.Bundles(tuple(build.code.split()), 1),)
+    needs = cuda.CudaNeeds(
+        (cuda.Platform(cuda.Flavour.ROCM, Version(build.toolkit), *place),),
+        amd_code=(rocm.AmdCode(*place, Importance.REQUIRED, bundles),),
+    )
+    return not _has_faults(needs, host)
+
+
+def _suits_nvidia(build: Build, host: Host) -> bool:
+    needs = _needs(build)
+    if _has_faults(needs, host):
         return False
     numbers = (gpu.capability for gpu in host.gpus or () if gpu.capability)
     return all(cover(needs.code[0], n, None).native or _toolkit_knows(build, n) for n in numbers)
@@ -88,6 +104,7 @@ def _needs(build: Build) -> cuda.CudaNeeds:
 
 
 _VENDORS: dict[str, Callable[[Build, Host], bool]] = {
+    "amd": _suits_amd,
     "nvidia": _suits_nvidia,
     "none": lambda build, host: True,
 }

@@ -9,7 +9,7 @@ import gpuprobe
 from gpuprobe.api import online
 from gpuprobe.fitting import table
 from gpuprobe.fitting.table import Build
-from tests.support import cuda
+from tests.support import cuda, rocm
 from tests.support.fleet import AVX2, SSE41, profile
 
 TAG = "cp38-abi3-manylinux_2_17_x86_64"
@@ -19,10 +19,13 @@ PYTHONS = range(8, 30)
 def row(version, toolkit, code, install="torch", **fields):
     family = install.partition("[")[0].partition("-")[0]
     usual = {"python": PYTHONS, "glibc": "2.17", "verified": True, "toolkit": toolkit, "code": code}
-    return Build(family, version, "nvidia", "x86_64", install, **{**usual, **fields})
+    vendor = "amd" if "gfx" in code else "nvidia"
+    return Build(family, version, vendor, "x86_64", install, **{**usual, **fields})
 
 
 ROWS = (
+    row("2.4", "7.2", "gfx942 gfx1030", index="rocm7.2"),
+    row("14.0", "7.0", "gfx942", "cupy-rocm-7-0"),
     row("3.0", "13.0", "sm_90 sm_120", companions=["torchvision==1.0"]),
     row("2.5", "12.6", "sm_80 sm_90", python=[7]),
     row(
@@ -113,6 +116,40 @@ def test_the_packages_of_another_toolkit_are_replaced(build, name, gpu, packages
     action = error_of(venv, gpus=gpu).actions[0]
     assert action["packages"] == packages
     assert name in action["shell"].partition("uninstall")[2]
+
+
+def test_a_cuda_build_on_amds_gpus_is_replaced_or_the_fleet_split(build):
+    venv, _ = environment(build, "torch", "3.0", cuda.section("sm_90"))
+    (step,) = gpuprobe.fix(venv, gpus="MI300X", require_gpu=True).steps
+    assert step.shell.endswith("/whl/rocm7.2 torch==2.4+rocm7.2")
+    profile(build.root / "fleet", "a", gpus=["MI300X"], driver=None)
+    profile(build.root / "fleet", "n", gpus=["H100"], driver="580")
+    fix = error_of(venv, hosts=build.root / "fleet", require_gpu=True).fix
+    assert "/whl/rocm7.2 for a; torch==3.0 for n" in fix
+    assert "rocm" not in error_of(venv, gpus="A100,MI300X").fix
+
+
+def test_a_rocm_build_stays_one_unless_the_gpus_are_nvidias(build):
+    venv, _ = environment(build, "torch", "2.0+rocm6.0", rocm.section("gfx1030"))
+    for gpus, pin in (("MI300X", "2.4+rocm7.2"), ("H100,MI300X", "2.4+rocm7.2"), ("H100", "3.0")):
+        error = error_of(venv, gpus=gpus, driver="580", require_gpu=True)
+        assert error.actions[0]["packages"] == [f"torch=={pin}"]
+    (step,) = gpuprobe.fix(venv, gpus="gfx1031").steps
+    assert step.shell == "export HSA_OVERRIDE_GFX_VERSION=10.3.0"
+
+
+def test_a_build_that_brings_no_rocm_says_so(build):
+    venv, _ = environment(build, "cupy-cuda13x", "1.0", cuda.section("sm_90"))
+    action = error_of(venv, gpus="MI300X", require_gpu=True).actions[0]
+    assert action["packages"] == ["cupy-rocm-7-0==14.0"]
+    assert "cupy-cuda13x" in action["shell"].partition("uninstall")[2]
+    assert "needs ROCm 7.0 on the host" in action["text"]
+
+
+def test_no_other_release_is_named_for_a_missing_device_package(build):
+    source = rocm.section("gfx942") + rocm.reference("k", [".kpack/k_@GFXARCH@.kpack"])
+    venv, _ = environment(build, "torch", "3.0+rocm10.0", source)
+    assert error_of(venv, gpus="MI300X").fix.startswith("install its device package for gfx942")
 
 
 def test_a_list_is_told_what_to_ask_for(index, build):

@@ -237,6 +237,7 @@ class _OnGpu:
         return {
             "files": sorted({each.file for each in affected}),
             "gpu": self._target,
+            "store": code.store.value,
             "architectures": code.architectures(),
             "all_architectures": code.all_architectures(),
         }
