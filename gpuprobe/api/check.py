@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -114,14 +115,7 @@ class CheckRun:
                 if is_list(path):
                     self._check_list(path)
                     continue
-                with open_build(
-                    path,
-                    self.options,
-                    self.caches,
-                    self.hosts[0],
-                    view=self.view,
-                    progress=self.tell,
-                ) as opened:
+                with self._open(path, self.hosts[0]) as opened:
                     self._check(opened)
             except GpuprobeError as error:
                 unsupported = isinstance(error, UnsupportedInputError)
@@ -144,6 +138,9 @@ class CheckRun:
 
     def diagnosed(self, own: Diagnostic, shown: Diagnostic, hosts: Sequence[str]) -> None:
         """Called with each diagnostic, in the target's paths and in the user's."""
+
+    def _open(self, path: str, host: Host) -> AbstractContextManager[Opened]:
+        return open_build(path, self.options, self.caches, host, view=self.view, progress=self.tell)
 
     def _for_user(
         self,
@@ -173,8 +170,12 @@ class CheckRun:
         """Of a list of requirements, each kind of host has its own among `builds`."""
         judged, gatherer = [], Gatherer()
         files, summary, runtimes = 0, "", set()
+        images = {self.hosts[0].machine: opened}
         for host in self._alike:
-            opened = builds.opened(host) if builds else opened
+            if opened.contents and host.machine not in images:
+                with self._open(opened.build.path, host) as images[host.machine]:
+                    pass  # An image stays readable.
+            opened = builds.opened(host) if builds else images.get(host.machine, opened)
             self.tell(f"checking {opened.build.path} for {host.name}")
             results: list[Diagnostic | Outcome] = []
             count = 0

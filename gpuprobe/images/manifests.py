@@ -10,7 +10,7 @@ from gpuprobe.formats.documents import decode
 from gpuprobe.images.config import Document, field, items, parse, platform_of
 from gpuprobe.images.platforms import Choice, Platform
 from gpuprobe.images.stores import FileStore, Part, Store, content, document, naming
-from gpuprobe.model.errors import InputError, LimitError, UnsupportedInputError
+from gpuprobe.model.errors import InputError, LimitError, PlatformError, UnsupportedInputError
 from gpuprobe.model.phrases import some
 
 _MOST_MANIFESTS = 1000
@@ -150,7 +150,7 @@ def _chosen(candidates: list[_Candidate], choice: Choice) -> _Candidate:
     platforms = sorted({str(each.platform)[:60] for each in present})
     if not fitting and (choice.insisted or len(platforms) > 1):
         hint = "" if choice.insisted else "; give one as --platform"
-        raise InputError(f"has no image for {choice.platform}, only {some(platforms, 8)}{hint}")
+        raise PlatformError(f"has no image for {choice.platform}, only {some(platforms, 8)}{hint}")
     fitting = fitting or present
     if len({each.tags for each in fitting}) > 1 and len({each.source for each in fitting}) > 1:
         raise InputError(f"holds several images ({names}); name one after a colon: PATH:TAG")

@@ -13,5 +13,9 @@ class UnsupportedInputError(InputError):
     """A sound input of a kind that gpuprobe does not check, such as a build for Windows."""
 
 
+class PlatformError(InputError):
+    """An image has no variant for the platform that is wanted."""
+
+
 class LimitError(GpuprobeError):
     """The input is past one of the limits in `gpuprobe.model.limits`."""

@@ -182,7 +182,9 @@ def _whole_image(
     if caches.image and path in ("/", options.sysroot):
         return caches
     if caches.last_image and caches.last_image[0] == path:
-        return caches.last_image[1]
+        from gpuprobe.resolve.images import for_architecture
+
+        return for_architecture(path, caches.last_image[1], options, host, progress)
     if not (source := source_of(path)):
         return None
     if options.sysroot is not None:
@@ -193,7 +195,7 @@ def _whole_image(
 
     caches.last_image = None
     if found := image_caches(path, source, options, host, progress):
-        caches.last_image = path, found
+        caches.last_image = path, {host.machine: found}
     return found
 
 

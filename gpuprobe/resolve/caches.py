@@ -44,8 +44,9 @@ class Caches:
         """`mounts` are the folders of this machine that are shown in the `sysroot`."""
         self.image, self.root = image, fs
         """The configuration of a sysroot that is an image, and its files below any overlay."""
-        self.last_image: tuple[str, Caches] | None = None
-        """The last path that was an image. Only one is kept, as each may fill gigabytes of disk."""
+        self.last_image: tuple[str, dict[str | None, Caches]] | None = None
+        """The last path that was an image, for each architecture of host. Only one path is kept,
+        as each may fill gigabytes of disk."""
         self.mounted: dict[tuple[str, ...], Caches] = {}
         """For the builds outside the sysroot, by their mounts."""
         self._files: dict[str, Sequence[NativeFile]] = {}

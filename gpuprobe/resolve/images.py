@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from gpuprobe.fs.local import RootedFS
 from gpuprobe.host.roots import in_root, with_settings
-from gpuprobe.images.forms import Source
+from gpuprobe.images.forms import Source, source_of
 from gpuprobe.images.opening import open_image
 from gpuprobe.images.platforms import Choice, Platform
 from gpuprobe.inventory.contents import Contents
 from gpuprobe.inventory.contents import python_path as python_path
 from gpuprobe.model.build import Interpreter
+from gpuprobe.model.errors import PlatformError
 from gpuprobe.model.host import Host
 from gpuprobe.model.image import Image
 from gpuprobe.model.options import Options
@@ -36,6 +38,25 @@ def image_caches(
     image, fs = opened
     # No path starts with the name of a root that is in no folder.
     return Caches(fs, fs.folder if isinstance(fs, RootedFS) else f"image:{name}", image=image)
+
+
+def for_architecture(
+    name: str,
+    opened: dict[str | None, Caches],
+    options: Options,
+    host: Host,
+    progress: Callable[[str], None] | None,
+) -> Caches:
+    """Each host pulls its own platform of an index. One that has none is judged on the first."""
+    if host.machine not in opened:
+        opened[host.machine] = first = next(iter(opened.values()))
+        image, source = first.image, source_of(name)
+        if host.machine and not options.platform and source and image and image.layers:
+            own = replace(options, platform=host.machine)
+            if image.platform.split("/")[:2] != [*Platform.parse(host.machine)[:2]]:
+                with suppress(PlatformError):
+                    opened[host.machine] = image_caches(name, source, own, host, progress) or first
+    return opened[host.machine]
 
 
 def started(target: Target, image: Image) -> Target:

@@ -108,6 +108,25 @@ def test_the_platform_is_the_hosts_or_the_one_that_is_named(index):
         gpuprobe.check(index, platform="linux/s390x")
 
 
+def test_each_host_is_judged_on_its_own_platform(tmp_path, build):
+    made, hosts = Layout(), {"amd64": "x86_64", "arm64": "aarch64", "s390x": "s390x"}
+    listed = [
+        made.image([layer({"etc/os-release": ""})], architecture=name, Cmd=[f"/for-{name}"])
+        | {"platform": {"os": "linux", "architecture": name}}
+        for name in ("amd64", "arm64")
+    ]
+    image = made.tag(latest=made.index(listed)).archive(tmp_path / "index.tar")
+    for name, machine in hosts.items():
+        build.write(f"fleet/{name}.json", json.dumps({"architecture": machine}))
+
+    def started(**options):
+        report = gpuprobe.check(image, hosts=[build.root / "fleet"], **options)
+        return {each.host: each.subject for each in report.errors}
+
+    assert started() == {"amd64": "for-amd64", "arm64": "for-arm64", "s390x": "for-amd64"}
+    assert started(platform="arm64") == dict.fromkeys(hosts, "for-arm64")
+
+
 def test_a_single_image_must_be_for_the_platform_that_is_named(tmp_path):
     image = images.docker_save(tmp_path / "image.tar", [python_layer()])
 
