@@ -28,6 +28,7 @@ lint: .venv/installed-lint
 benchmark: .venv/installed-test
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.fleet
+	$(BIN)/python -m benchmarks.images
 
 # Ten minutes for each parser, or as in FUZZ_FLAGS='elf --seconds 60'.
 fuzz: .venv/installed-test .venv/installed-fuzz
