@@ -94,6 +94,7 @@ def _lost_exports(
     wanted = {
         (name, each.node)
         for name in exports.keys() - nodes - _LINKER_SYMBOLS
+        if not name.startswith(b"__hip_cuid_")  # A hash of each HIP file's path and flags.
         for each in exports[name]
     }
     kept: set[bytes] = set()

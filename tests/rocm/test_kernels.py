@@ -223,6 +223,16 @@ def test_diff_counts_only_the_gpus_that_are_lost(build):
     assert change[1:] == (("gfx90a", "gfx11-generic"), ("gfx908",))
 
 
+def test_a_rebuild_for_one_more_gpu_is_no_worse(build):
+    old, new = (
+        build.library(f"{name}/libk.so", flags=[rocm.compiled(build, "k", targets)])
+        for name, targets in (("old", "gfx90a"), ("new", "gfx90a gfx942"))
+    )
+    difference = gpuprobe.diff(old.parent, new.parent)
+
+    assert (difference.architectures[0].added, difference.worse) == (("gfx942",), False)
+
+
 def test_requirements_without_the_new_key_open_and_are_not_checked(build, site):
     rocm.package(build, "gfx942")
     document = gpuprobe.requirements_document(gpuprobe.requires(site))
