@@ -21,7 +21,7 @@ class Lock:
         self.set_aside: dict[str, str] = {}
         folder = os.path.dirname(os.path.abspath(path))
         with reading(path) as data:
-            text = _exported(folder, uv) if path.lower().endswith(".lock") else decode(data)
+            text = _exported(path, uv) if path.lower().endswith(".lock") else decode(data)
             try:
                 self._document = tomllib.loads(text)
                 listed = self._document["packages"]
@@ -52,7 +52,10 @@ class Lock:
         return True
 
 
-def _exported(folder: str, uv: Uv) -> str:
+def _exported(path: str, uv: Uv) -> str:
+    folder, name = os.path.split(os.path.abspath(path))
+    if name != "uv.lock":
+        raise InputError("uv reads it only under the name uv.lock")
     flags = ("--frozen", "--no-build", "--format", "pylock.toml", "--directory", folder)
     try:
         return uv.run("reading uv.lock", "export", *flags)

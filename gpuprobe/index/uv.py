@@ -19,6 +19,11 @@ from gpuprobe.model.host import Host
 _GLIBCS = (17, 28, *range(31, 41))
 _USUAL_GLIBC = 28
 _LONGEST_MESSAGE = 600
+_QUOTED_LINE = re.compile(r"(?:\n *\d* \|.*)+")
+# uv is given a copy of a pylock.toml, whose lines are not the user's.
+_PLACE_IN_COPY = re.compile(
+    r"(?<=`pylock.toml` file):[^|]*TOML parse error at line \d+, column \d+"
+)
 
 
 class Platform(NamedTuple):
@@ -62,6 +67,7 @@ class UvError(InputError):
     def __init__(self, said: str) -> None:
         self.said = said
         report = re.split(r"(?m)^\s*hint:", said[max(0, said.find("error: ")) :])[0]
+        report = _QUOTED_LINE.sub(":", _PLACE_IN_COPY.sub("", report))
         parts = (" ".join(each.split()) for each in re.split(r"(?m)^\s*(?:error|cause):", report))
         first, *causes = [*filter(None, parts)] or ["uv failed"]
         super().__init__(without_secrets(": ".join([first, *causes[-1:]]))[:_LONGEST_MESSAGE])

@@ -15,6 +15,10 @@ from tests.support.fleet import AVX2, grave, profile, save
 from tests.support.index import sha256
 
 MINOR = sys.version_info.minor
+NAMELESS = """lock-version = "1.0"
+created-by = "test"
+packages = [{ name = "", wheels = [{ path = "a.whl" }] }]
+"""
 
 
 def native(index, build, name, version, source="", glibc="2_17", requires=(), **options):
@@ -157,7 +161,9 @@ def test_a_locked_package_with_no_wheel_for_the_host_is_set_aside(index, build):
         ("r.txt", "-e .", "nothing but line 1 of r.txt"),
         ("pylock.toml", "packages = [", "not valid TOML"),
         ("pylock.toml", "packages = [1]", "not a lock file"),
-        ("uv.lock", "version = ", "uv.lock"),
+        ("pylock.toml", NAMELESS, "`pylock.toml` file: Not a valid package or extra name"),
+        ("uv.lock", "", "at line 1, column 1: missing field `version`"),
+        ("uv.LOCK", "version = 1", "only under the name uv.lock"),
     ],
 )
 def test_bad_input_is_one_line_with_the_cause(index, build, name, text, cause):
