@@ -23,6 +23,7 @@ from gpuprobe.fs.zip import ZipFS
 from gpuprobe.host.programs import find_program
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding
+from gpuprobe.model.importance import Importance
 from gpuprobe.model.options import Options
 from gpuprobe.model.report import Report
 from gpuprobe.policy.apply import Policy
@@ -103,6 +104,7 @@ class _Attempt(CheckRun):
         self._moot: set[tuple[str, ...]] = set()
         """The findings about stand-ins."""
         self._loads: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
+        self._unused: set[tuple[str, str]] = set()
 
     def run(self, policy: Policy) -> Report:
         self.check_paths()
@@ -116,7 +118,7 @@ class _Attempt(CheckRun):
             Fault(f, self._repairs.get(_key(f), ())) for f in failing if _key(f) not in self._moot
         )
         loading, refused = frozenset(self._loads[True]), frozenset(self._loads[False])
-        return Trial(tuple(faults), loading, refused, report.hosts)
+        return Trial(tuple(faults), loading, refused, frozenset(self._unused), report.hosts)
 
     def view(self, caches: Caches) -> Caches:
         if not self._applied:
@@ -138,6 +140,8 @@ class _Attempt(CheckRun):
             self.index.note(resolution)
         for entry in resolution.entries:
             self._loads[not entry.load.failures].add((resolution.host.name, entry.path))
+            if entry.load.failures and entry.answer and entry.answer.level is Importance.UNUSED:
+                self._unused.add((resolution.host.name, entry.path))
 
     def diagnosed(self, own: Diagnostic, shown: Diagnostic, hosts: Sequence[str]) -> None:
         plain = (e.action if isinstance(e, DockerfileLine) else e for e in shown.fixes)

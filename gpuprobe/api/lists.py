@@ -89,7 +89,8 @@ class ListedBuilds:
         if isinstance(action, Install) and action.installer is Installer.PIP and not action.flags:
             words = f"ask for {' '.join(action.requirements)}"
             words += f" from {action.index}" if action.index else ""
-            words += f" in place of {some(action.replaces)}" if action.replaces else ""
+            asked = [each for each in action.replaces if not each.startswith("nvidia-")]
+            words += f" in place of {some(asked)}" if asked else ""
             words = f"{action.before}{words}{action.after}"
         elif isinstance(action, Install | Reinstall) or _PREFIX in action.shell():
             words = "install it, and then run `gpuprobe fix` on the environment"

@@ -90,6 +90,7 @@ class Online:
         """The command then pins what was fetched, so that it installs those very files."""
         names = {each: normal_name(name_in(each)) for each in install.requirements}
         again = set(versions) if "--force-reinstall" in install.flags else set(names.values())
+        again |= set(install.replaces)
         changed = {n: v for n, v in versions.items() if n in again or self._installed.get(n) != v}
         key = (*changed.items(), *_index(install))
         if key not in self._wheels:

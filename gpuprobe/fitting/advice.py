@@ -20,6 +20,9 @@ from gpuprobe.packages.declared import DeclaredRequirement
 from gpuprobe.resolve.resolution import Resolution
 
 _RUNNERS_UP = 2
+# NVIDIA's libraries whose wheels for two CUDAs have one folder and one SONAME.
+_SAME_FILES = ("cudnn", "cusparselt", "nccl", "nvshmem")
+_SAME_FILES_BEFORE_13 = (*_SAME_FILES, "curand", "cusolver", "nvtx")
 
 
 class Adviser:
@@ -115,6 +118,8 @@ class Adviser:
         replaces = tuple(
             name for name in self._variants(family) if toolkit and toolkit[0] not in name
         )
+        own = f"-cu{build.toolkit.partition('.')[0]}"
+        overwritten = [*self._overwritten(family, own)] if build.vendor == "nvidia" else []
         if not (bounds or replaces) and all(self._version(p) == p.partition("==")[2] for p in pins):
             return None
         remarks = [*self._objections(family, build)]
@@ -125,13 +130,26 @@ class Adviser:
             remarks.append(f"it needs ROCm {build.toolkit} on the host")
         return OtherRelease(
             Installer.PIP,
-            (*map(self._exact, pins), *bounds),
+            (*map(self._exact, pins), *bounds, *(n for n in overwritten if n.endswith(own))),
             index=without_login(family.address(build)),
             address=family.address(build),
-            replaces=replaces,
+            replaces=(*replaces, *overwritten),
             family=family.name,
             after=f" ({'; '.join(remarks)})" if remarks else "",
         )
+
+    def _overwritten(self, family: Family, suffix: str) -> Iterator[str]:
+        """NVIDIA's wheels for another CUDA, over whose files those with that suffix would land.
+
+        What is left of them does not load. A twin that is installed already loses files as they go.
+        """
+        for name in self._installed:
+            stem, _, major = name.rpartition("-cu")
+            shared = _SAME_FILES if "13" in (major, suffix[3:]) else _SAME_FILES_BEFORE_13
+            if name.endswith(suffix) or stem.removeprefix("nvidia-") not in shared:
+                continue
+            if any(re.fullmatch(family.members, d.name) for d in self._origins.dependents(name)):
+                yield from (each for each in (name, stem + suffix) if each in self._installed)
 
     def _variants(self, family: Family) -> list[str]:
         return [name for name in self._installed if re.fullmatch(family.variants, name)]

@@ -147,11 +147,14 @@ class Install(Action):
             return f"{install} -y"
         if not self.replaces:
             return install
-        # Nothing is removed until the new package is known to install.
         yes = ("--yes",) if tool.name == "pip" else ()
         removal = shlex.join(tool.call("uninstall", *yes, *self.replaces))
+        return self._around(removal)
+
+    def _around(self, removal: str) -> str:
+        """Nothing is removed until the new package is known to install."""
         again = replace(self, flags=("--force-reinstall", "--no-deps"), replaces=())
-        return f"{install} && {removal} && {again.command()}"
+        return f"{shlex.join(self.arguments())} && {removal} && {again.command()}"
 
     def record(self) -> dict[str, Any]:
         named = {"installer": self._tool().name, "packages": list(self.requirements)}
@@ -177,6 +180,11 @@ class OtherRelease(Install):
     """No table knows which release will do, so it is a step only once one has been tried."""
     address: str = field(default="", repr=False)
     """`index` with its credentials, which are never printed."""
+
+    def _around(self, removal: str) -> str:
+        """Its dependencies have files of those that go, so it is only resolved before they do."""
+        trial = replace(self, flags=("--dry-run", *self.flags))
+        return f"{shlex.join(trial.arguments())} && {removal} && {shlex.join(self.arguments())}"
 
     def record(self) -> dict[str, Any]:
         return super().record() | {"kind": "install"}

@@ -60,6 +60,8 @@ class Trial(NamedTuple):
     loading: frozenset[tuple[str, str]] = frozenset()
     """The entry points that load, each with its host."""
     failing: frozenset[tuple[str, str]] = frozenset()
+    unused: frozenset[tuple[str, str]] = frozenset()
+    """Those of the failing that nothing loads."""
     hosts: tuple[str, ...] = ()
 
 
@@ -143,7 +145,10 @@ class Planner:
         before, after = self._trial(self._chosen), self._trial(self._chosen, effect)
         keys, states = {each.key for each in after.faults}, {each.state for each in after.faults}
         helps = fault.state not in states if effect.is_promise else fault.key not in keys
-        if isinstance(shown, OtherRelease):  # It may fall short in another way, or another file.
+        broken = before.loading & after.failing
+        if isinstance(shown, OtherRelease):
+            broken -= after.unused  # The old build's libraries stay behind.
+            # It may fall short in another way, or another file.
             asked = (repair.action for each in after.faults for repair in each.repairs)
             helps &= not any(
                 isinstance(a, OtherRelease) and a.family == shown.family for a in asked
@@ -153,7 +158,7 @@ class Planner:
             helps &= len(asking) >= len(before.hosts)
         mended = {f.key for each in self._chosen for f in each.faults}
         undone = keys & mended - {each.key for each in before.faults}
-        if helps and not undone and not before.loading & after.failing:
+        if helps and not undone and not broken:
             real = effect.is_real and not any(each.effect.is_promise for each in self._chosen)
             yield _Choice(
                 effect, shown, (*(f for f in before.faults if f.state not in states),), real

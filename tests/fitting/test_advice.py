@@ -152,6 +152,36 @@ def test_no_other_release_is_named_for_a_missing_device_package(build):
     assert error_of(venv, gpus="MI300X").fix.startswith("install its device package for gfx942")
 
 
+@pytest.mark.parametrize("twin", [False, True])
+def test_the_cudnn_of_another_cuda_is_not_left_half_overwritten(index, build, twin):
+    venv, site = environment(build, "torch", "3.0", cuda.section("sm_90"))
+    graph, engines = (f"nvidia/cudnn/lib/libcudnn_{each}.so.9" for each in ("graph", "engines"))
+    new = build.library(site / graph, "int added(void) { return 0; }")
+    whole, code = new.read_bytes(), "int added(void); int use(void) { return added(); }"
+    build.library(site / engines, code, needs=[new], runpath="$ORIGIN")
+    build.distribution("nvidia-cudnn-cu13", "9.24", [graph, engines], site=site)
+    build.distribution("nvidia-cublas-cu13", "13.0", site=site)
+    needed = ["nvidia-cudnn-cu13", "nvidia-cublas-cu13"]
+    members = ["torch/__init__.py", "torch/_C.abi3.so"]
+    build.distribution("torch", "3.0", members, site=site, requires=needed)
+    old = build.library(f"old/{graph}")
+    index.add("nvidia-cudnn-cu12", "9.10", {graph: old}, tag=TAG)
+    if twin:
+        subprocess.run(["uv", "pip", "install", "-p", venv, "nvidia-cudnn-cu12"], check=True)
+        (site / graph).unlink()
+        (site / graph).write_bytes(whole)
+    publish(index, build, "torch", "2.1", cuda.section("sm_80"), requires=["nvidia-cudnn-cu12"])
+
+    plan = gpuprobe.fix(venv, online=True, gpus="A100")
+
+    assert [step.verified for step in plan.steps] == [True]
+    assert "cublas" not in plan.steps[0].shell
+    apply(plan)
+    assert (site / graph).read_bytes() == old.read_bytes()
+    assert not (site / engines).exists()
+    assert not gpuprobe.check(venv, gpus="A100").errors
+
+
 def test_a_list_is_told_what_to_ask_for(index, build):
     publish(index, build, "torch", "3.0", cuda.section("sm_90"))
     error = error_of(build.write("r.txt", "torch"), gpus="A100")

@@ -17,13 +17,12 @@ def test_numpy_before_it_is_installed_on_an_opteron(build, version, verdict):
 
 
 def test_a_v100_on_driver_535_gets_a_torch_with_its_code(monkeypatch):
+    """docs/builds.md has the same with --online, which fetches 7 GB."""
     venv, host = environment("torch-cuda"), {"gpus": "V100", "driver": "535"}
     (step,) = gpuprobe.fix(venv, **host).steps
     assert step.shell.endswith("/cu126 torch==2.14.1+cu126 torchvision==0.29.1+cu126")
+    assert "nvidia-cudnn-cu13" in step.action.replaces
 
     monkeypatch.setenv("GPUPROBE_PYTORCH_INDEX", "")
-    plan = gpuprobe.fix(venv, online=True, **host)
-    assert [(step.action.requirements, step.verified) for step in plan.steps] == [
-        (("torch==2.10.0", "torchvision==0.25.0"), True)
-    ]
-    assert not plan.remaining
+    (step,) = gpuprobe.fix(venv, **host).steps
+    assert step.action.requirements == ("torch==2.10.0", "torchvision==0.25.0")
