@@ -27,6 +27,9 @@ def test_a_row_is_read_from_a_wheel_or_names_its_source():
         ("torch", {"gpus": ["V100"], "driver": "535", "glibc": "2.17"}, "torch==2.6.0"),
         ("torch", {"gpus": ["V100", "RTX 5090"], "driver": "580"}, "torch==2.10.0"),
         ("torch", {"gpus": ["GTX 1080", "RTX 5090"], "driver": "580"}, None),
+        ("torch", {"gpus": ["MI300X"]}, "torch==2.11.0+rocm7.2"),
+        ("torch", {"gpus": ["RX 6700 XT"]}, None),
+        ("jaxlib", {"gpus": ["RX 6700 XT"]}, "jax[rocm7-local]==0.12.1"),
         ("jaxlib", {"gpus": ["V100"], "driver": "535"}, "jax[cuda12]==0.12.1"),
         ("cupy-cuda13x", {"gpus": ["K80"], "driver": "470"}, "cupy-cuda11x==13.6.0"),
         (
@@ -39,6 +42,6 @@ def test_a_row_is_read_from_a_wheel_or_names_its_source():
 )
 def test_the_newest_build_for_a_host(tmp_path, package, host, pin):
     (host,) = hosts_for(Options(hosts=[str(profile(tmp_path, "host", machine="x86_64", **host))]))
-    builds = [b for b in family_of(package).builds() if (b.vendor == "none") == (not host.gpus)]
+    builds = [b for b in family_of(package).builds() if (b.vendor == "none") == (host.gpus is None)]
     assert builds
     assert next((each.pin for each in builds if suits(each, host)), None) == pin
