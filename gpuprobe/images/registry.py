@@ -14,6 +14,7 @@ from gpuprobe.images.config import field, items, parse
 from gpuprobe.images.logins import HUB, HUB_NAMES, Login, saved_login
 from gpuprobe.images.stores import Part, digest_in
 from gpuprobe.model.errors import GpuprobeError, InputError
+from gpuprobe.model.extras import missing_extra
 
 SECONDS = 30
 """For a connection, and for each read."""
@@ -48,7 +49,7 @@ class Registry:
         try:
             import oras.provider
         except ImportError:
-            raise InputError("needs oras: install gpuprobe's extra `registry`") from None
+            raise missing_extra("registry", "reading from a registry") from None
         self._local = _is_local(self._host)
         self._scheme = "https"
         self._client = oras.provider.Registry(self._host)

@@ -13,6 +13,7 @@ from typing import IO, NamedTuple
 
 from gpuprobe.index.addresses import without_secrets
 from gpuprobe.model.errors import InputError
+from gpuprobe.model.extras import missing_extra
 from gpuprobe.model.host import Host
 
 # The minor versions of glibc for which uv has a `--python-platform`.
@@ -83,9 +84,7 @@ class Uv:
 
             self._program = find_uv_bin()
         except (ImportError, FileNotFoundError):
-            raise InputError(
-                "fetching wheels takes uv: install gpuprobe's extra `online`"
-            ) from None
+            raise missing_extra("online", "fetching wheels") from None
         self._tell = tell
         # Beside the cache, the files that are installed are hard links.
         cache = os.path.abspath(self.run("starting uv", "cache", "dir").strip())

@@ -323,7 +323,7 @@ def test_without_oras(running, refusal, monkeypatch):
     host, _ = running(server(lambda _: (500, {}, b"")))
     monkeypatch.setitem(sys.modules, "oras.provider", None)
 
-    assert "needs oras" in refusal(f"{host}/team/app")
+    assert "pip install oras" in refusal(f"{host}/team/app")
 
 
 # From here on nothing is fetched.
