@@ -4,11 +4,15 @@ PYTEST_FLAGS ?=
 FUZZ_FLAGS ?=
 BIN := .venv/bin
 
-.PHONY: demo test test-real lint benchmark fuzz clean
+.PHONY: demo test-quick test test-real lint benchmark fuzz clean
 
 # Builds two broken samples and their healthy twins, and checks them.
 demo: .venv/installed
 	$(BIN)/python -m sample_libs hidden-symbol lost-rpath
+
+# The tests that need only Python. With no PATH, one that reaches for a compiler fails.
+test-quick: .venv/installed-quick
+	PATH=/nonexistent $(BIN)/pytest --no-skips @tests/quick.txt $(PYTEST_FLAGS)
 
 # A test that needs an absent system program skips and names it.
 test: .venv/installed-test
