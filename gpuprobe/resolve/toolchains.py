@@ -131,7 +131,7 @@ class _Tools:
     def _header(self) -> Lack | Unknown | None:
         python = self._resolution.build.interpreter
         if not (python and python.stdlib and not python.assumed):
-            return Unknown("the interpreter's files are not at hand; try --python")
+            return Unknown("the interpreter's files are not available; try --python")
         lib, name = os.path.split(python.stdlib)
         include = f"{os.path.dirname(lib)}/include"
         if any(matching(self._fs, include, f"{name}*/Python.h")):
@@ -146,7 +146,7 @@ class _Tools:
             return None  # Each of the others makes or mounts that link.
         folder = None if self._host.container else folder
         if self._described or not folder:
-            return Unknown("the driver's files are not at hand")
+            return Unknown("the driver's files are not available")
         names = ("TRITON_LIBCUDA_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH")
         listed = (each for name in names for each in self._variables.get(name, "").split(":"))
         usual = (each for pattern in _LINKER_FOLDERS for each in matching(self._fs, "", pattern))

@@ -175,7 +175,7 @@ COMPAT = {"version": "580.65.06", "compat": True, "compat_branches": [535, 570, 
         ({"version": "580.65.06", "nvml_mismatch": True}, "H100", "NVML does not start"),
         ({**COMPAT, "kernel_version": "535.54.03"}, "H100", None),
         ({**COMPAT, "kernel_version": "550.54.14"}, "H100", "accepts only 535, 570, 580"),
-        ({**COMPAT, "kernel_version": "590.44.01"}, "H100", "must be the newer"),
+        ({**COMPAT, "kernel_version": "590.44.01"}, "H100", "must be newer"),
         ({**COMPAT, "kernel_version": "535.54.03"}, "RTX 4090", "error 804"),
     ],
 )

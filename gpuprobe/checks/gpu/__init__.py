@@ -75,7 +75,7 @@ def _other_vendor(
     lack = [r for r in effects if isinstance(r, Diagnostic) and r.rule is Rule.DRIVER_MISSING]
     yield other_vendor(needs, host, vendor, require_gpu, lack if vendor is Flavour.ROCM else ())
     if not needs.only_for(vendor):
-        yield Topic.DRIVER_VERSION.not_checked("the host's GPUs are another vendor's")
+        yield Topic.DRIVER_VERSION.not_checked("the host's GPUs are from another vendor")
 
 
 def _on_amd(needs: CudaNeeds, host: Host, require_gpu: bool) -> Iterator[Result]:

@@ -97,7 +97,9 @@ def _against_level(copy: DriverSearch, cuda: Version, driver: Driver) -> Iterato
     level = drivers.level(driver)
     if level and cuda < level:
         reason = f"is for CUDA {cuda}, but the driver is for {level}"
-        yield _bad_copy(copy, Severity.WARNING, f"{reason}: a compat library should be the newer")
+        yield _bad_copy(
+            copy, Severity.WARNING, f"{reason}: a compat library should be newer than the driver"
+        )
     else:
         why = "it does not say which ones it accepts"
         yield NotChecked(f"{copy.path} against the kernel module", why)
@@ -167,7 +169,10 @@ def _incompatibility(driver: Driver, gpus: Sequence[Gpu] | None) -> tuple[Severi
         return Severity.ERROR, f"{versions}: {_MISMATCH}"
     branches = driver.compat_branches
     if library.major < kernel.major:
-        return Severity.ERROR, f"{versions}, and a compat library must be the newer: {_MISMATCH}"
+        return (
+            Severity.ERROR,
+            f"{versions}, and a compat library must be newer than the module: {_MISMATCH}",
+        )
     if branches and kernel.major not in branches:
         accepted = ", ".join(map(str, branches[:20]))
         return Severity.ERROR, f"{versions}, and it accepts only {accepted}: {_MISMATCH}"
@@ -178,9 +183,9 @@ def _incompatibility(driver: Driver, gpus: Sequence[Gpu] | None) -> tuple[Severi
             f"{versions}, and {model} has no forward compatibility: CUDA fails with error 804"
         )
     if library < kernel:
-        return Severity.WARNING, f"{versions}: a compat library is meant to be the newer"
+        return Severity.WARNING, f"{versions}: a compat library should be newer than the module"
     return None
 
 
 def _versions(driver: Driver) -> str:
-    return f"is of driver {driver.version}, but the kernel module is {driver.kernel_version}"
+    return f"belongs to driver {driver.version}, but the kernel module is {driver.kernel_version}"
