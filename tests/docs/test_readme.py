@@ -1,33 +1,40 @@
-"""The README shows what the product prints, and the manual's links lead somewhere."""
+"""The manual's links lead somewhere, and its lists are those of the product."""
 
 import re
-import sys
 from pathlib import Path
 
 import pytest
-
-from gpuprobe.cli import main
-from sample_libs import scenario
-from tests.support.builder import SUFFIX
-from tests.support.programs import require
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text()
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_failure_on_the_first_screen(tmp_path, capsys):
-    require("g++")
-    scenario.read("hidden-symbol", "broken").build(tmp_path / "sample")
-    shown = re.search(r"```\n(error\[.*?)```", README, re.DOTALL)[1]
-
-    assert main(["check", str(tmp_path / "sample/site"), "--python", sys.executable]) == 1
-    assert re.sub(r"\.cpython-\S+\.so", SUFFIX, shown) in capsys.readouterr().out
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?s)```.*?```", "", page.read_text()))
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
 
-    assert [each for each in targets if not (page.parent / each).exists()] == []
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
     assert page.name == "README.md" or f"docs/{page.name}" in README
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_files_that_a_page_names_exist(page):
+    folders = "gpuprobe|tests|benchmarks|scripts|sample_libs|fuzz|nix"
+    named = re.findall(rf"`((?:{folders})/[a-z0-9_./-]*)`", page.read_text())
+
+    assert [each for each in named if not (ROOT / each).exists()] == []
+
+
+def test_the_architecture_lists_every_package():
+    packages = {each.parent.name for each in ROOT.glob("gpuprobe/*/__init__.py")}
+    table = (ROOT / "docs/architecture.md").read_text().partition("## Glossary")[0]
+
+    assert set(re.findall(r"(?m)^\| `(\w+)` \|", table)) == {*packages, "tables"}

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -46,6 +48,10 @@ def test_cuda_torchvision_beside_a_cpu_torch(tmp_path):
     (finding,) = check(mixed).errors
     assert finding.rule == "flavour-mismatch"
     assert all(text in finding.message for text in ("torchvision 0.29.1", "CUDA", "torch 2.13.0"))
+    # The README shows this finding: `python -m scripts.readme_picture` renews it.
+    picture = ElementTree.parse(Path(__file__).parents[2] / "docs/finding.svg").getroot()
+    shown = "".join(picture.itertext()).replace("\xa0", " ")
+    assert [text for _, text in finding.evidence if text not in shown] == []
 
 
 def test_torch_1_4_imports_only_because_it_binds_lazily():
