@@ -34,7 +34,7 @@ from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.cpu import CpuFacts
 from gpuprobe.model.cuda import CudaNeeds
 from gpuprobe.model.finding import Finding, NotChecked, Rule
-from gpuprobe.model.host import AARCH64, Driver, Host
+from gpuprobe.model.host import AARCH64, PAGE_SIZES, Driver, Host
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.problems import Use
 from gpuprobe.model.requirements import BuildNeeds, LibraryNeed, Requirements
@@ -71,6 +71,9 @@ def match_saved(path: str, saved: Requirements, target: Target) -> Iterator[tupl
             cpu = cpu._replace(needs=(*cpu.needs, floor_need(floor, path, "--min-cpu")))
         facts, host = _Matcher(needs._replace(cpu=cpu), target).facts(), target.host
         floor = None if facts.cpu.needs else floor  # It is reported once.
+        if needs.architecture == AARCH64 and not needs.cpu.arm and host.page_size != PAGE_SIZES[0]:
+            why = "an earlier gpuprobe saved these requirements; save them again"
+            facts.gaps.append(NotChecked("the page size", why))
         if needs.own_driver and host.driver:
             gap = NotChecked("the build's own libcuda against the driver", "that takes the build")
             facts.gaps.append(gap)

@@ -103,6 +103,17 @@ def test_a_library_that_another_needs_is_no_bad_file_and_hides_no_symbol(build):
         assert "libtop.so → libsample.so" in dict(finding.evidence)["loaded"]
 
 
+def test_requirements_from_before_the_rule_say_that_they_do_not_tell(build):
+    saved = save(build, library(build, 65536))
+    document = json.loads(saved.read_text())
+    del document["builds"][0]["cpu"]["arm"]
+    earlier = build.write("earlier.json", json.dumps(document))
+
+    for path, page, told in ((saved, "64K", False), (earlier, "4K", False), (earlier, "64K", True)):
+        gaps = check(path, cpu="grace", page_size=page).not_checked
+        assert ("the page size" in [each.what for each in gaps]) == told
+
+
 def test_x86_code_has_only_small_pages(build):
     file = build.library("libsample.so", flags=["-Wl,-z,max-page-size=4096"])
 
