@@ -43,7 +43,7 @@ def run() -> int:
 def finish() -> int:
     """The rest of `run`, once the process is gpuprobe's own."""
     # A check makes many objects and little garbage: collecting would take a fifth of its time.
-    gc.set_threshold(500_000)
+    gc.set_threshold(2_000_000)
     status = main()
     gc.freeze()
     return status

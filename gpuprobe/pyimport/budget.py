@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 from gpuprobe.model import limits
 
 _T = TypeVar("_T")
+_F = TypeVar("_F", bound=Callable[..., object])
 
 
 class Effort(NamedTuple):
@@ -57,6 +58,16 @@ class Budget:
         self._seconds = -1
 
 
+def with_one_stack_block(function: _F) -> _F:
+    """For a function under which calls nest deeply.
+
+    CPython keeps frames in blocks of 16 KiB, and maps and unmaps one each time that a call crosses
+    the end of the last: a tenth of a trace's time. A frame of 512 KiB gets a block of twice that.
+    """
+    function.__code__ = function.__code__.replace(co_stacksize=1 << 16)
+    return function
+
+
 def with_stack_room(action: Callable[[], _T]) -> _T:
     """Call it with at least half of the recursion limit to spare."""
     try:
@@ -73,6 +84,7 @@ def on_new_stack(action: Callable[[], _T]) -> _T:
     results: list[_T] = []
     errors: list[BaseException] = []
 
+    @with_one_stack_block
     def work() -> None:
         try:
             results.append(action())

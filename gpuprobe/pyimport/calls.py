@@ -61,7 +61,7 @@ def define_function(at: Context, node: ast.FunctionDef) -> None:
     function = Function(node, at.frame)
     at.bind(node.name, function)
     # A decorator may call what it is given, to preload.
-    for each in node.decorator_list if at.frame.module.loads else ():
+    for each in _decorators(function) if at.frame.module.loads else ():
         if type(each) is ast.Name and type(decorator := at.value(each)) is Function:
             at.perhaps(follow, Call(decorator, [function], {}))
         elif may_load(function):
@@ -75,6 +75,11 @@ def _decorate_loader(at: Context, node: ast.expr, function: Function) -> None:
         at.perhaps(follow, Call(decorator, [function], {}))
     elif type(maker) is not External:
         at.lapse(Unseen.OPEN, "gives a function that opens a library to an unknown decorator")
+
+
+def _decorators(function: Function) -> list[ast.expr]:
+    outline = function.frame.module.outline
+    return outline.decorators(function.node) if outline else function.node.decorator_list
 
 
 def define_class(at: Context, node: ast.ClassDef) -> None:
@@ -125,14 +130,14 @@ def _bases(at: Context, kind: Class) -> list[Value]:
 def methods(at: Context, kind: Class) -> list[Value]:
     """Those without a decorator, of a new instance."""
     instance, members = Instance(kind), _members(at, kind).items()
-    plain = [name for name, v in members if type(v) is Function and not v.node.decorator_list]
+    plain = [name for name, v in members if type(v) is Function and not _decorators(v)]
     return [member(at, instance, name) for name in plain]
 
 
 def _bound(at: Context, owner: Class | Instance, found: Value) -> Value:
     if type(found) is not Function:
         return found
-    decorators = {getattr(each, "id", "") for each in found.node.decorator_list}
+    decorators = {getattr(each, "id", "") for each in _decorators(found)}
     if decorators & {"property", "cached_property"}:
         return follow(at, Call(Function(found.node, found.frame, owner), [], {}))
     if "staticmethod" in decorators or (type(owner) is Class and "classmethod" not in decorators):
@@ -193,7 +198,7 @@ def let_go(at: Context, values: list[Value]) -> Unknown:
 
 def _is_wrapped(at: Context, function: Function) -> bool:
     """By a decorator of a package's, which may skip the call or swallow its failure."""
-    nodes = (e.func if isinstance(e, ast.Call) else e for e in function.node.decorator_list)
+    nodes = (e.func if isinstance(e, ast.Call) else e for e in _decorators(function))
     values = (at.inside(function.frame).value(each) for each in nodes)
     return any(type(each) is not External for each in values)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from gpuprobe.loader.process import Process
 from gpuprobe.pyimport import calls, expressions, imports, native, statements
 from gpuprobe.pyimport import startup as site
-from gpuprobe.pyimport.budget import ExhaustedError
+from gpuprobe.pyimport.budget import ExhaustedError, with_one_stack_block
 from gpuprobe.pyimport.context import Context, Execution, Reach
 from gpuprobe.pyimport.effects import Effects
 from gpuprobe.pyimport.lapses import Lapses
@@ -49,6 +49,7 @@ class Importer:
     def trace(self) -> Trace:
         return self._state.trace
 
+    @with_one_stack_block
     def follow(self, names: Iterable[str], enough: Callable[[Trace], bool] | None = None) -> Trace:
         """Import these in order. `enough` is asked after each load, and may end it early."""
         self._state.enough = enough
@@ -59,6 +60,7 @@ class Importer:
                     imports.attribute(at, self._state.modules[parent], last)
         return self.trace
 
+    @with_one_stack_block
     def version_guard(self, name: str, versions: Mapping[str, str]) -> VersionGuard | None:
         """Import a package, until it refuses one of these installed versions."""
         from gpuprobe.pyimport.version_guards import find_guard
@@ -68,6 +70,7 @@ class Importer:
             return next(find_guard(at, name, versions), None)
         return None
 
+    @with_one_stack_block
     def follow_functions(self, name: str, word: str) -> None:
         """Call those of an imported module's functions and methods that mention `word`."""
         module = self._state.modules.get(name)

@@ -29,18 +29,13 @@ IMPORTERS = frozenset(
 
 _OPENS = re.compile("|".join([*OPENERS, "cdll", "pydll"]))
 _PROSE = re.compile(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|#(?<!\S#)[^\n]*""")
-# Apart, since a pattern that starts with fixed text is found much faster than a choice.
-_LOADING = (
-    *(
-        "CDLL",
-        "LoadLibrary",
-        "dlopen",
-        "import_module",
-        "__import__",
-        "ctypes\\.(?:cdll|pydll|PyDLL)",
-    ),
-    *("load_(?:library|op_library|nvidia_dynamic_lib)", r"""\.so["'.*]"""),
-)
+# Each with a word that it holds, which is found much faster than a pattern.
+_LOADING = {
+    **{word: word for word in ("CDLL", "LoadLibrary", "dlopen", "import_module", "__import__")},
+    "ctypes.": r"ctypes\.(?:cdll|pydll|PyDLL)",
+    "load_": "load_(?:library|op_library|nvidia_dynamic_lib)",
+    ".so": r"""\.so["'.*]""",
+}
 # A line up to its comment or its first long string.
 _CODE = re.compile(
     r"""(?:[^'"#\n]++|"(?!"")(?:[^"\\\n]++|\\.)*+"|'(?!'')(?:[^'\\\n]++|\\.)*+')*+"""
@@ -51,11 +46,14 @@ _STRING_ENDS = {
 _MARGIN = re.compile(r"\n(?=[^\s#)\]}])")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
 _CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
-_RUNS_IN_CLASS = re.compile(r"\n(?: {2}| {4}|\t)(?:import |from \S+ import |try:|\w+ = \S*CDLL)")
-_BLOCK_IN_CLASS = re.compile(r"\n {4}(?:if (?!\S*TYPE_CHECKING)|for |with )[^\n]*:\n")
+_RUNS_IN_CLASS = re.compile(
+    r"\n(?:  (?:  )?+|\t)(?! )(?:import |from \S+ import |try:|\w++ = \S*CDLL)"
+)
+_BLOCK_IN_CLASS = re.compile(r"\n    (?! )(?:if (?!\S*TYPE_CHECKING)|for |with )[^\n]*:\n")
 _CALLS_IN_CLASS = re.compile(r"\n(?: {2}| {4}|\t)(?:\w+(?:: [^=\n]+)? = )?[\w.]+\(")
 _TOO_LARGE = "is too large to parse"
 _BAD_SYNTAX = "is not all in a syntax that gpuprobe reads"
+_NO_PARAMETERS = ast.arguments([], [], None, [], [], None, [])
 _SHORT = 600
 _MOST_PIECES = 50_000
 
@@ -65,17 +63,21 @@ class Outline:
 
     def __init__(self, text: str) -> None:
         text = text.replace("\r\n", "\n")
-        self.loads = any(re.search(pattern, text) for pattern in _LOADING)
+        self.loads = any(word in text and re.search(p, text) for word, p in _LOADING.items())
         """Whether it mentions loading native code at all."""
         self.doubts: dict[ast.stmt | None, str] = {}
         """Why a definition, or under None a part of `body`, was only searched for words."""
-        self._text = text
         self._texts: dict[ast.AST, str] = {}
         self._opens: dict[ast.AST, bool] = {}
         self._parsed: dict[ast.stmt, Definition | None] = {}
         self._generators: dict[ast.stmt, bool] = {}
+        self._runs_code: dict[ast.stmt, bool] = {}
+        self._decorators: dict[ast.stmt, str] = {}
+        """Those of top-level definitions, until they are parsed."""
+        self._within: dict[ast.stmt, set[ast.AST]] = {}
         self._room = limits.PARSED_BYTES
         pieces, certain = _pieces(text)
+        self._pieces = pieces
         body = self._without_bodies(pieces) if certain else None
         if body is None:
             body = self._parse(text)
@@ -83,6 +85,11 @@ class Outline:
             body = list(self._piecemeal(pieces))
         self.body = body
         self._oversized = set() if self._fits(text) else self._share_room()
+
+    @property
+    def _text(self) -> str:
+        """Seldom needed, so it is kept only in pieces."""
+        return "".join(self._pieces)
 
     def whole(self, node: Definition) -> Definition | None:
         """The definition with its body."""
@@ -99,6 +106,13 @@ class Outline:
             self._parsed[node] = first if isinstance(first, Definition) else None
         return self._parsed[node]
 
+    def decorators(self, node: Definition) -> list[ast.expr]:
+        if text := self._decorators.pop(node, None):
+            parsed = parse(f"{text}def f(): pass")
+            # One that cannot be read is an unknown one.
+            node.decorator_list = getattr(parsed and parsed[0], "decorator_list", [ast.Slice()])
+        return node.decorator_list
+
     def text_of(self, node: ast.AST) -> str | None:
         """Of a top-level definition."""
         return self._texts.get(node)
@@ -108,12 +122,27 @@ class Outline:
         line, left_out = getattr(statement, "lineno", 0), 0
         for node in self.body if self._texts and line else ():
             whole = self._parsed.get(node)
-            if whole and statement in ast.walk(whole):
+            if whole and statement in self._statements_in(whole):
                 return node.lineno + left_out + line - 1
-            if statement in ast.walk(node):
+            if node.lineno <= line and statement in self._statements_in(node):
                 return line + left_out
-            left_out += self._texts.get(node, "\n").count("\n") - 1
+            if node in self._texts:
+                left_out += self._line_counts[node] - 1
         return line
+
+    def _statements_in(self, node: ast.stmt) -> set[ast.AST]:
+        if node not in self._within:
+            found, pending = set(), list[ast.AST]([node])
+            while pending:
+                found.add(each := pending.pop())
+                for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+                    pending += getattr(each, block, ())
+            self._within[node] = found
+        return self._within[node]
+
+    @cached_property
+    def _line_counts(self) -> dict[ast.AST, int]:
+        return {node: text.count("\n") for node, text in self._texts.items()}
 
     def opens(self, node: ast.AST) -> bool:
         """Whether a definition names a way to open a library, or a definition here that does."""
@@ -142,12 +171,13 @@ class Outline:
     @cached_property
     def binds_unseen(self) -> bool:
         """Whether the module may have variables that no statement of it names."""
-        return "import *" in self._text or "globals()" in self._text
+        return any("import *" in each or "globals()" in each for each in self._pieces)
 
     def has_only_by_star(self, name: str) -> bool:
         """Whether nothing but its one `from ... import *` can bind a name."""
         hidden = (name, "globals()", "locals()", "__getattr__", "sys.modules", "setattr", "exec(")
-        return self._text.count("import *") == 1 and not any(each in self._text for each in hidden)
+        text = self._text
+        return text.count("import *") == 1 and not any(each in text for each in hidden)
 
     def mentions(self, node: Definition, word: str) -> bool:
         if node in self._texts:
@@ -183,6 +213,11 @@ class Outline:
 
     def runs_code(self, node: ast.ClassDef) -> bool:
         """Whether defining the class may import or load something."""
+        if node not in self._runs_code:
+            self._runs_code[node] = self._finds_code(node)
+        return self._runs_code[node]
+
+    def _finds_code(self, node: ast.ClassDef) -> bool:
         if (text := self._texts.get(node)) is None or _RUNS_IN_CLASS.search(text):
             return True
         block = _BLOCK_IN_CLASS.search(text)
@@ -191,18 +226,26 @@ class Outline:
         return self.loads and _CALLS_IN_CLASS.search(text) is not None and self.opens(node)
 
     def _without_bodies(self, pieces: list[str]) -> list[ast.stmt] | None:
-        kept, texts = [], []
+        """The parser is given a `pass` for each definition, which costs it a tenth as much."""
+        kept, line, decorators = [], 1, ""
+        stubs: dict[int, tuple[Definition, str, str]] = {}
         for piece in pieces:
             if header := _DEFINITION.match(piece):
-                kept.append(f"{header[1]} {header[2]}(): 0\n")
-                texts.append(piece)
-            else:
-                kept.append(piece)
-        body = self._parse("".join(kept))
-        stubs = [each for each in body or () if isinstance(each, Definition)]
-        if body is None or len(stubs) != len(texts):
+                above = decorators.count("\n")
+                stubs[line + above] = _stub(header[1], header[2], line + above), piece, decorators
+                piece, decorators = "\n" * above + "pass\n", ""
+            elif decorators or piece[:1] == "@":
+                decorators += piece
+                continue
+            kept.append(piece)
+            line += piece.count("\n")
+        body = None if decorators else self._parse("".join(kept))
+        marks = [at for at, e in enumerate(body or ()) if type(e) is ast.Pass and e.lineno in stubs]
+        if body is None or len(marks) != len(stubs):
             return None
-        self._texts = dict(zip(stubs, texts, strict=True))
+        for at in marks:
+            stub, self._texts[stub], self._decorators[stub] = stubs[body[at].lineno]
+            body[at] = stub
         return body
 
     def _parse(self, text: str) -> list[ast.stmt] | None:
@@ -235,6 +278,17 @@ class Outline:
         return len(text) <= min(self._room, limits.PARSED_BYTES // 2)
 
 
+def _stub(keyword: str, name: str, line: int) -> Definition:
+    """A definition with no parameters, bases or body."""
+    stub: Definition
+    if keyword == "def":
+        stub = function_of(name, _NO_PARAMETERS, [])
+    else:
+        stub = ast.ClassDef(name, [], [], [], [])  # type: ignore[call-overload,call-arg,unused-ignore]
+    stub.lineno = line
+    return stub
+
+
 def code_only(text: str) -> str:
     """Without comments and long strings, as near as a search can tell."""
     return _PROSE.sub("", text)
@@ -255,24 +309,43 @@ def _yields(node: ast.AST) -> bool:
 def _pieces(text: str) -> tuple[list[str], bool]:
     """Cut at each line that starts at the margin, and say whether the cuts can be trusted."""
     cuts, at, certain = [0], 0, True
-    quotes = re.compile("|".join(mark for mark in _STRING_ENDS if mark in text) or '"""')
-    while quote := quotes.search(text, at):
-        line = max(at, text.rfind("\n", at, quote.start()) + 1)
+    double, single = text.find('"""'), text.find("'''")
+    while True:
+        double = text.find('"""', at) if 0 <= double < at else double
+        single = text.find("'''", at) if 0 <= single < at else single
+        if (quote := min(double, single) if double >= 0 <= single else max(double, single)) < 0:
+            break
+        line = max(at, text.rfind("\n", at, quote) + 1)
         start = _CODE.match(text, line).end()  # type: ignore[union-attr]
         mark = text[start : start + 3]
         if mark in _STRING_ENDS:
-            end = _STRING_ENDS[mark].match(text, start + 3)
-            after = end.end() if end else len(text)
-            certain = certain and end is not None
+            end = _string_end(text, mark, start + 3)
+            after, certain = end or len(text), certain and end is not None
         else:  # The quotes are in a comment or a short string.
             certain = certain and mark[:1] in "#\n"
-            after = text.find("\n", quote.end()) % (len(text) + 1)
+            after = text.find("\n", quote + 3) % (len(text) + 1)
         cuts += [found.end() for found in _MARGIN.finditer(text, at, line + 1)]
         at = after
     cuts += [found.end() for found in _MARGIN.finditer(text, at)]
+    if "\\\n" in text:
+        cuts = [
+            cut for cut in cuts if not (text[cut - 2 : cut - 1] == "\\" and _goes_on(text, cut))
+        ]
     if len(cuts) > _MOST_PIECES:
         cuts, certain = cuts[:_MOST_PIECES], False
     return [text[start:end] for start, end in zip(cuts, [*cuts[1:], None], strict=True)], certain
+
+
+def _string_end(text: str, mark: str, start: int) -> int | None:
+    if (end := text.find(mark, start)) >= 0 and text[end - 1] != "\\":
+        return end + 3
+    found = _STRING_ENDS[mark].match(text, start)
+    return found.end() if found else None
+
+
+def _goes_on(text: str, cut: int) -> bool:
+    """Whether the backslash before a cut surely continues its line, and ends no comment."""
+    return cut > 1 and "#" not in text[text.rfind("\n", 0, cut - 1) + 1 : cut]
 
 
 def _statements(pieces: list[str]) -> Iterator[str]:

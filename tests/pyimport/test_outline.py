@@ -16,6 +16,8 @@ TRICKY = [
     'def f():\n    # """\n    pass\nimport between\n# """\nimport after\n',
     "def f(\na,\nb):\n    pass\nimport after\n",
     "@decorated(\n    1\n)\nclass C:\n\n# comment\n    x = 1\nimport after\r\n",
+    'def f():\n    x = "a \\\n(b)"\ndef g():\n    pass  # \\\nimport after\n',
+    'def f():\n    """a \\""" \\\\"""\n@one\n# comment\n@two(3)\nasync def g(): pass\npass\n',
 ]
 
 
@@ -23,7 +25,7 @@ def restored(outline):
     for node in outline.body:
         whole = outline.whole(node) if isinstance(node, Definition) else node
         if isinstance(node, Definition):
-            whole.decorator_list = node.decorator_list
+            whole.decorator_list = outline.decorators(node)
         for each in ast.walk(whole):
             if isinstance(each, ast.Constant) and isinstance(each.value, str):
                 each.value = original_text(each.value)
@@ -35,6 +37,13 @@ def restored(outline):
 @pytest.mark.parametrize("text", TRICKY)
 def test_tricky_sources(text):
     assert list(restored(Outline(text))) == list(map(ast.dump, ast.parse(text).body))
+
+
+def test_a_string_that_goes_on_at_the_margin_leaves_bodies_unparsed():
+    outline = Outline('def f():\n    x = "a \\\n(b)"\n@g\ndef h():\n    import inside\n')
+
+    assert [each.body for each in outline.body] == [[], []]
+    assert outline.line_of(outline.whole(outline.body[1]).body[0]) == 6
 
 
 @pytest.mark.parametrize("name", ["argparse", "doctest", "ctypes/__init__", "tokenize", "typing"])
