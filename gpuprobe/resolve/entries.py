@@ -173,7 +173,7 @@ class EntryFinder:
         if special or dangling or folder not in self._folders("lib", "lib64"):
             return Importance.UNUSED
         # An environment's lib/ is many packages', with their optional back ends among them.
-        return Importance.OPTIONAL if self._build.layout is Layout.CONDA else Importance.REQUIRED
+        return Importance.OPTIONAL if self._build.layout.is_environment else Importance.REQUIRED
 
     def _leads_to_absent_store_path(self, link: str) -> bool:
         target = store_path(self._fs.real(link))

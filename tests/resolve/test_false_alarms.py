@@ -1,5 +1,7 @@
 """What working environments hold, and must not be blamed for."""
 
+import venv
+
 import gpuprobe
 from tests.support.findings import errors, warnings
 from tests.support.oracles import run_error
@@ -33,6 +35,15 @@ def test_a_plugin_that_counts_on_the_rpath_of_condas_programs(build):
     assert errors(report) == warnings(report) == []
     core.unlink()
     assert warnings(gpuprobe.check(build.root / "env")) == [("missing-library", "libcore.so.1")]
+
+
+def test_a_back_end_that_a_wheel_puts_in_the_lib_of_a_venv(build):
+    venv.create(build.root / "env", symlinks=True)
+    build.library("env/lib/libbind.so.3", needs=[build.library("elsewhere/libtopology.so.15")])
+
+    report = gpuprobe.check(build.root / "env")
+
+    assert (errors(report), warnings(report)) == ([], [("missing-library", "libtopology.so.15")])
 
 
 def test_an_add_on_is_not_the_gpu_back_end(build):
