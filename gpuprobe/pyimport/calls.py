@@ -239,6 +239,7 @@ def _run_function(at: Context, function: Function, call: Call) -> Value:
     if not isinstance(node, ast.FunctionDef):
         return lose_track(at, call)
     frame = Frame(module, function.frame, _parameters(at, node.args, function, call))
+    frame.loads_before = len(state.trace.attempts)
     reach, body = Reach(at.reach.certain), node.body
     inner = at._replace(frame=frame, branched=False, reach=reach, depth=at.depth + 1)
     progress = len(state.modules) + len(state.trace.attempts)

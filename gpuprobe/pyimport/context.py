@@ -158,11 +158,21 @@ class Context(NamedTuple):
         if self.handling and not self.guard_of(error.kind):
             what = "raises the failure again under a condition that gpuprobe cannot decide"
             self.doubt_handler(self.handling.attempts, Unseen.RAISE, what)
+        elif error.kind not in self.caught and not error.attempts:
+            what = "may give up on finding it, under a condition that gpuprobe cannot decide"
+            self.doubt_handler(self._sought_in_vain(), Unseen.RAISE, what)
         if guard := self.guard_of(error.kind):
             guard.doubts[error.kind] = error
         elif error.kind in self.caught and self.may_swallow and Kind.IMPORT not in self.caught:
             self.reach.certain = False  # The module that imports this one goes on without it.
         return Flow.RAISE
+
+    def _sought_in_vain(self) -> list[Attempt]:
+        """This call's first try to open a library, if it was surely made and all have failed."""
+        start = self.frame.loads_before
+        tried = [] if start is None else self.state.trace.attempts[start:]
+        failed = all(each in self.execution.swallowed and not each.imported for each in tried)
+        return [each for each in tried[:1] if failed and each.sure]
 
     def when_sure(self, key: Hashable, mark: Callable[[], None]) -> None:
         """Call `mark` now, or once the other branch of an `if` has shown the same `key`."""

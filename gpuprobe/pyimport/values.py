@@ -115,12 +115,14 @@ class Module:
 class Frame:
     """A scope: of a call, a class or a comprehension, or without a parent, of a module."""
 
-    __slots__ = ("globals", "module", "names", "parent", "results", "statement")
+    __slots__ = ("globals", "loads_before", "module", "names", "parent", "results", "statement")
 
     def __init__(self, module: Module, parent: Frame | None, names: Names) -> None:
         self.module, self.parent, self.names = module, parent, names
         self.globals: tuple[str, ...] = ()
         self.results: list[Value] = []
+        self.loads_before: int | None = None
+        """Of a call: how many attempts the trace had at its start."""
         self.statement: ast.stmt | None = None
         """The one that is being followed."""
 

@@ -80,9 +80,10 @@ class ImportTracer:
             by_file.setdefault(self._identity(each.path), {})[each] = answer
         for attempt, answer in map(_decisive, by_file.values()):
             answer = self._with_doubts(attempt, answer, self._imported(modules), modules)
-            # Packages probe for libraries by name: only a miss that is fatal is worth a word.
+            # Packages probe for libraries by name: only a miss that may be fatal is worth a word.
             exists = self._processes.system.open(attempt.path) if "/" in attempt.path else None
-            if exists or attempt.imported or answer.level is Importance.REQUIRED:
+            raised = any(each.kind is Unseen.RAISE for each in attempt.handlers)
+            if exists or attempt.imported or raised or answer.level is Importance.REQUIRED:
                 yield self._entry(attempt, answer, modules)
             if answer.level is Importance.REQUIRED and is_clean(attempt.load):
                 entry = self._entry(attempt, answer, modules)

@@ -30,6 +30,20 @@ def export(name):
 def load():
     ctypes.CDLL(DEP[::-1].swapcase().swapcase()[::-1])
 """
+SOUGHT = """
+def seek():
+    for name in ("libdep.so.1", DEP):
+        try:
+            return ctypes.CDLL(name)
+        except OSError:
+            pass
+    if not os.getpid():
+        return os.getcwd()
+def start():
+    if seek() is None:
+        {}
+start()
+"""
 # The source, whether libdep is in the package, whether the import works, and the verdict.
 CASES = {
     "not preloaded": (EXT, True, False, "error"),
@@ -59,6 +73,9 @@ CASES = {
     "a module in another's place": ("from .alias import _ext", False, False, "error"),
     "a decorator that calls": (DECORATED.format("f()") + EXT, True, True, "doubt"),
     "a decorator that does not": (DECORATED.format("f") + EXT, True, False, "error"),
+    "sought in vain": (SOUGHT.format("raise OSError"), False, False, "doubt"),
+    "sought and found": (SOUGHT.format("raise OSError"), True, True, "pass"),
+    "sought and done without": (SOUGHT.format("pass"), False, True, "pass"),
     "not imported": ("", False, True, "pass"),
 }
 
