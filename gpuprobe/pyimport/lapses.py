@@ -69,6 +69,8 @@ class Lapses:
         if (node, depth) not in self._known:
             called, imported = _mentions(node, frame.module)
             last = {name.rpartition(".")[2] for name in called}
+            if "exec" in last and frame.module.outline and frame.module.outline.only_generates:
+                last.remove("exec")
             opens, computes = not last.isdisjoint(OPENERS), not last.isdisjoint(IMPORTERS)
             imports = {name for name in imported if self._is_new(name)}
             tried = imports & _tried(node, frame.module) if imports else set()

@@ -43,6 +43,7 @@ _CODE = re.compile(
 _STRING_ENDS = {
     3 * q: re.compile(rf"(?s)(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+{q}{q}{q}") for q in "\"'"
 }
+_TEMPLATE = re.compile(r"""(?s)(\"\"\"|'''|["'])\s{0,80}+((?:def|class) .{0,4000}?)\1""")
 _MARGIN = re.compile(r"\n(?=[^\s#)\]}])")
 _DEFINITION = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
 _CONTINUES = re.compile(r"(?:else|elif|except|finally)\b")
@@ -172,6 +173,13 @@ class Outline:
     def binds_unseen(self) -> bool:
         """Whether the module may have variables that no statement of it names."""
         return any("import *" in each or "globals()" in each for each in self._pieces)
+
+    @cached_property
+    def only_generates(self) -> bool:
+        """Whether what it gives to `exec` is definitions from its own templates, with no load."""
+        templates = [found[2] for found in _TEMPLATE.finditer(self._text)]
+        loading = any("import" in each or _OPENS.search(each) for each in templates)
+        return bool(templates) and not loading and ".read" not in self._text
 
     def has_only_by_star(self, name: str) -> bool:
         """Whether nothing but its one `from ... import *` can bind a name."""

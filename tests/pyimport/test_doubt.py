@@ -44,6 +44,14 @@ def start():
         {}
 start()
 """
+GENERATED = """
+import itertools
+def generate(name):
+    scope = {{}}
+    exec(f"def {{name}}(): {}", scope)
+    return scope[name]()
+list(itertools.starmap(generate, ["f"]))
+"""
 # The source, whether libdep is in the package, whether the import works, and the verdict.
 CASES = {
     "not preloaded": (EXT, True, False, "error"),
@@ -76,6 +84,8 @@ CASES = {
     "sought in vain": (SOUGHT.format("raise OSError"), False, False, "doubt"),
     "sought and found": (SOUGHT.format("raise OSError"), True, True, "pass"),
     "sought and done without": (SOUGHT.format("pass"), False, True, "pass"),
+    "generated functions": (GENERATED.format("pass"), False, True, "pass"),
+    "a generated import": (GENERATED.format("import pkg._ext"), False, False, "doubt"),
     "not imported": ("", False, True, "pass"),
 }
 
