@@ -15,6 +15,7 @@ IN_BORROWED_WORDS = {
     "driver-unreachable",
     "file-conflict",
     "load-order",
+    "page-size",
     "wrong-architecture",
 }
 

@@ -81,11 +81,13 @@ def test_each_sample_has_the_same_findings_on_each_host(twin, tmp_path, fleet):
         for name, each in HOSTS.items()
         if name != "centos"
     ]
+    # This machine's Python is no part of a sample for another architecture.
+    python = None if "qemu-aarch64" in twin.programs else sys.executable
     with chdir(tmp_path / "sample"):
-        saved = save(tmp_path / "needs.json", path, python=sys.executable)
+        saved = save(tmp_path / "needs.json", path, python=python)
 
         def on(**options):
-            of_build = gpuprobe.check(path, python=sys.executable, **options)
+            of_build = gpuprobe.check(path, python=python, **options)
             return set(causes(of_build)), set(causes(gpuprobe.check(saved, **options)))
 
         for of_build, of_saved in (on(), on(hosts=listed)):
