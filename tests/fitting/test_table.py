@@ -37,6 +37,9 @@ def test_a_row_is_read_from_a_wheel_or_names_its_source():
             {"gpus": ["V100"], "driver": "535"},
             "onnxruntime-gpu[cuda,cudnn]==1.26.0",
         ),
+        ("jaxlib", {"cpu": "opteron_g3"}, None),
+        ("jaxlib", {"cpu": "sandybridge"}, "jax==0.11.2"),
+        ("onnxruntime-gpu", {"gpus": ["V100"], "driver": "470"}, "onnxruntime-gpu==1.18.1"),
         ("numpy", {"cpu": "opteron_g3"}, "numpy==2.3.5"),
     ],
 )
