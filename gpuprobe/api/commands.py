@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.fs.local import RootedFS
@@ -26,15 +26,23 @@ def with_other_builds(
     resolution: Resolution,
     hosts: Sequence[Host],
     online: bool,
-) -> Iterator[Diagnostic | Outcome]:
+) -> list[Diagnostic | Outcome]:
     """A rule sees one host, and the build to name must suit them all."""
-    for each in results:
-        grave = isinstance(each, Diagnostic) and each.file and each.severity is not Severity.NOTE
-        if isinstance(each, Diagnostic) and grave and each.rule in _OF_HARDWARE:
-            from gpuprobe.fitting.advice import Adviser
+    results = list(results)
+    if not any(map(_asks_for_another_build, results)):
+        return results
+    from gpuprobe.fitting.advice import Adviser
+    from gpuprobe.fitting.together import together
 
-            each = Adviser(resolution, hosts, online).advised(each)
-        yield each
+    adviser = Adviser(resolution, hosts, online)
+    advised = {id(each): adviser.advised(each) for each in filter(_asks_for_another_build, results)}
+    return together([advised.get(id(each), each) for each in results], resolution)
+
+
+def _asks_for_another_build(each: Diagnostic | Outcome) -> TypeGuard[Diagnostic]:
+    if not isinstance(each, Diagnostic):
+        return False
+    return bool(each.file) and each.severity is not Severity.NOTE and each.rule in _OF_HARDWARE
 
 
 def with_installers(

@@ -9,7 +9,7 @@ from dataclasses import replace
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.fitting.suits import cudnn_bounds, suits
 from gpuprobe.fitting.table import Build, Family, family_of
-from gpuprobe.fixes.actions import Action, Manual, OtherRelease, name_in
+from gpuprobe.fixes.actions import ANOTHER_BUILD, Action, Manual, OtherRelease, name_in
 from gpuprobe.index.addresses import without_login
 from gpuprobe.model.build import Distribution, Installer
 from gpuprobe.model.finding import Rule, Severity
@@ -50,7 +50,9 @@ class Adviser:
             first = [self._neighbours(self._installed[owner.name])]
         else:
             return found
-        rest = [replace(each, separator="; or ") for each in found.fixes]
+        if not first:
+            return found
+        rest = [replace(each, separator="; or ") for each in found.fixes if each != ANOTHER_BUILD]
         return found._replace(fixes=[*first, *rest])
 
     def _user_of(self, name: str) -> Family | None:
@@ -201,5 +203,5 @@ def _split(
     if not parts:
         whom = "any of these hosts" if len(hosts) > 1 else "this host"
         return f"{known} in gpuprobe's table suits {whom}"
-    parts += [f"none for {some(left)}"] if left else []
+    parts += [f"none in gpuprobe's table for {some(left)}"] if left else []
     return f"{known} suits every host, so split them: {'; '.join(parts)}"

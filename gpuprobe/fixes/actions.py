@@ -87,6 +87,10 @@ class Manual(Action):
         return self.words
 
 
+ANOTHER_BUILD = Manual("install such a build")
+"""Dropped where a build can be named."""
+
+
 @dataclass(frozen=True)
 class RunCommand(Action):
     """A command that has no type of its own, such as a query or an administrator's tool."""

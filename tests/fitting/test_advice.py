@@ -93,13 +93,33 @@ def test_the_newest_release_and_its_index_with_the_installed_companions(build):
     assert error_of(venv, gpus="A100").actions[0]["packages"][0] == "torch==2.1"
 
 
+def test_a_framework_and_its_companions_are_one_finding(build):
+    venv, site = environment(build, "torch", "3.0", cuda.section("sm_90"))
+    for name in ("torchvision", "other"):
+        members = files(build, name, "installed", cuda.section("sm_90"))
+        for path, content in members.items():
+            build.write(site / path, content if isinstance(content, str) else content.read_bytes())
+        build.distribution(name, "1.0", members, site=site)
+
+    def left(*ignored):
+        ignore = [f"gpu-unsupported:{name}/" for name in ignored]
+        return gpuprobe.check(venv, gpus="A100", ignore=ignore).errors
+
+    (merged,) = left("other")
+    assert len(left()) == 2
+    assert "the same holds for torchvision 1.0" in merged.message
+    assert left("other", "torch") == left("other")
+    assert not left("other", "torch", "torchvision")
+
+
 def test_hosts_that_no_one_build_suits_are_split(build):
     venv, _ = environment(build, "torch", "3.0", cuda.section("sm_90 sm_120"))
     for name, gpu, driver in (("a", "A100", "535"), ("b", "sm_120", "580"), ("c", "K80", "470")):
         profile(build.root / "fleet", name, gpus=[gpu], driver=driver)
     fix = error_of(venv, hosts=build.root / "fleet").fix
     assert "suits every host, so split them: torch==3.0 for b; torch==2.2+cu126 from " in fix
-    assert "/cu126 for a; none for c; or " in fix
+    assert "/cu126 for a; none in gpuprobe's table for c; or " in fix
+    assert "such a build" not in fix
     assert "table suits this host" in error_of(venv, gpus="K80").fix
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.gpu.amd_override import judge_overrides, override_advice
 from gpuprobe.checks.gpu.standing import severity_of
-from gpuprobe.fixes.actions import Action, Manual, SetEnv
+from gpuprobe.fixes.actions import ANOTHER_BUILD, Action, Manual, SetEnv
 from gpuprobe.gpu.amd import targets, variables
 from gpuprobe.gpu.amd.variables import Device
 from gpuprobe.model.cuda import CudaNeeds
@@ -197,7 +197,7 @@ class _OnGpu:
                 f"rebuild for {name} (add it to PYTORCH_ROCM_ARCH, GPU_TARGETS, "
                 "CMAKE_HIP_ARCHITECTURES or gpuTargets)"
             )
-            yield Manual("install such a build")
+            yield ANOTHER_BUILD
         vital = [each for each in self._codes if self._severity(each) is Severity.ERROR]
         yield from override_advice(self._device, self._devices, self._sibling([code, *vital]))
 

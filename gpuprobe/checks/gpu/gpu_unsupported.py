@@ -10,7 +10,7 @@ from gpuprobe.checks.diagnostic import Diagnostic, Result
 from gpuprobe.checks.gpu.driver_too_old import stated_gpus
 from gpuprobe.checks.gpu.nvidia_libraries import judge_libraries
 from gpuprobe.checks.gpu.standing import severity_of
-from gpuprobe.fixes.actions import Manual
+from gpuprobe.fixes.actions import ANOTHER_BUILD, Manual
 from gpuprobe.gpu.nvidia import drivers, toolkits
 from gpuprobe.gpu.nvidia.capabilities import Cover, capability, cover, runs_on
 from gpuprobe.model.cuda import CudaNeeds, GpuCode, arch_names
@@ -137,7 +137,7 @@ def _no_code(failing: Covered, covered: Covered, device: Device) -> Diagnostic:
     message = f"{_name(code)} has no code for {device.label}: it is built for {has}{lacks}"
     if code.feature:
         message += f"; {code.feature} will fail"
-    fixes = [Manual(f"rebuild {_how(code, device)}"), Manual("install such a build")]
+    fixes = [Manual(f"rebuild {_how(code, device)}"), ANOTHER_BUILD]
     details = code_details(failing, code, device)
     evidence = (
         ("needs", f"code for {device.label}"),

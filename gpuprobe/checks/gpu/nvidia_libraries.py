@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gpuprobe.checks.diagnostic import Diagnostic, Result
-from gpuprobe.fixes.actions import Manual
+from gpuprobe.fixes.actions import ANOTHER_BUILD, Manual
 from gpuprobe.gpu.nvidia import architectures
 from gpuprobe.gpu.nvidia.capabilities import cover
 from gpuprobe.model.cuda import GpuCode, NvidiaLibrary
@@ -66,7 +66,7 @@ def _without_code(library: NvidiaLibrary, code: GpuCode, gpu: int, label: str) -
         f"sm_{gpu}",
         f"{_release(library)} shows no code for {label}: it is built for {' '.join(has)}, "
         "so expect its calls to fail there",
-        [Manual(rebuild), Manual("install such a build")],
+        [Manual(rebuild), ANOTHER_BUILD],
         {**_details([library], gpu), "architectures": has},
     )
 
