@@ -1,13 +1,15 @@
 """Tables, for a terminal and in Markdown."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from gpuprobe.report.escape import code_span, markdown, plain
 from gpuprobe.report.style import PLAIN, Style
-from gpuprobe.report.wrapping import cells, longest_word
+from gpuprobe.report.wrapping import cells, longest_word, wrap
 
-_NARROWEST = 20
+_NARROWEST = 16
+_GAP = "  "
 
 
 class Cell(NamedTuple):
@@ -31,26 +33,44 @@ def name_cell(text: str) -> Cell:
 
 
 def text_table(table: Table, style: Style = PLAIN) -> str:
-    """Where it is too wide, the last column wraps; failing that, each row becomes a list."""
+    """Where it is too wide its cells wrap; failing that, each row becomes a list."""
     rows = [[Cell(heading, "dim") for heading in table.headings], *table.rows]
     rows = [[cell._replace(text=plain(cell.text)) for cell in row] for row in rows]
-    *widths, last = (max(cells(cell.text) for cell in each) for each in zip(*rows, strict=True))
-    indent = " " * (sum(widths) + 2 * len(widths))
-    room = style.width - len(indent) if style.width else last
-    if widths and room < min(last, _NARROWEST):
+    columns = [[cell.text for cell in each] for each in zip(*rows, strict=True)]
+    widths = [max(map(cells, each)) for each in columns]
+    if style.width and not (widths := _narrowed(columns, widths, style.width)):
         return "\n\n".join(_listed(table.headings, row, style) for row in rows[1:])
-    lines = []
-    for *leading, end in rows:
-        start = "".join(
-            style.paint(cell.text, cell.style) + " " * (width - cells(cell.text) + 2)
-            for cell, width in zip(leading, widths, strict=True)
-        )
-        if widths and style.width and longest_word(end.text) > room:  # A long path goes below.
-            lines += [start.rstrip(), style.paragraph(end.text, "    ", tone=end.style)]
-        else:
-            text = style.paragraph(end.text, indent, tone=end.style)
-            lines.append((start + text.removeprefix(indent)).rstrip())
-    return "\n".join(lines)
+    return "\n".join(line for row in rows for line in _lines(row, widths, style))
+
+
+def _narrowed(columns: list[list[str]], widths: list[int], room: int) -> list[int]:
+    """Widths that fit, or none. The last may be less than its column's longest word."""
+    room -= len(_GAP) * (len(widths) - 1)
+    if sum(widths) <= room or len(widths) == 1:
+        return [*widths[:-1], min(widths[-1], room)]
+    least = [
+        max(min(width, _NARROWEST), *map(longest_word, texts))
+        for texts, width in zip(columns, widths, strict=True)
+    ]
+    if sum(least) > room:
+        left = room - sum(widths[:-1])
+        return [*widths[:-1], left] if left >= _NARROWEST else []
+    widths = [min(width, room) for width in widths]
+    while sum(widths) > room:
+        widths[max(range(len(widths)), key=lambda at: widths[at] - least[at])] -= 1
+    return widths
+
+
+def _lines(row: Sequence[Cell], widths: list[int], style: Style) -> Iterator[str]:
+    below = style.width and len(row) > 1 and longest_word(row[-1].text) > widths[-1]
+    beside = zip(row[:-1] if below else row, widths, strict=False)
+    for texts in zip_longest(*(wrap(c.text, w, w) for c, w in beside), fillvalue=""):
+        yield _GAP.join(
+            style.paint(plain(text), cell.style) + " " * (width - cells(text))
+            for text, cell, width in zip(texts, row, widths, strict=False)
+        ).rstrip()
+    if below:  # A long path.
+        yield style.paragraph(row[-1].text, "    ", tone=row[-1].style)
 
 
 def _listed(headings: Sequence[str], row: Sequence[Cell], style: Style) -> str:

@@ -16,16 +16,19 @@ _STARTS = (
     r"gpuprobe (?:check|fix|imports|tree|why|explain|host|requires|diff|report)\b",
 )
 _ARGUMENTS = r"(?:(?<= )'[^']*'|[^,;:()`]|[,;:](?! ))*"
+_PATCH = r'\(f=.{1,4096}? "\$f"\)'
+_COMMAND = rf"{_PATCH}|(?<![^ (])(?:{'|'.join(_STARTS)}){_ARGUMENTS}(?<! )"
 _PIECES = (
     r"`[^`]{1,400}`",
-    r'\(f=.{1,4096}? "\$f"\)',
-    rf"(?<![^ (])(?:{'|'.join(_STARTS)}){_ARGUMENTS}(?<! )",
+    _COMMAND,
     r"(?<![^ (])--[a-z-]+ (?:[A-Z]{2,}|json)\b",
     r"\d (?:s|MiB|GiB)\b",
     r"(?:→|=>) ",
     r"[^ ]",
 )
 _WORD = re.compile(rf"( *)((?:{'|'.join(_PIECES)})+)")
+# No one reads more, and scanned names could make the search for commands slow.
+_LONGEST = 8000
 
 
 def cells(text: str) -> int:
@@ -39,15 +42,18 @@ def cells(text: str) -> int:
 
 def longest_word(text: str) -> int:
     """The least width in which `text` does not overflow."""
-    return max((cells(word) for _, word in _WORD.findall(text)), default=0)
+    return max(map(cells, wrap(text, 0, 0)))
 
 
 def wrap(text: str, first: int, rest: int, commands: Collection[str] = ()) -> list[str]:
-    """Lines of `first` and then `rest` columns. Each of `commands` gets a line to itself."""
-    if cells(text) <= first:
+    """Lines of `first` and then `rest` columns. Each of `commands` gets a line to itself,
+    and so does one in running text that overflows."""
+    if cells(text) <= first or len(text) > _LONGEST:
         return [text]
+    long = [each for each in re.findall(_COMMAND, text) if len(each) > rest]
+    long = [each for each in long if not any(each in k or k in each for k in commands)]
     lines: list[str] = []
-    for part, is_command in _parts(text, commands):
+    for part, is_command in _parts(text, [*commands, *long]):
         lines += [part] if is_command else _fill(part, rest if lines else first, rest)
     return lines or [""]
 

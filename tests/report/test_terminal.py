@@ -59,6 +59,17 @@ def test_a_command_in_running_text_stays_whole(command):
     assert all(len(line) <= 40 for line in lines if command not in line)
 
 
+def test_no_comma_sticks_to_a_saved_command():
+    command = "patchelf --add-rpath '$ORIGIN/../nvidia/cublas/lib' _ext.so"
+
+    assert wrap(f"run {command}, or rebuild", 40, 40) == ["run", command, "or rebuild"]
+    assert wrap(f"{command}, or A=1", 40, 40, ["A=1"]) == [command, "or", "A=1"]
+
+
+def test_a_huge_text_is_left_to_the_terminal():
+    assert wrap("(python " * 2000, 40, 40) == ["(python " * 2000]
+
+
 def test_the_command_of_a_fix_has_a_line_to_itself():
     echo = RunCommand(("echo", "a, b; c"), before="run ")
     fixes = [PATCH, echo, Manual(PROSE, separator="; ")]
@@ -96,6 +107,7 @@ def test_colour_takes_no_room():
         (("a", PROSE), ["name  text", "a     some words that fill most of a", "      line,"]),
         (("a", "p" * 35), ["name  text", "a", "    " + "p" * 35]),
         (("n" * 30, "two more words"), ["name  " + "n" * 30, "text  two more words"]),
+        ((PROSE, "PASS"), [f"{'name':36}text", f"{PROSE[:30]:36}PASS", "line,"]),
     ],
 )
 def test_a_table_gives_way_to_the_width(row, shown):
