@@ -15,7 +15,7 @@ _WRITERS: Writers = {"text": as_text, "json": document, "markdown": as_markdown}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FLAG...] OLD NEW"
     parser.epilog = (
-        "Store hashes and folder names are no difference.\n\n"
+        "Store hashes and folder names are ignored.\n\n"
         "example:\n  gpuprobe diff old.whl new.whl\n\n"
         "exit status: 1 NEW needs more or supports less, else 0; 2 it could not compare"
     )

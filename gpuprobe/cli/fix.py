@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--online",
         action="store_true",
         help="fetch the wheels that a step would install, and check again with them; where no "
-        "table names a release, try its neighbours",
+        "suitable release is known, try several",
     )
     add_check_flags(parser)
     add_output_flags(parser, tuple(_WRITERS), findings=True)

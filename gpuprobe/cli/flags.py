@@ -37,8 +37,8 @@ FLAGS = {
             "EXE",
             "the interpreter, read and not run; default: the build's own, else this one",
         ),
-        Flag("library-path", "DIRS", "in place of LD_LIBRARY_PATH"),
-        Flag("env", "NAME=VALUE", "a variable, beside those of the image or the shell", True),
+        Flag("library-path", "DIRS", "use DIRS in place of LD_LIBRARY_PATH"),
+        Flag("env", "NAME=VALUE", "add a variable to those of the image or the shell", True),
         Flag("sysroot", "DIR|IMAGE", "another root file system: a folder or an image"),
         Flag("platform", "OS/ARCH", "which image of an index: linux/arm64; default: the host's"),
         Flag(
@@ -51,7 +51,8 @@ FLAGS = {
         Flag(
             "host",
             "FILE",
-            "a saved profile, a folder of them, or `nixos`, in place of this machine",
+            "another machine: what `host --format json` saved, a folder of those, "
+            "`kubectl get nodes -o json`, or `nixos`; - is stdin",
             True,
         ),
         Flag("cpu", "LEVEL|NAME", "the CPU: x86-64-v2, haswell, cortex-a72 or the like"),

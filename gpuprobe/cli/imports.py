@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--undecided",
         action="store_true",
         help="import only the modules that the static check could not decide, and settle those "
-        "warnings; with no MODULE, of all that is installed",
+        "warnings; with no MODULE, every installed package is checked",
     )
     add_check_flags(parser)
     add_output_flags(parser)
