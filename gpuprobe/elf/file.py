@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from functools import cached_property
 
 from gpuprobe.elf.errors import damaged
@@ -34,10 +35,8 @@ class ElfFile(Image):
     def __init__(self, source: Source) -> None:
         with source:
             super().__init__(source)
-            self.needed = tuple(
-                self.text(value) for tag, value in self.dynamic if tag in (Tag.NEEDED, Tag.FILTER)
-            )
-            self.auxiliary = tuple(self.text(v) for tag, v in self.dynamic if tag == Tag.AUXILIARY)
+            self.needed = self._texts(Tag.NEEDED, Tag.FILTER)
+            self.auxiliary = self._texts(Tag.AUXILIARY)
             """Libraries that are loaded with it where they exist."""
             self.soname = self._optional_text(Tag.SONAME)
             self.runpath = self._optional_text(Tag.RUNPATH)
@@ -68,6 +67,9 @@ class ElfFile(Image):
                 f"{self.path} looks for {len(self.needed):,} libraries in {folders:,} folders; "
                 f"the limit is {limits.SEARCHES:,} searches"
             )
+
+    def _texts(self, *tags: Tag) -> tuple[str, ...]:
+        return tuple([sys.intern(self.text(value)) for tag, value in self.dynamic if tag in tags])
 
     def _optional_text(self, tag: Tag) -> str | None:
         return self.text(self.tags[tag]) if tag in self.tags else None

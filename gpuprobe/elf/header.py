@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import struct
+from itertools import repeat
+from operator import itemgetter
 from typing import NamedTuple
 
 from gpuprobe.elf.errors import BadElfError, Defect, damaged, truncated
@@ -141,9 +143,8 @@ def read_segments(source: Source, header: Header) -> tuple[Segment, ...]:
     if header.segments_at <= source.size < header.segments_at + size <= 4096:
         raise truncated(f"only {source.size}")
     rows = layout.iter_unpack(source.read(header.segments_at, size, "the program header table"))
-    if wide:
-        return tuple(Segment(r[0], r[1], r[2], r[3], r[5], r[6], r[7]) for r in rows)
-    return tuple(Segment(r[0], r[6], r[1], r[2], r[4], r[5], r[7]) for r in rows)
+    fields = itemgetter(0, 1, 2, 3, 5, 6, 7) if wide else itemgetter(0, 6, 1, 2, 4, 5, 7)
+    return tuple(map(tuple.__new__, repeat(Segment), map(fields, rows)))
 
 
 def _not_elf(head: bytes) -> BadElfError:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import struct
+import sys
 from collections.abc import Sequence
 from enum import IntEnum
 from functools import cached_property
-from itertools import repeat
+from itertools import islice, repeat, takewhile
+from operator import itemgetter
 
 from gpuprobe.elf.errors import damaged, truncated
 from gpuprobe.elf.header import PT_DYNAMIC, PT_LOAD, Segment, read_header, read_segments
@@ -16,6 +17,7 @@ from gpuprobe.model import limits
 from gpuprobe.model.errors import LimitError
 
 _SMALLEST_PAGE = 4096
+_ENCODING = sys.getfilesystemencoding()
 
 
 class Tag(IntEnum):
@@ -117,13 +119,13 @@ class Image:
     def names(self, offsets: Sequence[int]) -> list[bytes]:
         """Many at once, in blocks, so that the limit holds before much is copied."""
         names: list[bytes] = []
-        for at in range(0, len(offsets), 64):
-            starts, strings = offsets[at : at + 64], self.strings
+        for at in range(0, len(offsets), 256):
+            starts, strings = offsets[at : at + 256], self.strings
             ends = list(map(strings.find, repeat(0), starts))
             if -1 in ends:
                 raise damaged("a name lies outside the string table")
             self._spend(sum(ends) - sum(starts))
-            names += map(strings.__getitem__, map(slice, starts, ends))
+            names += [strings[start:end] for start, end in zip(starts, ends, strict=True)]
         return names
 
     def _spend(self, size: int) -> None:
@@ -135,7 +137,7 @@ class Image:
             )
 
     def text(self, offset: int) -> str:
-        return os.fsdecode(self.name(offset))
+        return self.name(offset).decode(_ENCODING, "surrogateescape")
 
     def _read_dynamic(self) -> tuple[tuple[int, int], ...]:
         segment = self.segment(PT_DYNAMIC)
@@ -145,14 +147,11 @@ class Image:
             raise damaged("the dynamic section lies beyond the end of the file")
         layout = struct.Struct(self.architecture.order + 2 * self.architecture.word)
         size = segment.file_size - segment.file_size % layout.size
-        entries = []
-        for entry in layout.iter_unpack(self.read_at(segment.address, size, "the dynamic section")):
-            if not entry[0]:
-                break
-            entries.append(entry)
-            if len(entries) > limits.DYNAMIC_ENTRIES:
-                raise LimitError(
-                    f"{self.path}: its dynamic section has more than the limit of "
-                    f"{limits.DYNAMIC_ENTRIES:,} entries"
-                )
-        return tuple(entries)
+        rows = layout.iter_unpack(self.read_at(segment.address, size, "the dynamic section"))
+        entries = tuple(islice(takewhile(itemgetter(0), rows), limits.DYNAMIC_ENTRIES + 1))
+        if len(entries) > limits.DYNAMIC_ENTRIES:
+            raise LimitError(
+                f"{self.path}: its dynamic section has more than the limit of "
+                f"{limits.DYNAMIC_ENTRIES:,} entries"
+            )
+        return entries

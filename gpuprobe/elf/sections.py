@@ -9,6 +9,9 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Collection
+from functools import lru_cache
+from itertools import repeat
+from operator import itemgetter
 from typing import NamedTuple
 
 from gpuprobe.elf.errors import damaged
@@ -19,6 +22,7 @@ from gpuprobe.elf.symbols import Symbol, SymbolRows
 SHT_NOBITS = 8
 _SHN_XINDEX = 0xFFFF
 _LONGEST_NAME = 1 << 16
+_title = lru_cache(256)(os.fsdecode)
 
 
 class Section(NamedTuple):
@@ -48,10 +52,10 @@ def read_sections(image: Image) -> dict[str, Section]:
             raise damaged("its section names lie outside the section header table")
         names_row = layout.unpack_from(table, names_index * layout.size)
         names = source.read(names_row[4], names_row[5], "the table of section names")
-    return {
-        os.fsdecode(names[row[0] : row[0] + 256].partition(b"\0")[0]): Section(row[1], *row[3:6])
-        for row in layout.iter_unpack(table)
-    }
+    rows = list(layout.iter_unpack(table))
+    titles = [_title(names[row[0] : row[0] + 256].partition(b"\0")[0]) for row in rows]
+    sections = map(tuple.__new__, repeat(Section), map(itemgetter(1, 3, 4, 5), rows))
+    return dict(zip(titles, sections, strict=True))
 
 
 class FullSymbols:

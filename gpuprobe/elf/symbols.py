@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import chain, compress, repeat
+from array import array
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, cached_property
+from itertools import chain, compress, count, repeat
+from operator import xor
 from typing import NamedTuple
 
 from gpuprobe.elf import relocations, sysv_hash, versions
@@ -22,6 +24,8 @@ _SHN_ABS = 0xFFF1
 _BINDABLE = frozenset({STB_GLOBAL, STB_WEAK, STB_GNU_UNIQUE})
 _CODE_OR_DATA = frozenset({0, 1, STT_FUNC, 5, STT_TLS, STT_GNU_IFUNC})
 _IS_ZERO = b"\1" + bytes(255)
+_IS_GLOBAL = bytes(info >> 4 == STB_GLOBAL for info in range(256))
+_IS_VISIBLE = bytes(not other & 3 for other in range(256))
 
 
 class Symbol(NamedTuple):
@@ -59,7 +63,7 @@ class SymbolRows:
         self._wide = architecture.bits == 64
         self._layout = struct.Struct(architecture.order + ("IBBHQQ" if self._wide else "IIIBBH"))
         self.size = self._layout.size
-        self.name_at = struct.Struct(architecture.order + "I").unpack_from
+        self._little = architecture.little
 
     def row(self, table: bytes, index: int) -> tuple[int, int, int, int, int, int, int]:
         """The name's offset, then the fields of `Symbol` from `address` to `section`."""
@@ -79,22 +83,24 @@ class SymbolRows:
                 yield found // self.size
             found = table.find(wanted, found + 1)
 
-    def undefined(self, table: bytes) -> list[int]:
-        """The indexes of rows with no section, found without unpacking the others."""
-        at = 6 if self._wide else 14
-        low, high = table[at :: self.size], table[at + 1 :: self.size]
-        zeros = compress(range(low.rfind(0) + 1), low.translate(_IS_ZERO))
-        return [index for index in zeros if index and not high[index]]
+    def name_offsets(self, table: bytes) -> array[int]:
+        return numbers(table, "I", self._little)[:: self.size // 4]
 
-    def strong(self, table: bytes, indexes: Iterable[int]) -> list[int]:
-        """Those that are global, not weak, and of default visibility."""
+    def undefined(self, table: bytes) -> tuple[bytes, bytes]:
+        """A flag for each row up to the last with no section: whether it has none, and whether it
+        is also global, not weak, and of default visibility. No row is unpacked for this."""
         info, size = 4 if self._wide else 12, self.size
-        return [
-            index
-            for index in indexes
-            if table[index * size + info] >> 4 == STB_GLOBAL
-            and not table[index * size + info + 1] & 3
-        ]
+        count = table[info + 2 :: size].rfind(0) + 1
+
+        def column(at: int, test: bytes) -> int:
+            return int.from_bytes(table[at : count * size : size].translate(test), "little")
+
+        undefined = column(info + 2, _IS_ZERO) & column(info + 3, _IS_ZERO) & ~1
+        strong = undefined & column(info, _IS_GLOBAL) & column(info + 1, _IS_VISIBLE)
+        return undefined.to_bytes(count, "little"), strong.to_bytes(count, "little")
+
+
+_rows_of = cache(SymbolRows)
 
 
 class DynamicSymbols:
@@ -102,7 +108,7 @@ class DynamicSymbols:
 
     def __init__(self, image: Image) -> None:
         self._image = image
-        self._rows = SymbolRows(image.architecture)
+        self._rows = _rows_of(image.architecture)
         tags = image.tags
         with image.source:
             self.needs = versions.read_needs(image)
@@ -190,10 +196,14 @@ class DynamicSymbols:
 
     def required(self) -> Iterator[tuple[bytes, str | None]]:
         """The name and version of each import that must be found."""
-        strong = self._rows.strong(self._table, self._undefined)
+        undefined, strong = self._rows.undefined(self._table)
+        offsets = self._rows.name_offsets(self._table[: len(strong) * self._rows.size])
         # The loader reads the weak ones' names too, so damage to them must show now.
-        self._names(list(set(self._undefined).difference(strong)))
-        return self.references(strong)
+        self._image.names(list(compress(offsets, map(xor, undefined, strong))))
+        names = self._image.names(list(compress(offsets, strong)))
+        listed = list(compress(self._versions, strong))
+        nodes = {each: self._node_names.get(each & versions.INDEX_MASK) for each in set(listed)}
+        return zip(names, map(nodes.get, listed) if listed else repeat(None), strict=False)
 
     def references(self, indexes: Sequence[int]) -> Iterator[tuple[bytes, str | None]]:
         """The name and version of each of these symbols."""
@@ -205,11 +215,13 @@ class DynamicSymbols:
 
     @cached_property
     def _undefined(self) -> list[int]:
-        return self._rows.undefined(self._table)
+        return list(compress(count(), self._rows.undefined(self._table)[0]))
 
     def _names(self, indexes: Sequence[int]) -> list[bytes]:
-        name_at, table, size = self._rows.name_at, self._table, self._rows.size
-        return self._image.names([name_at(table, index * size)[0] for index in indexes])
+        offsets = self._rows.name_offsets(
+            self._table[: (max(indexes, default=0) + 1) * self._rows.size]
+        )
+        return self._image.names(list(map(offsets.__getitem__, indexes)))
 
     def at(self, address: int) -> list[Symbol]:
         return [self[index] for index in self._rows.at(self._table, address)]

@@ -1,7 +1,7 @@
 """What a library's name says of it."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from gpuprobe.model.version import Version
 from gpuprobe.tables import table
@@ -13,6 +13,7 @@ _GPU_PREFIXES = (
 _MINOR_VERSION_COMPATIBILITY = 11
 
 
+@lru_cache(4096)
 def stem(name: str) -> str:
     """`libcudart` for libcudart.so.12, and for the copies that wheels rename with a hash."""
     head = name.rpartition("/")[2].partition(".")[0]

@@ -19,6 +19,8 @@ from gpuprobe.loader.records import Reference
 # R_*_COPY by machine, from each psABI: a program's own copy of a library's variable.
 _COPY_RELOCATION = {3: 5, 20: 19, 21: 19, 22: 9, 40: 20, 62: 5, 183: 1024, 243: 4, 258: 4}
 _reference = partial(tuple.__new__, Reference)
+_Key = tuple[bytes, str | None]
+"""Equal to its `Reference`, and quicker to make."""
 
 
 class DamagedProviderError(Exception):
@@ -30,12 +32,24 @@ class DamagedProviderError(Exception):
 
 def satisfies(definitions: Sequence[Symbol], node: str | None) -> bool:
     """glibc's `check_match`, over all the versions of one name in one file."""
+    if len(definitions) == 1 and not definitions[0].version & HIDDEN:  # As nearly all are.
+        return node is None or definitions[0].node in (node, None, "")
     if node is not None:
         return any(d.node == node or (not d.node and not d.version & HIDDEN) for d in definitions)
     # With no version asked for, the oldest will do, or else the one default version.
     if any(each.version & INDEX_MASK < 3 for each in definitions):
         return True
     return sum(not each.version & HIDDEN for each in definitions) == 1
+
+
+def _required(elf: ElfFile) -> list[_Key]:
+    symbols = elf.symbols
+    needed = list(symbols.required())
+    if elf.executable and (copy := _COPY_RELOCATION.get(elf.architecture.machine)):
+        rows = relocations.data_relocations(elf)
+        copied = (symbols[row.symbol] for row in rows if row.kind == copy)
+        needed += [(each.name, each.node) for each in copied if each.binding == STB_GLOBAL]
+    return needed
 
 
 def _exports(provider: ElfFile, names: HashedNames) -> dict[bytes, list[Symbol]]:
@@ -60,25 +74,23 @@ class Binder:
     and most symbols are wanted by many libraries."""
 
     def __init__(self) -> None:
-        self._references: dict[tuple[bytes, str | None], Reference] = {}
+        self._read: dict[ElfFile, list[_Key]] = {}
+        """Those of a file that has been mapped, until it is bound."""
         self._wanted: dict[ElfFile, tuple[Reference, ...]] = {}
-        self._providers: dict[Reference, ElfFile] = {}
+        self._providers: dict[_Key, ElfFile] = {}
         """For each reference, the last file that was seen to define it."""
         self._proofs: dict[ElfFile, _Proof] = {}
         self._uses: dict[ElfFile, tuple[set[Reference], set[Reference]]] = {}
 
+    def read(self, elf: ElfFile) -> None:
+        """Raises `BadElfError` where what a file needs cannot be read."""
+        if elf not in self._proofs and elf not in self._read:
+            self._read[elf] = _required(elf)
+
     def wanted(self, elf: ElfFile) -> tuple[Reference, ...]:
         """The references that must bind. A weak one may stay empty."""
         if elf not in self._wanted:
-            symbols, known = elf.symbols, self._references
-            needed = set(symbols.required())
-            if elf.executable and (copy := _COPY_RELOCATION.get(elf.architecture.machine)):
-                rows = relocations.data_relocations(elf)
-                copied = (symbols[row.symbol] for row in rows if row.kind == copy)
-                needed.update((s.name, s.node) for s in copied if s.binding == STB_GLOBAL)
-            new = list(map(_reference, needed.difference(known)))
-            known.update(zip(new, new, strict=True))
-            self._wanted[elf] = tuple(map(known.__getitem__, needed))
+            self._wanted[elf] = tuple(map(_reference, dict.fromkeys(_required(elf))))
         return self._wanted[elf]
 
     def supplied(self, provider: ElfFile, references: Collection[Reference]) -> set[Reference]:
@@ -101,11 +113,13 @@ class Binder:
 
     def _recalled(self, elf: ElfFile, scope: Mapping[ElfFile, object]) -> _Proof:
         """What the searches for other files have shown."""
-        wanted = self.wanted(elf)
+        # Most files are bound once, and then their references need not be kept.
+        read = self._read.pop(elf, None)
+        wanted = self.wanted(elf) if elf in self._proofs else read or _required(elf)
         providers = list(map(self._providers.get, wanted))
         present = {each for each in set(providers) if each and each is not elf and each in scope}
         pending = compress(wanted, map(not_, map(present.__contains__, providers)))
-        return _Proof(frozenset(present), frozenset(pending))
+        return _Proof(frozenset(present), frozenset(map(_reference, pending)))
 
     def _search(
         self, references: frozenset[Reference], files: Iterable[ElfFile]
@@ -114,18 +128,18 @@ class Binder:
         left: dict[bytes, list[Reference]] = {}
         for reference in references:
             left.setdefault(reference[0], []).append(reference)
-        names, providers = by_hash(left), []
+        names, providers, known = by_hash(left), [], self._providers
         for file in files:
+            bound = False
             for name, definitions in _exports(file, names).items():
-                for reference in [each for each in left[name] if satisfies(definitions, each[1])]:
-                    self._providers[reference] = file
-                    providers.append(file)
-                    left[name].remove(reference)
-                if not left[name]:
-                    del left[name]
-                    names[value := hash_of(name)].remove(name)
-                    if not names[value]:
-                        del names[value]
+                for reference in left.pop(name):
+                    if satisfies(definitions, reference[1]):
+                        known[reference], bound = file, True
+                    else:
+                        left.setdefault(name, []).append(reference)
+                if name not in left and len(twins := names.pop(value := hash_of(name))) > 1:
+                    names[value] = [each for each in twins if each != name]
+            providers += [file] if bound else []
             if not left:
                 break
         return providers, frozenset(chain(*left.values())) if providers else references

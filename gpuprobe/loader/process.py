@@ -173,7 +173,7 @@ class Process:
         if elf in self._usable:
             return None
         try:
-            self._binder.wanted(elf)
+            self._binder.read(elf)
         except BadElfError as error:
             return error
         glibc, page = self.search.runtime.glibc, self.search.system.host.page_size

@@ -17,6 +17,8 @@ def has_static_runtime(elf: ElfFile, *, nvidia: bool) -> bool:
     """What the runtime imports marks it well enough in one of `nvidia`'s own libraries."""
     if not elf.dynamic or any(libraries.stem(name) == "libcudart" for name in elf.needed):
         return False
+    if b"mkfifo\0" not in elf.strings:  # Nearly every file ends here.
+        return False
     imports = elf.symbols.import_names
     if not imports >= _RUNTIME_IMPORTS or b"__cudaRegisterFatBinary" in imports:
         return False
