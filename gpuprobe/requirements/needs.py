@@ -20,9 +20,11 @@ from gpuprobe.checks.loading.wheel_tag import UnfitTag
 from gpuprobe.checks.packages import with_packages
 from gpuprobe.cpu.x86_64 import levels
 from gpuprobe.elf.file import ElfFile
+from gpuprobe.elf.header import architecture_named
 from gpuprobe.formats import findings_v1
 from gpuprobe.gpu.records import CudaFacts, Reached
 from gpuprobe.loader.pages import misfit
+from gpuprobe.loader.runtime import usual_loader
 from gpuprobe.model.build import Layout
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.driver_stack import LIBCUDA
@@ -50,6 +52,7 @@ _USUAL_LIBRARIES = (
     "pthread.so.0",
     "rt.so.1",
     "stdc++.so.6",
+    "util.so.1",
 )
 
 
@@ -160,6 +163,8 @@ def _resolve_on_minimal_host(
     machine = _architecture(opened)
     cpu = next(iter(_ladder(machine or X86_64)), None)
     names = {f"lib{name}" for name in _USUAL_LIBRARIES}
+    if architecture := architecture_named(machine or X86_64):
+        names.add(usual_loader(architecture).rpartition("/")[2])
     proved: dict[str, Use] = {}
     while True:
         libraries = dict.fromkeys(sorted(names), ())
