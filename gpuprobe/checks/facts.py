@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.loading import diagnose
+from gpuprobe.checks.loading.cases import is_of_unused_files
 from gpuprobe.checks.packages import with_packages
 from gpuprobe.checks.registry import Stage, run
 from gpuprobe.model.build import Inventory, Layout
@@ -95,7 +96,7 @@ def drop_uninstalled(
 
 def by_cause(resolution: Resolution, problems: list[Problem]) -> list[Problem]:
     """Those that have one cause become one."""
-    if not problems:
+    if all(map(is_of_unused_files, problems)):
         return problems
     from gpuprobe.checks.loading.causes import one_for_each_cause
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _RELEASE = r"([0-9]{1,2}\.[0-9]{1,2})"
 # nixpkgs puts `cuda12.8-` before all that a package set builds. Its older names, and those of
 # whole toolkits, have the release as their version.
+_EXACT_PIN = r"([a-z0-9]+(?:-[a-z0-9]+)*) ?==([0-9]{1,9}(?:\.[0-9]{1,9}){1,3}) ?(?:;.*)?"
 _STORE_NAME = (
     rf"cuda{_RELEASE}-|(?:cuda_(?:cudart|nvcc|nvrtc|cupti|nvtx)|cudatoolkit|cuda-merged)-{_RELEASE}"
 )
@@ -72,6 +73,17 @@ def pins(requirements: Iterable[DeclaredRequirement]) -> Iterator[tuple[str, Ver
     for each in requirements:
         if match := re.match(r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,3}", each.oldest or ""):
             yield each.name, Version(match[0])
+
+
+def pins_among(lines: Iterable[str]) -> Iterator[tuple[str, Version]]:
+    """The same of `Requires-Dist` lines. An exact pin needs no `packaging`, which loads slowly."""
+    for line in lines:
+        if exact := re.fullmatch(_EXACT_PIN, line):
+            yield exact[1], Version(exact[2])
+        else:
+            from gpuprobe.packages.declared import parse
+
+            yield from pins(parse((line,)))
 
 
 def of_requirements(requirements: Iterable[DeclaredRequirement]) -> Version | None:

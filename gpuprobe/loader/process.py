@@ -13,7 +13,6 @@ from gpuprobe.elf.errors import BadElfError, Defect
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.header import EM_386, EM_X86_64
 from gpuprobe.loader.binding import Binder
-from gpuprobe.loader.pages import page_refusal
 from gpuprobe.loader.records import (
     Assumed,
     ExecutableStack,
@@ -177,7 +176,11 @@ class Process:
         except BadElfError as error:
             return error
         glibc, page = self.search.runtime.glibc, self.search.system.host.page_size
-        refused = refusal(elf, glibc) or (page_refusal(elf, page, glibc) if page else None)
+        refused = refusal(elf, glibc)
+        if page and not refused:
+            from gpuprobe.loader.pages import page_refusal
+
+            refused = page_refusal(elf, page, glibc)
         if not refused:
             self._usable.add(elf)
         return refused

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from gpuprobe.model.rocm import AmdGpu, ClosedDevice
 from gpuprobe.model.version import Version
 
 if TYPE_CHECKING:
     from gpuprobe.model.container import Container, Runtime
+    from gpuprobe.model.rocm import AmdGpu, ClosedDevice
 
 NIXOS_DRIVER_FOLDER = "/run/opengl-driver/lib"
 X86_64, AARCH64 = "x86_64", "aarch64"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import os
 import re
 from collections.abc import Iterator
@@ -65,6 +64,8 @@ def top_level_sources(distribution: Distribution, fs: FileSystem) -> list[str]:
 
 
 def _record_row(line: bytes) -> tuple[str, str, str]:
+    import csv
+
     try:
         path, digest, size, *_ = (*next(csv.reader([os.fsdecode(line.strip())])), "", "")
     except csv.Error:

@@ -35,6 +35,7 @@ _RELEASES |= {0x11: 25}
 # PyErr_Format's second and third arguments: `lea rsi, [rip + text]` and `mov edx, number`.
 _SECOND, _THIRD = re.compile(rb"(?s)\x48\x8d\x35(....)"), re.compile(rb"\xba([\x07-\x11])\0\0\0")
 _NEARBY = 48
+_LARGE, _PIECE = 4 << 20, 1 << 16
 
 
 class Break(Enum):
@@ -81,6 +82,8 @@ def misfits(resolution: Resolution, numpy: Version) -> Iterator[list[Misfit] | N
         for elf in sorted(files, key=lambda each: each.source.size):
             path = resolution.path_of(elf)
             with suppress(BadElfError):
+                if elf.source.size > _LARGE and not _may_use_numpy(elf):
+                    continue
                 start, constants = _constants(elf)
                 if _HEADERS not in constants:
                     how = _without_headers(constants) if numpy.major > 1 else None
@@ -123,6 +126,18 @@ def _constants(elf: ElfFile) -> tuple[int, bytes]:
         size = min(section.size, limits.TABLE_BYTES)
         return section.address, elf.source.read_up_to(section.offset, size)
     return 0, elf.source.read_up_to(0, limits.TABLE_BYTES)
+
+
+def _may_use_numpy(elf: ElfFile) -> bool:
+    """Reads a piece at a time, which is quicker than all of a large file's constants at once."""
+    section = elf.sections.get(".rodata")
+    start, size = (section.offset, section.size) if section else (0, elf.source.size)
+    with elf.source:
+        for at in range(start, start + min(size, limits.TABLE_BYTES), _PIECE):
+            piece = elf.source.read_up_to(at, _PIECE + len(_HEADERS))
+            if _HEADERS in piece or b"numpy.core.multiarray" in piece:
+                return True
+    return False
 
 
 def _is_boost(module: EntryPoint) -> bool:

@@ -28,6 +28,11 @@ class Problem(Protocol):
     def diagnostic(self, require_gpu: bool) -> Diagnostic: ...
 
 
+def is_of_unused_files(problem: Problem) -> bool:
+    """Healthy builds have such problems too, and by themselves they have no cause to look for."""
+    return getattr(problem, "of_unused_files", False)
+
+
 class Library(NamedTuple):
     """A copy of a library."""
 

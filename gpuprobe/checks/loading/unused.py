@@ -32,6 +32,10 @@ class UnusedFailures(NamedTuple):
     package: str
     failures: tuple[UnusedFailure, ...]
 
+    @property
+    def of_unused_files(self) -> bool:
+        return True
+
     def diagnostic(self, require_gpu: bool) -> Diagnostic:
         path, rule, subject, _ = self.failures[0]
         count = len(self.failures)

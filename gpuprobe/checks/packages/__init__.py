@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
-from gpuprobe.checks.loading.cases import Problem
+from gpuprobe.checks.loading.cases import Problem, is_of_unused_files
 from gpuprobe.checks.registry import Stage, run
 from gpuprobe.elf.errors import BadElfError
-from gpuprobe.model.build import Distribution
+from gpuprobe.model.build import Distribution, Layout
 from gpuprobe.model.finding import NotChecked
 from gpuprobe.resolve.installed import installed
 from gpuprobe.resolve.resolution import Resolution
@@ -27,7 +27,7 @@ def with_packages(
     found = [*_numpy(resolution, packages), *_absent(resolution), *_runtimes(resolution)]
     problems = [*problems, *(each for each in found if not isinstance(each, NotChecked))]
     violated = list(_violated(resolution, packages))
-    if problems or violated:
+    if violated or not all(map(is_of_unused_files, problems)):
         from gpuprobe.checks.packages.causes import with_causes
 
         problems = with_causes(resolution, problems, violated)
@@ -49,6 +49,8 @@ def _numpy(
 
 
 def _violated(resolution: Resolution, packages: dict[str, list[Distribution]]) -> Iterator[Problem]:
+    if not packages and resolution.build.layout is not Layout.CONDA:
+        return
     from gpuprobe.resolve.unmet import unmet_requirements
 
     if violated := list(unmet_requirements(resolution, packages)):

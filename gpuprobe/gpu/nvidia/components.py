@@ -43,6 +43,11 @@ def package_version(component: str, package: str, version: str) -> Version | Non
     return Version(match[0]) if match and plain in _row(component)["packages"] else None
 
 
+def may_name_package(component: str, requirement: str) -> bool:
+    plain = re.sub(r"[-_.]+", "-", requirement.lower())
+    return any(each in plain for each in _row(component)["packages"])
+
+
 def _row(component: str) -> Any:
     return table("gpu/libraries.toml")["components"][component]
 

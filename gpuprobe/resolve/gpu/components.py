@@ -16,6 +16,7 @@ from gpuprobe.loader.records import Loaded, Undefined, Via
 from gpuprobe.model.cuda import CUDNN, NCCL, Component
 from gpuprobe.model.nix_store import store_name, store_path
 from gpuprobe.model.version import Version
+from gpuprobe.packages import metadata
 from gpuprobe.resolve.gpu.cudnn import open_part
 from gpuprobe.resolve.gpu.users import GpuFile, GpuFiles
 
@@ -79,7 +80,8 @@ def _pinned(files: GpuFiles, user: GpuFile, name: str) -> Version | None:
     distribution = files.resolution.distribution(user.path)
     if distribution is None:
         return None
-    pins = declared.pins(files.resolution.origins.declared(distribution))
+    lines = metadata.requirements(distribution, files.fs)
+    pins = declared.pins_among(e for e in lines if components.may_name_package(name, e))
     versions = (components.package_version(name, package, str(at)) for package, at in pins)
     return min(filter(None, versions), default=None)
 
