@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _FORK_BYTES = 50 << 20
 """Less than this is walked sooner than a second process pays off."""
+_PROCESSES = 4
+"""For a whole walk. A file's size does not tell its cost, so even two cores need more than two."""
 
 
 class Walker:
@@ -37,7 +39,13 @@ class Walker:
         return CodeAnalysis(self._space)
 
     def walk(
-        self, files: Iterable[ElfFile], scopes: Scopes, lacking: frozenset[str], *, quick: bool
+        self,
+        files: Iterable[ElfFile],
+        scopes: Scopes,
+        lacking: frozenset[str],
+        *,
+        quick: bool,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Iterator[tuple[ElfFile, WalkResult]]:
         """In any order. A `quick` walk follows only the first calls."""
         new = []
@@ -59,7 +67,8 @@ class Walker:
                 return WalkResult(unread=error.reason)
 
         large = sum(_code_size(code.elf) for code in new) > _FORK_BYTES
-        for number, walked in run_jobs(len(new), job, fork=large):
+        processes = (2 if quick else _PROCESSES) if large else 1
+        for number, walked in run_jobs(len(new), job, processes=processes, meanwhile=meanwhile):
             self._results[new[number], quick].append((lacking, walked))
             yield new[number].elf, walked
 

@@ -1,24 +1,41 @@
-"""Shares a list of jobs with a forked child, which starts with all that the run has read."""
+"""Shares a list of jobs with forked children, which start with all that the run has read."""
 
 import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
+from typing import Any, BinaryIO, TypeVar
 
 T = TypeVar("T")
 
 
-def run_jobs(count: int, job: Callable[[int], T], *, fork: bool) -> Iterator[tuple[int, T]]:
-    """Each job's number with its result, in any order. The child takes the even numbers.
+def run_jobs(
+    count: int,
+    job: Callable[[int], T],
+    *,
+    processes: int,
+    meanwhile: Callable[[], object] | None = None,
+) -> Iterator[tuple[int, T]]:
+    """Each job's number with its result, in any order. The jobs are dealt out in turn, from this
+    process on, so that each process gets the same ones in every run.
 
-    What the child fails to deliver is run here, so it can cost time but never lose a result.
+    What a child fails to deliver is run here, so it can cost time but never lose a result.
+    `meanwhile` is other work, which is done here if there are children to wait for.
     """
     done: set[int] = set()
-    if fork and count > 1 and _can_fork():
-        for number, result in _shared(count, job):
-            done.add(number)
-            yield number, result
+    processes = min(processes, count)
+    if processes > 1 and _can_fork():
+        with ExitStack() as stack:
+            shares = (range(first, count, processes) for first in range(1, processes))
+            pipes = [stack.enter_context(_child(each, job)) for each in shares]
+            if meanwhile:
+                meanwhile()
+            own = ((number, job(number)) for number in range(0, count, processes))
+            for number, result in chain(own, *map(_delivered, pipes)):
+                done.add(number)
+                yield number, result
     yield from ((number, job(number)) for number in range(count) if number not in done)
 
 
@@ -28,7 +45,16 @@ def _can_fork() -> bool:
     return len(os.sched_getaffinity(0)) > 1 and not (threading and threading.active_count() > 1)
 
 
-def _shared(count: int, job: Callable[[int], T]) -> Iterator[tuple[int, T]]:
+def _delivered(pipe: BinaryIO) -> Iterator[tuple[int, Any]]:
+    import pickle
+
+    with suppress(EOFError, pickle.UnpicklingError):
+        yield from pickle.load(pipe)
+
+
+@contextmanager
+def _child(numbers: range, job: Callable[[int], T]) -> Iterator[BinaryIO]:
+    """Gives the pipe of its results, and ends it on leaving."""
     import pickle
     import signal
 
@@ -42,18 +68,13 @@ def _shared(count: int, job: Callable[[int], T]) -> Iterator[tuple[int, T]]:
             gc.freeze()  # The parent's garbage is the parent's to finalise.
             os.close(results)
             with os.fdopen(deliver, "wb") as pipe:
-                pickle.dump([(number, job(number)) for number in range(0, count, 2)], pipe)
+                pickle.dump([(number, job(number)) for number in numbers], pipe)
         finally:
             os._exit(0)
     os.close(deliver)
     try:
         with os.fdopen(results, "rb") as pipe:
-            yield from ((number, job(number)) for number in range(1, count, 2))
-            try:
-                delivered = pickle.load(pipe)
-            except (EOFError, pickle.UnpicklingError):
-                return
-            yield from delivered
+            yield pipe
     finally:
         if child > 0:
             try:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
 from gpuprobe.checks import gpu
 from gpuprobe.checks.diagnostic import Diagnostic
@@ -58,6 +59,14 @@ _USUAL_LIBRARIES = (
 
 def build_needs(opened: Opened, options: Options) -> BuildNeeds:
     resolution, found, proved = _resolve_on_minimal_host(opened, options)
+    rest = cache(lambda: _needs_but_cpu(resolution, found, proved))
+    cpu = _cpu_needs(resolution, rest)
+    return rest()._replace(cpu=cpu)
+
+
+def _needs_but_cpu(
+    resolution: Resolution, found: list[Problem], proved: dict[str, Use]
+) -> BuildNeeds:
     found, gaps = _less_uninstalled(resolution, found)
     gaps += loading_gaps(resolution, of_host=False)
     missing = [p for p in found if isinstance(p, MissingLibrary) and is_external(p)]
@@ -73,7 +82,7 @@ def build_needs(opened: Opened, options: Options) -> BuildNeeds:
         resolution.host.machine if first else None,
         first,
         count_files(resolution),
-        _cpu_needs(resolution),
+        CpuFacts(),
         tuple(_with_proved_use(need, proved) for need in libraries),
         cuda.needs._replace(components=()),
         tuple(sorted({each.file for search in cuda.searches for each in search.consumers})),
@@ -212,10 +221,10 @@ def _main_entry_point(resolution: Resolution) -> Use | None:
     return use_of(resolution, [best]) if best else None
 
 
-def _cpu_needs(resolution: Resolution) -> CpuFacts:
+def _cpu_needs(resolution: Resolution, meanwhile: Callable[[], object]) -> CpuFacts:
     """A walk ends at the first instruction that the CPU lacks. So it is made again with what it
     met, and for each level, until a better CPU would learn nothing new."""
-    facts = gather_cpu(resolution)
+    facts = gather_cpu(resolution, meanwhile=meanwhile)
     if resolution.host.cpu is None:
         return facts
     needs: dict[tuple[Basis, tuple[str, ...], str], CpuNeed] = {}

@@ -1,7 +1,7 @@
 """Gathers what a build needs of the CPU, as far as the host lacks it."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from gpuprobe.cpu.architecture import MACHINES, features_for
 from gpuprobe.cpu.x86_64 import levels
@@ -22,7 +22,10 @@ _WALK = "illegal instructions at load time"
 _COMMON_ON_ARM = frozenset({"atomics", "lrcpc"})
 
 
-def gather_cpu(resolution: Resolution, cpu: Cpu | None = None) -> CpuFacts:
+def gather_cpu(
+    resolution: Resolution, cpu: Cpu | None = None, meanwhile: Callable[[], object] | None = None
+) -> CpuFacts:
+    """`meanwhile` is called if other processes walk, so that this one need not wait for them."""
     cpu = cpu or resolution.host.cpu
     by_machine: dict[str, list[ElfFile]] = {}
     for elf in resolution.files:
@@ -38,7 +41,7 @@ def gather_cpu(resolution: Resolution, cpu: Cpu | None = None) -> CpuFacts:
             Topic.CPU.not_checked(f"only {only} checked, and it has {' and '.join(others)} code")
         )
     if files and cpu and cpu.machine == machine and _may_lack(cpu):
-        outcomes += _needs(resolution, files, cpu, _is_quick(cpu, resolution.options))
+        outcomes += _needs(resolution, files, cpu, _is_quick(cpu, resolution.options), meanwhile)
     openblas = (elf for elf in resolution.files if "openblas" in (elf.soname or ""))
     return CpuFacts(
         tuple(each for each in outcomes if isinstance(each, CpuNeed)),
@@ -128,7 +131,11 @@ def _floors(resolution: Resolution) -> Iterator[tuple[str | None, CpuNeed | NotC
 
 
 def _needs(
-    resolution: Resolution, files: list[ElfFile], cpu: Cpu, quick: bool
+    resolution: Resolution,
+    files: list[ElfFile],
+    cpu: Cpu,
+    quick: bool,
+    meanwhile: Callable[[], object] | None,
 ) -> Iterator[CpuNeed | NotChecked]:
     from gpuprobe.cpu.records import Evidence
 
@@ -143,7 +150,8 @@ def _needs(
         wanted = []
         yield NotChecked(_WALK, "iced-x86 is not installed")
     results = {}
-    for elf, walked in resolution.caches.walker.walk(wanted, scopes, lacking, quick=quick):
+    walker = resolution.caches.walker
+    for elf, walked in walker.walk(wanted, scopes, lacking, quick=quick, meanwhile=meanwhile):
         results[elf] = walked
         if walked.evidence:
             found[elf] += walked.evidence

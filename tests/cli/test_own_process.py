@@ -97,11 +97,11 @@ def test_a_signal_ends_the_workers(number):
         import gpuprobe.cli, gpuprobe.cli.dispatch
         from gpuprobe.cpu import parallel
         def job(number):
-            if number == 0:
+            if number == 1:
                 print(os.getpid(), flush=True)
             time.sleep(60)
         parallel._can_fork = lambda: True
-        gpuprobe.cli.dispatch.dispatch = lambda _: list(parallel.run_jobs(2, job, fork=True))
+        gpuprobe.cli.dispatch.dispatch = lambda _: list(parallel.run_jobs(2, job, processes=2))
         sys.exit(gpuprobe.cli.run())"""
     with subprocess.Popen(
         [sys.executable, "-P", "-c", script],
