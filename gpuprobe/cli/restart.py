@@ -29,13 +29,20 @@ for name in ("zlib", "_ctypes"):
         __import__(name)
     except ModuleNotFoundError:
         pass
-print("started")
+import os
+with open("/proc/self/auxv" if os.access("/proc/self/auxv", os.R_OK) else os.devnull, "rb") as file:
+    print("started", file.read().hex())
 """
+# AT_HWCAP, AT_HWCAP2 and AT_MINSIGSTKSZ, which tell one CPU from another.
+_OF_THE_CPU = (16, 26, 51)
 _THEIR_LIBRARIES = ("libpython3", "libz.so", "libffi.so")
 
 
 def restart_without(names: Sequence[str], prefix: str) -> None:
-    """Passes each variable on as `prefix` + its name. Returns only if Python needs them all."""
+    """Passes each variable on as `prefix` + its name.
+
+    Returns only if Python needs them all, or runs in an emulator that a new process would leave.
+    """
     if not sys.executable:
         return
     clean = {name: value for name, value in os.environ.items() if name not in names}
@@ -76,7 +83,7 @@ def _choices(names: Sequence[str]) -> Iterator[Mapping[str, str]]:
 
 
 def _starts(environment: Mapping[str, str]) -> bool:
-    """It is told by what Python prints: a caller that ignores SIGCHLD leaves no status."""
+    """On this CPU. It is told by what Python prints: one who ignores SIGCHLD gets no status."""
     reading, writing = os.pipe()
     streams = [(os.POSIX_SPAWN_DUP2, writing, 1), (os.POSIX_SPAWN_DUP2, writing, 2)]
     with os.fdopen(reading, "rb") as output:
@@ -85,7 +92,15 @@ def _starts(environment: Mapping[str, str]) -> bool:
             child = os.posix_spawn(sys.executable, command, environment, file_actions=streams)
         finally:
             os.close(writing)
-        started = b"started" in output.read().splitlines()
+        lines = [line for line in output.read().splitlines() if line.startswith(b"started ")]
     with suppress(ChildProcessError):
         os.waitpid(child, 0)
-    return started
+    own = b""
+    with suppress(OSError), open("/proc/self/auxv", "rb") as file:  # noqa: PTH123 (it has no size)
+        own = file.read()
+    return any(_cpu(bytes.fromhex(line[8:].decode())) == _cpu(own) for line in lines)
+
+
+def _cpu(auxv: bytes) -> dict[int, int]:
+    words = memoryview(auxv).cast("L")
+    return {k: v for k, v in zip(words[::2], words[1::2], strict=True) if k in _OF_THE_CPU}

@@ -47,6 +47,7 @@ from gpuprobe.resolve.processes import failed, import_suffixes, is_musl, runs_on
 from gpuprobe.resolve.target import Target
 
 _NO_PACKAGE = Origin(Installer.UNKNOWN)
+_WITH_NOTHING_LOADED = (Rule.FILE_CONFLICT, Rule.UNMET_REQUIREMENT)
 
 
 class StoredFinding(NamedTuple):
@@ -96,9 +97,8 @@ class _Matcher:
         stored = [*map(StoredFinding, replay(needs.known, host, self._linker.glibc))]
         if first and not self._runs(first):
             foreign = ForeignFile(first, (first.file,), str(needs.architecture), str(host.machine))
-            # Of the build's defects, only this one is seen with nothing loaded.
-            conflicts = (each for each in stored if each.finding.rule is Rule.FILE_CONFLICT)
-            return Facts(needs.files, [foreign, *conflicts], [], CpuFacts(), CudaFacts(CudaNeeds()))
+            defects = (each for each in stored if each.finding.rule in _WITH_NOTHING_LOADED)
+            return Facts(needs.files, [foreign, *defects], [], CpuFacts(), CudaFacts(CudaNeeds()))
         problems: list[Problem] = []
         if first and is_musl(host, self._linker):
             self._gaps.append(MUSL)

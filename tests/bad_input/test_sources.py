@@ -34,7 +34,6 @@ HARMLESS = {
     "doubling text": "a = 'x'\n" + "a = a + a\n" * 100,
     "growing text": f"'{'a' * 500_000}'.replace('a', '{'b' * 256}')\n" * 2,
     "recursion": "def f():\n    f(); f(); f(); f()\nf()",
-    "lone surrogates": "CDLL('\\ud800')\nCDLL('/\\ud800')",
     "an unknown path": "sys.path.append(unknown())\nsys.path.append(None)\nimport os",
     "a name that never ends": "# " + "/libone." * 100_000,
 }
@@ -45,6 +44,12 @@ def test_what_comes_after_is_still_followed(package, name):
     status, text = checked(package, HARMLESS[name])
 
     assert status == 1 and "error[missing-library] pkg/_C" in text
+
+
+def test_a_name_with_a_lone_surrogate_is_one_that_is_not_understood(package):
+    status, text = checked(package, "CDLL('\\ud800')\nCDLL('/\\ud800')")
+
+    assert status == 0 and "warning[missing-library] pkg/_C" in text
 
 
 def test_other_modules_are_followed_past_an_unknown_path(build, package):

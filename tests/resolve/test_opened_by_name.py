@@ -98,7 +98,10 @@ def test_a_part_is_missed_only_by_a_listed_opener(build, opener, part):
 def test_the_table_has_only_the_keys_that_are_read():
     keys = [key for key, *_ in rows("resolve/opened_by_name.txt")]
 
-    assert set(keys) == {"opener", "feature", "opens", "beside", "globally", "quoted", "when"}
+    assert set(keys) == {
+        *("opener", "feature", "opens", "beside", "globally", "quoted", "when"),
+        *("variable", "no_gpu"),
+    }
     assert keys.count("opener") == keys.count("feature")
 
 
