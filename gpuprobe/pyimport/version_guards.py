@@ -14,9 +14,19 @@ from gpuprobe.pyimport import imports, native, operators
 from gpuprobe.pyimport.budget import THOROUGH
 from gpuprobe.pyimport.context import Context, Flow
 from gpuprobe.pyimport.needs import needed_modules
-from gpuprobe.pyimport.values import Function, Items, Value, is_constant, is_external
+from gpuprobe.pyimport.values import (
+    External,
+    Function,
+    Items,
+    Partial,
+    Value,
+    is_constant,
+    is_external,
+    record,
+)
 
 _RELEASE = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9}){0,5})(?:\+[\w.]+)?")
+_DOTTED = re.compile(r"\^?\(\\d\+\)(?:\\?\.\(\\d\+\)){0,5}")
 _PARSER = re.compile(r"_?(?:(?:Loose|Strict|Numpy)?Version|parse|parse_version|version_parse)")
 
 
@@ -78,6 +88,8 @@ class _Guards:
             numbers = [_release(each) for each in parts.values]
             if parts.exact and all(each and len(each) == 1 for each in numbers):
                 return Items(each[0] for each in numbers if each)
+        if name in ("compile", "match") and (numbers_found := _by_pattern(at, node)):
+            return numbers_found
         result = self._readers[ast.Call](at, node)
         if type(result) is Items and result.exact and is_external(callee, "builtins.tuple"):
             return tuple(result.values)
@@ -114,6 +126,25 @@ class _Guards:
         if type(value) is not tuple:
             return value == version
         return bool(value) and (*(_release(version) or [-1]), 0, 0)[: len(value)] == value
+
+
+def _by_pattern(at: Context, node: ast.Call) -> Value:
+    """`re`, with a pattern of dotted numbers alone. A compiled pattern is kept as its text."""
+    if type(node.func) is not ast.Attribute or type(node.func.value) is not ast.Name:
+        return None
+    owner = at.lookup(node.func.value.id)
+    if node.keywords or not (type(owner) is str or is_external(owner, "re")):
+        return None
+    pattern, *texts = [*[owner] * (type(owner) is str), *map(at.value, node.args)] or [None]
+    if type(pattern) is not str or not _DOTTED.fullmatch(pattern):
+        return None
+    if node.func.attr == "compile":
+        return None if texts else pattern
+    release, wanted = _release(texts[0]) if len(texts) == 1 else None, pattern.count("(")
+    if not release or len(release) < wanted:
+        return None
+    groups = Items(map(str, release[:wanted]))
+    return record(at.state.heap, groups=Partial(External("builtins.tuple"), [groups], {}))
 
 
 def _release(value: Value) -> tuple[int, ...] | None:

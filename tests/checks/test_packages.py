@@ -156,6 +156,7 @@ def test_a_range_counts_only_for_what_is_imported(build, env):
     assert not check(env, imports=["base"]).findings
 
 
+MATCH = "import re\nform = re.compile(r'(\\d+)\\.(\\d+)')\nfound = form.match(base.__version__)\n"
 PARSE = "def parse_version(text):\n return tuple(int(x) for x in text.split('.'))\n"
 TOO_NEW = "tuple(map(int, base.__version__.split('.'))) >= (2,)"
 
@@ -171,6 +172,8 @@ TOO_NEW = "tuple(map(int, base.__version__.split('.'))) >= (2,)"
         f"def later():\n if {TOO_NEW}: raise ImportError",
         f"import time\nif time.time() < 0:\n if {TOO_NEW}: raise ImportError",
         "if int(base.__version__.split('.')[0]) > 2: raise ImportError",
+        f"{MATCH}if tuple(map(int, found.groups())) >= (2, 0): raise ImportError",
+        f"{MATCH}if tuple(map(int, found.groups())) >= (2, 1): raise ImportError",
     ],
 )
 def test_a_guard_is_an_error_only_where_it_raises(build, env, source):
