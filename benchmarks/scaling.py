@@ -9,15 +9,15 @@ from tests.support.builder import Builder
 BOUND = 11
 # Each is so large that start-up is the lesser part of the cost at ten times.
 SIZES = {
-    shapes.files: 10_000,
+    shapes.files: 5_000,
     shapes.libraries: 100,
     shapes.modules: 200,
     shapes.symbols: 10_000,
-    shapes.hosts: 50,
-    shapes.hosts_that_load_differently: 4,
+    shapes.hosts: 500,
+    shapes.hosts_that_load_differently: 10,
 }
 BROKEN_SIZES = {
-    shapes.missing_libraries: 1_000,
+    shapes.missing_libraries: 500,
     shapes.gone_files: 1_000,
     shapes.failing_modules: 100,
     shapes.failing_modules_of_one_name: 100,

@@ -6,7 +6,7 @@ Each returns the flags that its check needs, if any.
 import json
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
 from itertools import islice, product
 
 from tests.support.builder import SUFFIX
@@ -22,7 +22,14 @@ def files(build, count):
 def libraries(build, count):
     """One extension module that needs them all, and uses ten symbols of each."""
     names = [[f"library{n}_{k}" for k in range(10)] for n in range(count)]
-    needs = _each(lambda n: build.library(f"pkg/lib/lib{n}.so", _defines(names[n])), count)
+    # Linking one object anew is five times as quick as compiling each.
+    data = build.root / "data.o"
+    subprocess.run(["gcc", "-c", "-xc", "-", "-o", data], input=b"int data = 1;", check=True)
+    needs = [build.write(f"pkg/lib/lib{n}.so") for n in range(count)]
+    for library, own in zip(needs, names, strict=True):
+        aliases = [f"--defsym={name}=data" for name in own]
+        link = ["ld", "-shared", "--hash-style=gnu", "-soname", library.name, "-o", library]
+        subprocess.run([*link, data, *aliases], check=True)
     source = _uses([name for each in names for name in each])
     _package(build, source, needs=needs, runpath="$ORIGIN/lib")
 
@@ -131,11 +138,6 @@ def _copies(build, paths, source="", **links):
     code, name = first.read_bytes(), os.path.basename(paths[0]).encode()
     renamed = (code.replace(name, os.path.basename(each).encode()) for each in paths)
     return [build.write(path + SUFFIX, each) for path, each in zip(paths, renamed, strict=True)]
-
-
-def _each(make, count):
-    with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(make, range(count)))
 
 
 def _defines(names):
