@@ -5,44 +5,60 @@ from __future__ import annotations
 import struct
 import sys
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
-from itertools import accumulate
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import TypeVar
 
 from gpuprobe.elf.errors import damaged
 from gpuprobe.elf.image import Image, Tag
 
+_T = TypeVar("_T")
 _WHAT = "the hash table"
 _LOW_BIT = bytes(byte & 1 for byte in range(256))
 _WITH_LOW_BIT = bytes(byte | 1 for byte in range(256))
 
 
 _DIGITS = b"0123456789abcdef"
-_LOW_DIGIT = bytes(_DIGITS[byte & 15] for byte in range(256))
-_HIGH_DIGIT = bytes(_DIGITS[byte >> 4] for byte in range(256))
-_PIECE = 256
-_POWERS = list(accumulate(range(_PIECE), lambda power, _: power * 33 & 0xFFFFFFFF, initial=1))
+_LOW_DIGIT = b" " + bytes(_DIGITS[byte & 15] for byte in range(1, 256))
+_HIGH_DIGIT = b" " + bytes(_DIGITS[byte >> 4] for byte in range(1, 256))
+_SEED = b" 4v2"
+"""5381 in base 33."""
+_MOST_DIGITS = 600
+"""`int` may refuse more than 640."""
 
 
-@lru_cache(maxsize=1 << 15)
-def hash_of(name: bytes) -> int:
-    """`value = value * 33 + byte` is how `int` reads a number in base 33, four times as fast."""
+def hashes_of(names: Sequence[bytes]) -> list[int]:
+    """`value = value * 33 + byte` is how `int` reads a number in base 33, and it does so five times
+    as fast. A byte is two digits, so there are two numbers."""
+    if len(names) > 1:
+        text = b"\0" + b"\0".join(n if len(n) < _MOST_DIGITS else b"" for n in names)
+        lows = text.translate(_LOW_DIGIT).replace(b" ", _SEED).split()
+        highs = text.translate(_HIGH_DIGIT).replace(b" ", b" 0").split()
+        if len(lows) == len(names):
+            return [
+                (int(low, 33) + 16 * int(high, 33)) & 0xFFFFFFFF
+                if len(name) < _MOST_DIGITS
+                else _hash(name)
+                for name, low, high in zip(names, lows, highs, strict=True)
+            ]
+    return list(map(_hash, names))
+
+
+def _hash(name: bytes) -> int:
     value = 5381
-    while name:
-        piece, name = name[:_PIECE], name[_PIECE:]
-        low, high = int(piece.translate(_LOW_DIGIT), 33), int(piece.translate(_HIGH_DIGIT), 33)
-        value = (value * _POWERS[len(piece)] + low + 16 * high) & 0xFFFFFFFF
+    for byte in name:
+        value = (value * 33 + byte) & 0xFFFFFFFF
     return value
 
 
-HashedNames = Mapping[int, list[bytes]]
-
-
-def by_hash(names: Iterable[bytes]) -> dict[int, list[bytes]]:
-    """For looking the same distinct names up in many files."""
-    hashed: dict[int, list[bytes]] = {}
-    for name in names:
-        hashed.setdefault(hash_of(name), []).append(name)
+def by_hash(items: Iterable[_T], names: Sequence[bytes]) -> dict[int, list[_T]]:
+    """For looking many up in many files. Each item has its name."""
+    hashed: dict[int, list[_T]] = {}
+    for item, value in zip(items, hashes_of(names), strict=True):
+        if value in hashed:
+            hashed[value].append(item)
+        else:
+            hashed[value] = [item]
     return hashed
 
 
@@ -101,16 +117,15 @@ class GnuHash:
         """None where nothing is hashed: linkers then write no true count."""
         return int(self.first) + len(self._chains) if self._chains else None
 
-    def candidates(self, names: HashedNames) -> Iterator[tuple[bytes, int]]:
-        """Each name with the index of every symbol that has its hash."""
+    def candidates(self, hashes: Mapping[int, object]) -> list[tuple[int, int]]:
+        """Each hash with the index of every symbol that has it. Those of one hash are together."""
         bloom, buckets, chains, first = self._filter, self._buckets, self._chains, self.first
         bits, shift, words, count = self._bits, self._shift, len(self._filter), len(buckets)
-        values: Iterable[int] = names
-        if len(chains) < 4 * len(names):  # From the smaller side, so that small files cost little.
-            links = set(chains)
-            values = names.keys() & links | names.keys() & map((-2).__and__, links)
+        values: Iterable[int] = hashes
+        if len(chains) < 2 * len(hashes):  # From the smaller side, so that small files cost little.
+            values = hashes.keys() & chain(chains, map((-2).__and__, chains))
         # Real chains are a few entries long; one long chain would make this quadratic.
-        steps = 100_000
+        found, steps, end_of = [], 100_000, self._ends.find
         for value in values:
             word = bloom[value // bits % words]
             if not word >> (value % bits) & word >> ((value >> shift) % bits) & 1:
@@ -118,12 +133,12 @@ class GnuHash:
             at = buckets[value % count] - first
             if at < 0:
                 continue
-            chain = chains[at : self._ends.find(1, at) + 1]
-            steps += 256 - len(chain)
+            links = chains[at : end_of(1, at) + 1]
+            steps += 256 - len(links)
             if steps < 0:
                 raise damaged("a hash chain does not end")
-            found = -1
-            for _ in range(chain.count(value | 1)):
-                found = chain.index(value | 1, found + 1)
-                for name in names[value]:
-                    yield name, first + at + found
+            link, index = value | 1, -1
+            for _ in range(links.count(link)):
+                index = links.index(link, index + 1)
+                found.append((value, first + at + index))
+        return found

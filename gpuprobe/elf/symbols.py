@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import struct
 from array import array
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import chain, compress, count, repeat
 from operator import xor
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gpuprobe.elf import relocations, sysv_hash, versions
 from gpuprobe.elf.errors import damaged
-from gpuprobe.elf.gnu_hash import GnuHash, HashedNames, by_hash, hash_of, numbers
+from gpuprobe.elf.gnu_hash import GnuHash, by_hash, numbers
 from gpuprobe.elf.header import Architecture
 from gpuprobe.elf.image import Image, Tag
 from gpuprobe.model import limits
@@ -24,8 +24,14 @@ _SHN_ABS = 0xFFF1
 _BINDABLE = frozenset({STB_GLOBAL, STB_WEAK, STB_GNU_UNIQUE})
 _CODE_OR_DATA = frozenset({0, 1, STT_FUNC, 5, STT_TLS, STT_GNU_IFUNC})
 _IS_ZERO = b"\1" + bytes(255)
+_BINDS = bytes(info >> 4 in _BINDABLE and info & 15 in _CODE_OR_DATA for info in range(256))
+_VISIBLE = b"\1\0\0\1" * 64
 _IS_GLOBAL = bytes(info >> 4 == STB_GLOBAL for info in range(256))
-_IS_VISIBLE = bytes(not other & 3 for other in range(256))
+_IS_DEFAULT = b"\1\0\0\0" * 64
+
+_Named = TypeVar("_Named", bound=tuple[bytes, str | None])
+Versioned = tuple[str | None, int]
+"""The `node` and the `version` of a `Symbol`."""
 
 
 class Symbol(NamedTuple):
@@ -73,6 +79,14 @@ class SymbolRows:
             name, address, size, info, other, section = self._layout.unpack_from(table, index * 16)
         return name, address, size, info & 15, info >> 4, other & 3, section
 
+    def head(self, table: bytes, index: int) -> tuple[int, int, int, int, int]:
+        """The name's offset, the address, `st_info`, `st_other` and the section."""
+        if self._wide:
+            name, info, other, section, address, _ = self._layout.unpack_from(table, index * 24)
+        else:
+            name, address, _, info, other, section = self._layout.unpack_from(table, index * 16)
+        return name, address, info, other, section
+
     def at(self, table: bytes, address: int) -> Iterator[int]:
         """The indexes of rows with this address, found without unpacking the others."""
         width = 8 if self._wide else 4
@@ -96,7 +110,7 @@ class SymbolRows:
             return int.from_bytes(table[at : count * size : size].translate(test), "little")
 
         undefined = column(info + 2, _IS_ZERO) & column(info + 3, _IS_ZERO) & ~1
-        strong = undefined & column(info, _IS_GLOBAL) & column(info + 1, _IS_VISIBLE)
+        strong = undefined & column(info, _IS_GLOBAL) & column(info + 1, _IS_DEFAULT)
         return undefined.to_bytes(count, "little"), strong.to_bytes(count, "little")
 
 
@@ -128,6 +142,7 @@ class DynamicSymbols:
             size = 2 * self.count if self.versioned else 0
             table = image.read_at(tags.get(Tag.VERSYM, 0), size, "the version table")
         self._versions = numbers(table, "H", image.architecture.little)
+        self._hashed_exports: dict[int, list[Symbol]] | None = None
         self._node_names = {index: need.node for index, need in self.needs.items()}
         self._node_names.update((index, node) for index, node in self.nodes.items() if index)
 
@@ -167,21 +182,54 @@ class DynamicSymbols:
 
     def find(self, names: Collection[bytes]) -> dict[bytes, list[Symbol]]:
         """The exports with these names: one for each version."""
-        return self.find_hashed(by_hash(set(names) if len(names) > 1 else names))
-
-    def find_hashed(self, names: HashedNames) -> dict[bytes, list[Symbol]]:
         if self._hash is None or not self.count:
-            exports = self.exports if Tag.HASH in self._image.tags else {}
-            if len(exports) < len(names):
-                return {n: exports[n] for n in exports if n in names.get(hash_of(n), ())}
-            return {n: exports[n] for n in chain.from_iterable(names.values()) if n in exports}
+            return {name: self._unhashed[name] for name in names if name in self._unhashed}
         found: dict[bytes, list[Symbol]] = {}
-        for name, index in self._hash.candidates(names):
+        distinct = list(set(names))
+        hashed = by_hash(distinct, distinct)
+        for value, index in self._hash.candidates(hashed):
             row = self._rows.row(self._table, index)
-            named = self._image.strings.startswith(name + b"\0", row[0])
-            if named and (symbol := self._symbol(index, name, row)).exported:
-                found.setdefault(name, []).append(symbol)
+            for name in hashed[value]:
+                named = self._image.strings.startswith(name + b"\0", row[0])
+                if named and (symbol := self._symbol(index, name, row)).exported:
+                    found.setdefault(name, []).append(symbol)
         return found
+
+    def versions_for(
+        self, wanted: Mapping[int, list[_Named]]
+    ) -> dict[tuple[int, _Named], list[Versioned]]:
+        """As `find`, for what `by_hash` has sorted, and with no more of a symbol than binding
+        needs. This is the loader's innermost loop."""
+        found: dict[tuple[int, _Named], list[Versioned]] = {}
+        if self._hash is None or not self.count:
+            for value, symbols in self._unhashed_by_hash(wanted):
+                for each in wanted[value]:
+                    if same := [(s.node, s.version) for s in symbols if s.name == each[0]]:
+                        found[value, each] = same
+            return found
+        candidates = self._hash.candidates(wanted)
+        strings = self._image.strings if candidates else b""
+        head, table, listed, nodes = self._rows.head, self._table, self._versions, self._node_names
+        for value, index in candidates:
+            offset, address, info, other, section = head(table, index)
+            if section and _VISIBLE[other] and _BINDS[info] and (address or self[index].exported):
+                version = listed[index] if listed else 1
+                for each in wanted[value]:
+                    if strings.startswith(each[0] + b"\0", offset):
+                        definition = nodes.get(version & versions.INDEX_MASK), version
+                        found.setdefault((value, each), []).append(definition)
+        return found
+
+    @property
+    def _unhashed(self) -> dict[bytes, list[Symbol]]:
+        return self.exports if Tag.HASH in self._image.tags else {}
+
+    def _unhashed_by_hash(self, wanted: Mapping[int, object]) -> Iterator[tuple[int, list[Symbol]]]:
+        if self._hashed_exports is None:
+            symbols = list(chain(*self._unhashed.values()))
+            self._hashed_exports = by_hash(symbols, [each.name for each in symbols])
+        hashed = self._hashed_exports
+        return ((value, hashed[value]) for value in hashed.keys() & wanted.keys())
 
     @cached_property
     def export_names(self) -> list[bytes]:
@@ -204,6 +252,10 @@ class DynamicSymbols:
         listed = list(compress(self._versions, strong))
         nodes = {each: self._node_names.get(each & versions.INDEX_MASK) for each in set(listed)}
         return zip(names, map(nodes.get, listed) if listed else repeat(None), strict=False)
+
+    def thread_local_imports(self) -> list[int]:
+        info, size = 4 if self._image.architecture.bits == 64 else 12, self._rows.size
+        return [at for at in self._undefined if self._table[at * size + info] & 15 == STT_TLS]
 
     def references(self, indexes: Sequence[int]) -> Iterator[tuple[bytes, str | None]]:
         """The name and version of each of these symbols."""

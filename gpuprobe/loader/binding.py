@@ -11,8 +11,8 @@ from typing import NamedTuple
 from gpuprobe.elf import relocations
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
-from gpuprobe.elf.gnu_hash import HashedNames, by_hash, hash_of
-from gpuprobe.elf.symbols import STB_GLOBAL, STT_TLS, Symbol
+from gpuprobe.elf.gnu_hash import by_hash
+from gpuprobe.elf.symbols import STB_GLOBAL, Symbol, Versioned
 from gpuprobe.elf.versions import HIDDEN, INDEX_MASK
 from gpuprobe.loader.records import Reference
 
@@ -32,14 +32,18 @@ class DamagedProviderError(Exception):
 
 def satisfies(definitions: Sequence[Symbol], node: str | None) -> bool:
     """glibc's `check_match`, over all the versions of one name in one file."""
-    if len(definitions) == 1 and not definitions[0].version & HIDDEN:  # As nearly all are.
-        return node is None or definitions[0].node in (node, None, "")
+    return _matches([(each.node, each.version) for each in definitions], node)
+
+
+def _matches(definitions: Sequence[Versioned], node: str | None) -> bool:
+    if len(definitions) == 1 and not definitions[0][1] & HIDDEN:  # As nearly all are.
+        return node is None or definitions[0][0] in (node, None, "")
     if node is not None:
-        return any(d.node == node or (not d.node and not d.version & HIDDEN) for d in definitions)
+        return any(own == node or not (own or version & HIDDEN) for own, version in definitions)
     # With no version asked for, the oldest will do, or else the one default version.
-    if any(each.version & INDEX_MASK < 3 for each in definitions):
+    if any(version & INDEX_MASK < 3 for _, version in definitions):
         return True
-    return sum(not each.version & HIDDEN for each in definitions) == 1
+    return sum(not version & HIDDEN for _, version in definitions) == 1
 
 
 def _required(elf: ElfFile) -> list[_Key]:
@@ -52,11 +56,18 @@ def _required(elf: ElfFile) -> list[_Key]:
     return needed
 
 
-def _exports(provider: ElfFile, names: HashedNames) -> dict[bytes, list[Symbol]]:
+def _hashed(references: Iterable[Reference]) -> dict[int, list[Reference]]:
+    listed = list(references)
+    return by_hash(listed, [each[0] for each in listed])
+
+
+def _bound(provider: ElfFile, wanted: dict[int, list[Reference]]) -> list[tuple[int, Reference]]:
+    """Those that it defines, each with its hash."""
     try:
-        return provider.symbols.find_hashed(names) if names else {}
+        found = provider.symbols.versions_for(wanted) if wanted else {}
     except BadElfError as error:
         raise DamagedProviderError(provider, error) from None
+    return [key for key, definitions in found.items() if _matches(definitions, key[1][1])]
 
 
 class _Proof(NamedTuple):
@@ -80,6 +91,8 @@ class Binder:
         self._providers: dict[_Key, ElfFile] = {}
         """For each reference, the last file that was seen to define it."""
         self._proofs: dict[ElfFile, _Proof] = {}
+        self._last: tuple[frozenset[Reference], dict[int, list[Reference]]] = frozenset(), {}
+        """Those that `supplied` was asked for: mostly, it is asked for the same again."""
         self._uses: dict[ElfFile, tuple[set[Reference], set[Reference]]] = {}
 
     def read(self, elf: ElfFile) -> None:
@@ -94,8 +107,9 @@ class Binder:
         return self._wanted[elf]
 
     def supplied(self, provider: ElfFile, references: Collection[Reference]) -> set[Reference]:
-        found = _exports(provider, by_hash({name for name, _ in references}))
-        return {r for r in references if r[0] in found and satisfies(found[r[0]], r[1])}
+        if self._last[0] != (asked := frozenset(references)):
+            self._last = asked, _hashed(asked)
+        return {reference for _, reference in _bound(provider, self._last[1])}
 
     def unbound(
         self, elf: ElfFile, likely: Iterable[ElfFile], scope: Mapping[ElfFile, object]
@@ -125,23 +139,16 @@ class Binder:
         self, references: frozenset[Reference], files: Iterable[ElfFile]
     ) -> tuple[list[ElfFile], frozenset[Reference]]:
         """The files that define some of the references, and those that none does."""
-        left: dict[bytes, list[Reference]] = {}
-        for reference in references:
-            left.setdefault(reference[0], []).append(reference)
-        names, providers, known = by_hash(left), [], self._providers
+        left, providers, known = _hashed(references), [], self._providers
         for file in files:
-            bound = False
-            for name, definitions in _exports(file, names).items():
-                for reference in left.pop(name):
-                    if satisfies(definitions, reference[1]):
-                        known[reference], bound = file, True
-                    else:
-                        left.setdefault(name, []).append(reference)
-                if name not in left and len(twins := names.pop(value := hash_of(name))) > 1:
-                    names[value] = [each for each in twins if each != name]
-            providers += [file] if bound else []
-            if not left:
-                break
+            if bound := _bound(file, left):
+                providers.append(file)
+                for value, reference in bound:
+                    known[reference] = file
+                    if len(twins := left.pop(value)) > 1:
+                        left[value] = [each for each in twins if each is not reference]
+                if not left:
+                    break
         return providers, frozenset(chain(*left.values())) if providers else references
 
     def uses(self, elf: ElfFile) -> tuple[set[Reference], set[Reference]]:
@@ -152,8 +159,8 @@ class Binder:
             if not relocations.binds_by_relocation(elf):
                 calls = set(self.wanted(elf))
             # TLS descriptors lie among the relocations of calls, and are bound at once.
-            imports = elf.symbols.imports.values()
-            data |= calls & {Reference(s.name, s.node) for s in imports if s.kind == STT_TLS}
+            local = elf.symbols.references(elf.symbols.thread_local_imports())
+            data |= calls & set(map(_reference, local))
             self._uses[elf] = (data, calls - data)
         return self._uses[elf]
 

@@ -7,6 +7,7 @@ import pytest
 
 from gpuprobe.elf.cache import ElfCache
 from gpuprobe.elf.file import read_elf
+from gpuprobe.elf.gnu_hash import hashes_of
 from gpuprobe.elf.notes import declared_level, dlopen_notes
 from gpuprobe.fs.local import LOCAL
 
@@ -80,3 +81,11 @@ def test_the_store_has_one_file_for_each_inode(build):
     assert store.open(str(library)) is store.open(f"{build.root}/hard.so")
     assert store.open(str(library)) is not store.open(str(copy))
     assert store.open(f"{build.root}/absent.so") is None
+
+
+def test_names_hash_together_as_each_does_alone():
+    odd = [b"", bytes(range(1, 256)), b"x" * 599, b"\xff" * 5000, b"a b"]
+
+    assert hashes_of([b"printf", b"exit"]) == [0x156B2BB8, 0x7C967E3F]
+    for names in (odd, [*odd, b"a\0b"]):
+        assert hashes_of(names) == [hashes_of([each])[0] for each in names]
