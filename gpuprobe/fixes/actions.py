@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 from gpuprobe.model.build import Installer, Origin
@@ -16,6 +17,11 @@ _REQUIREMENT = re.compile(r"(\w[\w.-]*)(\[[\w.,-]*\])?([=<>!~][\w.*+,=<>!~-]*)?"
 # pip (utils/filetypes.py) and conda take what ends like this for a file.
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|gz|bz2|xz|lz|lzma|conda)$", re.IGNORECASE)
 _PATH_LISTS = ("LD_LIBRARY_PATH", "LD_PRELOAD")
+
+
+@cache
+def _kind(class_name: str) -> str:
+    return re.sub(r"(?<=.)([A-Z])", r"-\1", class_name).lower()
 
 
 class Tool(NamedTuple):
@@ -69,9 +75,13 @@ class Action:
 
     def record(self) -> dict[str, Any]:
         """As JSON values."""
-        kind = re.sub(r"(?<=.)([A-Z])", r"-\1", type(self).__name__).lower()
         command, shell = self.command() or None, self.shell() or None
-        return {"kind": kind, "text": str(self), "command": command, "shell": shell}
+        return {
+            "kind": _kind(type(self).__name__),
+            "text": str(self),
+            "command": command,
+            "shell": shell,
+        }
 
     def __str__(self) -> str:
         return self.before + self.command() + self.after

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -111,7 +110,8 @@ class Process:
         return next((n for n in names if n.startswith(start) and fnmatchcase(n, pattern)), None)
 
     def _branch(self) -> Process:
-        after = copy.copy(self)
+        after = object.__new__(Process)
+        vars(after).update(vars(self))
         after._by_name, after._by_file = dict(self._by_name), dict(self._by_file)
         after._edges, after._absent = dict(self._edges), dict(self._absent)
         return after

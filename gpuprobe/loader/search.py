@@ -62,6 +62,7 @@ class Search:
         self.environment = environment
         self._expanded: dict[tuple[str, str, Via], tuple[_Stop, ...]] = {}
         self._found: dict[Hashable, Found | Missing | Refused] = {}
+        self._last: tuple[object, list[tuple[_Stop, ...]]] = None, []
         self._subfolders: dict[str, tuple[str, ...]] = {}
         self._architecture = str(runtime.architecture)
 
@@ -161,6 +162,14 @@ class Search:
         return chain.from_iterable(self._search_paths(requester, program))
 
     def _search_paths(
+        self, requester: Loaded | None, program: Loaded | None
+    ) -> list[tuple[_Stop, ...]]:
+        """The last file's are kept, as its libraries are searched for in a row."""
+        if self._last[0] != (requester, program):
+            self._last = (requester, program), list(self._lists(requester, program))
+        return self._last[1]
+
+    def _lists(
         self, requester: Loaded | None, program: Loaded | None
     ) -> Iterator[tuple[_Stop, ...]]:
         elf = requester.elf if requester else None

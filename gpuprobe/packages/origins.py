@@ -64,7 +64,7 @@ class Origins:
         """conda lists the files of a package whose build wrote no RECORD."""
         if self._fs.exists(f"{distribution.metadata}/RECORD"):
             return [*metadata.recorded_libraries(distribution, self._fs)]
-        prefix = self._conda_prefix(distribution.site)
+        prefix = self.conda_prefix(distribution.site)
         return (
             [metadata.Recorded(p, "", "") for p in prefix.modules(distribution)] if prefix else []
         )
@@ -102,7 +102,7 @@ class Origins:
         if not user.name or not provider.name or user == provider:
             return None
         if provider.installer is Installer.CONDA:
-            prefix = self._conda_prefix(os.path.dirname(library))
+            prefix = self.conda_prefix(os.path.dirname(library))
             bounds = dict(prefix.depends(user) if prefix else ()).get(provider.name, "")
             return provider.name + bounds if rejects(bounds, provider.version) else None
         own_first = sorted(self.distributions, key=lambda each: each.name != user.name)
@@ -152,7 +152,7 @@ class Origins:
         if store := store_path(self._fs.real(path)) or store_path(path):
             return Origin(Installer.NIX, *(named or store_name(store)))
         installer = self.installer_name(distribution) if distribution else ""
-        if self._conda_prefix(os.path.dirname(path)) and installer not in ("pip", "uv"):
+        if self.conda_prefix(os.path.dirname(path)) and installer not in ("pip", "uv"):
             return self.conda_package(path) or Origin(Installer.CONDA, *(named or ()))
         if named:
             system = installer in ("debian", "dpkg", "rpm")
@@ -162,19 +162,22 @@ class Origins:
 
     def conda_package(self, path: str) -> Origin | None:
         """The one that lists the file, there or not."""
-        prefix = self._conda_prefix(os.path.dirname(path))
+        prefix = self.conda_prefix(os.path.dirname(path))
         return prefix.owner(path) if prefix else None
 
-    def _conda_prefix(self, folder: str) -> CondaPrefix | None:
+    def conda_prefix(self, folder: str) -> CondaPrefix | None:
         """The conda environment that a folder lies in."""
+        inner = []
         while folder and folder not in self._prefixes:
             if self._fs.is_dir(f"{folder}/conda-meta"):
                 from gpuprobe.packages.conda import CondaPrefix
 
                 self._prefixes[folder] = CondaPrefix(self._fs, folder)
             else:
+                inner.append(folder)
                 folder = folder.rpartition("/")[0]
-        return self._prefixes.get(folder)
+        self._prefixes.update(dict.fromkeys(inner, prefix := self._prefixes.get(folder)))
+        return prefix
 
     def _is_gone(self, path: str) -> bool:
         """Nothing is known of a file in a folder that may not be entered."""

@@ -27,7 +27,7 @@ THOROUGH = Effort(call_depth=10, calls_per_function=1500, loop_rounds=64)
 CURSORY = Effort(call_depth=2, calls_per_function=2, loop_rounds=4)
 
 STEPS_PER_LOAD = 500
-_STEPS_PER_CLOCK_READING = 64
+_STEPS_PER_CLOCK_READING = 256
 _MOST_FRAMES = 400
 
 

@@ -25,6 +25,9 @@ _IMPORTED = rb"(?:\b(?:from|import) +|, |import_module\([\"'])([A-Za-z_]\w*)(?=[
 _OPENERS = (b"CDLL", b"cdll", b"PyDLL", b"dlopen", b"load_library")
 # A line as far as the start of its comment.
 _COMMENT = rb"""(?:[^'"#]|"[^"]*+"|'[^']*+')*+#"""
+_LISTS = rb"\b(?:i?glob|rglob|listdir|scandir|iterdir|walk)\("
+_QUOTED_LIBRARY = (b'"lib', b"'lib", b"/lib")
+_CODE = ("import ", "import\t")
 _MOST_KEPT = 64 << 20
 _LONGEST_LINE = 1000
 
@@ -55,6 +58,10 @@ class Sources:
         self._strings: dict[tuple[str, str], frozenset[str]] = {}
         self._dotted: dict[tuple[str, tuple[str, ...]], list[str]] = {}
         self._outlines: dict[str, Outline] = {}
+        self._startup: dict[str, list[tuple[str, Outline]]] = {}
+        self._naming: dict[tuple[str, str, str], list[str]] = {}
+        self._quoting: dict[tuple[str, str], list[tuple[str, bytes]]] = {}
+        self._opening: dict[tuple[str, str], list[tuple[str, bytes | None]]] = {}
         self._unread: dict[str, str] = {}
         self._caveats: dict[tuple[str, str], tuple[Caveat, ...]] = {}
         self._read_before: set[str] = set()
@@ -80,6 +87,18 @@ class Sources:
         if path not in self._outlines:
             self._outlines[path] = Outline(self._read(path).decode("utf-8-sig", "replace"))
         return self._outlines[path]
+
+    def startup_code(self, site: str) -> list[tuple[str, Outline]]:
+        """The `.pth` files that have lines of code, each with just those."""
+        from gpuprobe.pyimport.outline import Outline
+
+        if site not in self._startup:
+            self._startup[site] = []
+            for name in (n for n in self._fs.names(site) if n.endswith(".pth") and n[0] != "."):
+                text = (self._fs.read_text(path := f"{site}/{name}") or "").removeprefix("\ufeff")
+                lines = [each if each.startswith(_CODE) else "" for each in text.splitlines()]
+                self._startup[site] += [(path, Outline("\n".join(lines)))] if any(lines) else []
+        return self._startup[site]
 
     def contents(self, site: str, package: str) -> Contents:
         """Of a top-level package. What lies in `site` itself counts as one package."""
@@ -107,24 +126,54 @@ class Sources:
 
     def naming(self, site: str, package: str, library: str) -> list[str]:
         """The sources, tests apart, in which a library's file name or stem is a string."""
-        stem = os.fsencode(os.path.basename(library).partition(".")[0])
+        key = (site, package, library.rpartition("/")[2].partition(".")[0])
+        if key not in self._naming:
+            self._naming[key] = self._with_stem(site, package, os.fsencode(key[2]))
+        return list(self._naming[key])
+
+    def _with_stem(self, site: str, package: str, stem: bytes) -> list[str]:
         # Or the start of one, as in f"libbitsandbytes_cuda{version}.so".
         family = re.sub(rb"\d.*", b"", stem)
         family = family if len(family) > 6 else stem
         starts = [family[: at.end()] for at in re.finditer(rb"_", family) if at.end() > 6][:4]
+        word = min([family, *starts], key=len)
+        texts = (
+            self._quoting_libraries(site, package)
+            if word[:3] == b"lib"
+            else self._texts(site, package)
+        )
+        if not (holding := [(path, text) for path, text in texts if word in text]):
+            return []
         whole = rb"%b(?:[\"']|\.so|[{%%.]\S{0,200}[\"'])" % re.escape(stem)
         forms = [whole, re.escape(family) + rb"[{%\"'*]", *(re.escape(s) + b"[{%]" for s in starts)]
         string = rb"[\"'/](?:%b)" % b"|".join(forms)
-        return self._searching(site, package, min([family, *starts], key=len), string)
+        return [path for path, text in holding if _in_code(string, text)]
+
+    def _quoting_libraries(self, site: str, package: str) -> list[tuple[str, bytes]]:
+        """The few sources in which a string or a part of a path starts with "lib"."""
+        if (site, package) not in self._quoting:
+            texts = ((path, text) for path, text in self._texts(site, package) if b"lib" in text)
+            self._quoting[site, package] = [
+                e for e in texts if any(map(e[1].__contains__, _QUOTED_LIBRARY))
+            ]
+        return self._quoting[site, package]
 
     def composing(self, site: str, package: str, library: str) -> list[str]:
         """The sources that open libraries, and may put this one's name together or list it."""
         core = os.fsencode(soname.stem(library).removeprefix("lib"))
-        named = rb"[\"']%b[\"'.]|\b(?:i?glob|rglob|listdir|scandir|iterdir|walk)\(" % re.escape(
-            core
-        )
-        opening = {path for word in _OPENERS for path in self._searching(site, package, word, word)}
-        return [path for path in sorted(opening) if _in_code(named, self._read(path))]
+        if (site, package) not in self._opening:
+            paths = {p for word in _OPENERS for p in self._searching(site, package, word, word)}
+            texts = ((path, self._read(path)) for path in sorted(paths))
+            # One that lists a folder may open any library, so its text is of no more use.
+            self._opening[site, package] = [
+                (p, None if _in_code(_LISTS, t) else t) for p, t in texts
+            ]
+        return [
+            path
+            for path, text in self._opening[site, package]
+            if text is None
+            or (core in text and _in_code(rb"[\"']%b[\"'.]" % re.escape(core), text))
+        ]
 
     def has_imports(self, site: str, package: str) -> bool:
         """False for a package that only holds files, and so opens none of them."""

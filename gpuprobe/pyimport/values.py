@@ -58,7 +58,7 @@ class Unknown:
         self.caught = caught
         self.truth = truth
         """Known for `unknown or "text"`."""
-        self.words = tuple(islice(dict.fromkeys(words), _MOST_WORDS))
+        self.words = tuple(dict.fromkeys(words))[:_MOST_WORDS]
 
 
 UNKNOWN = Unknown()
@@ -188,7 +188,7 @@ def record(heap: Heap, **attributes: Value) -> Module:
 
 def may_load(value: Value) -> bool:
     """Whether calling it, or something that it holds, may open a library."""
-    return any(LOADER in word for word in words_of(value))
+    return LOADER in " ".join(words_of(value))
 
 
 def _opens(value: Value) -> bool:
@@ -242,7 +242,15 @@ def _parts(whole: tuple[Value, ...] | Items | dict[Value, Value], depth: int) ->
 
 
 def made_from(values: Iterable[Value]) -> Unknown:
-    words = [word for value in values if value is not UNKNOWN for word in words_of(value)]
+    words: tuple[str, ...] = ()
+    for value in values:
+        if value is not UNKNOWN and value is not None:
+            more = value.words if type(value) is Unknown else words_of(value)
+            words = (
+                tuple(dict.fromkeys(words + more))[:_MOST_WORDS]
+                if words and more
+                else words or more
+            )
     return Unknown(words) if words else UNKNOWN
 
 

@@ -321,7 +321,7 @@ def _recorded_by(resolution: Resolution, failure: Missing) -> Origin | None:
     if gone := resolution.gone_by_name.get(name):
         return resolution.origin(gone)
     folders = [f"{resolution.build.root}/lib", *(place.folder for place in failure.searched)]
-    paths = [failure.name, *(f"{folder}/{name}" for folder in folders)]
+    paths = [failure.name, *(f"{e}/{name}" for e in folders if resolution.origins.conda_prefix(e))]
     origins = ((path, resolution.origins.conda_package(path)) for path in paths)
     return next((o for path, o in origins if o and not resolution.fs.exists(path)), None)
 
