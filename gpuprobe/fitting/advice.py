@@ -10,12 +10,12 @@ from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.fitting.suits import cudnn_bounds, suits
 from gpuprobe.fitting.table import Build, Family, family_of
 from gpuprobe.fixes.actions import ANOTHER_BUILD, Action, Manual, OtherRelease, name_in
-from gpuprobe.index.addresses import without_login
 from gpuprobe.model.build import Distribution, Installer
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.host import Host, has_only_amd_gpus
 from gpuprobe.model.phrases import some
 from gpuprobe.model.rocm import Store
+from gpuprobe.model.secrets import without_login
 from gpuprobe.packages.declared import DeclaredRequirement
 from gpuprobe.resolve.resolution import Resolution
 

@@ -11,6 +11,7 @@ from gpuprobe.formats.documents import decode, parse_object
 from gpuprobe.images.platforms import Platform
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.image import Image, ImageKind, Layer
+from gpuprobe.model.secrets import shown_command
 
 T = TypeVar("T")
 Document = dict[str, Any]
@@ -61,8 +62,7 @@ def variables(assignments: Iterable[str]) -> dict[str, str]:
 def configured(name: str, document: Document, digests: Sequence[str]) -> Image:
     """From an OCI image configuration, and the digests of its layers."""
     config, history = field(document, "config", dict), items(document, "history", dict)
-    lines = [_instruction(field(each, "created_by", str)) for each in history]
-    made = [line for line, each in zip(lines, history, strict=True) if not each.get("empty_layer")]
+    made = [_instruction(field(e, "created_by", str)) for e in history if not e.get("empty_layer")]
     # A squashed image's history does not say which line made which layer.
     made = made if len(made) == len(digests) else [""] * len(digests)
     labels = field(config, "Labels", dict)
@@ -77,7 +77,6 @@ def configured(name: str, document: Document, digests: Sequence[str]) -> Image:
         f"/{field(config, 'WorkingDir', str).strip('/')}",
         field(config, "User", str),
         tuple(Layer(at + 1, digest, made[at]) for at, digest in enumerate(digests)),
-        tuple(filter(None, lines)),
     )
 
 
@@ -87,4 +86,4 @@ def _instruction(created_by: str) -> str:
     command = _SHELL.sub("", text)
     if command != text:
         command = command[6:] if command.startswith("#(nop)") else f"RUN {command}"
-    return " ".join(command.split())
+    return shown_command(command)

@@ -10,9 +10,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from gpuprobe.formats.documents import decode
 from gpuprobe.fs.user_files import reading
-from gpuprobe.index.addresses import without_secrets
 from gpuprobe.index.uv import Uv
 from gpuprobe.model.errors import InputError
+from gpuprobe.model.secrets import without_secrets
 from gpuprobe.packages.metadata import normal_name
 
 _OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[\s=]*(.*)")

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, NamedTuple
 
-from gpuprobe.index.addresses import without_secrets
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.extras import missing_extra
 from gpuprobe.model.host import Host
+from gpuprobe.model.secrets import without_secrets
 
 # The minor versions of glibc for which uv has a `--python-platform`.
 _GLIBCS = (17, 28, *range(31, 41))

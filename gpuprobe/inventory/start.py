@@ -11,6 +11,7 @@ from typing import NamedTuple
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.images import shell
 from gpuprobe.model.image import Image
+from gpuprobe.model.secrets import shown_command
 
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 _LAUNCHERS = ("env", "tini", "tini-static", "dumb-init", "catatonit", "nohup")
@@ -90,7 +91,7 @@ class Start:
         if program in _LAUNCHERS:
             rest = list(dropwhile(lambda word: word[:1] == "-" or "=" in word, arguments))
             options = [each for each in arguments[: len(arguments) - len(rest)] if each != "--"]
-            self._note(" ".join((program, *options)), " ".join(options))
+            self._note(shown_command(" ".join((program, *options))), " ".join(options))
             self._run(rest, certain and not options, script)
         elif program in _SHELLS:
             self._shell(arguments, certain)
@@ -103,7 +104,7 @@ class Start:
         if not rest:
             return
         if any(re.fullmatch(r"-[a-z]*c[a-z]*", each) for each in options):
-            self._note(f"the command {rest[0][:60]!r}", rest[0])
+            self._note(f"the command {shown_command(rest[0])[:60]!r}", rest[0])
             last: list[str] = []
             for word in shell.words(rest[0]):
                 last = [] if word in ("&&", ";") and last else [*last, word]

@@ -46,8 +46,6 @@ class Image(NamedTuple):
     working_dir: str = "/"
     user: str = ""
     layers: tuple[Layer, ...] = ()
-    history: tuple[str, ...] = ()
-    """Every Dockerfile line that it records, also those that made no layer."""
     scripts: tuple[str, ...] = ()
     """Shell files that its runtime reads at the start, and that do more than `env` shows."""
     gaps: tuple[NotChecked, ...] = ()

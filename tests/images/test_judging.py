@@ -95,6 +95,29 @@ def test_a_finding_names_its_layer_and_its_fix_is_a_dockerfile_line(image, app, 
     assert error.fix.partition("  # ")[0] == error.actions[0]["dockerfile"] == LINE
 
 
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("pip install -i https://me:hunter2@host/simple app", "pip install -i https://host app"),
+        ("pip install git+https://hunter2@host/app", "pip install git+https://host"),
+        ("wget https://host/app.whl?sig=hunter2", "wget https://host"),
+        ("HF_TOKEN='a hunter2' make KEYS=hunter2 all", "HF_TOKEN=... make KEYS=... all"),
+        ("fetch --password hunter2 app", "fetch --password ... app"),
+        ("curl -u me:hunter2 -O", "curl -u ... -O"),
+        ("curl -H 'Authorization: Bearer hunter2' -O", "curl -H 'Authorization: ...' -O"),
+        (f"echo {'a' * 10**5} me:hunter2@host", "echo ..."),
+    ],
+    ids=range(8),
+)
+def test_no_secret_of_a_dockerfile_line_is_shown(image, app, line, shown):
+    start = ["/bin/sh", "-c", f"LD_PRELOAD= {line}"]
+    report = gpuprobe.check(image(app(SITE), history=["", f"/bin/sh -c {line}"], Cmd=start))
+
+    assert report.findings[0].details["layer"]["instruction"] == f"RUN {shown}"
+    assert "LD_PRELOAD=" in report.not_checked[0].what
+    assert "hunter2" not in repr(report)
+
+
 def test_a_user_other_than_root_cannot_install(image, app):
     assert "# before the USER line" in gpuprobe.check(image(app(SITE), User="app")).errors[0].fix
 
