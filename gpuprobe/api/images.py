@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from gpuprobe.api.runtimes import judge_variables
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.checks.facts import by_cause
-from gpuprobe.checks.images import doubted, in_background, judge_start, with_layer
+from gpuprobe.checks.images import doubted, in_background, judge_start, of_whole_image, with_layer
 from gpuprobe.checks.images import once_each as once_each
 from gpuprobe.checks.loading import diagnose
 from gpuprobe.fixes.dockerfile import as_lines
@@ -52,6 +52,8 @@ def in_image_terms(diagnostic: Diagnostic, opened: Opened, target: Target) -> Di
     assert image
     if opened.contents:
         diagnostic = doubted(diagnostic, opened.contents.start, target.options)
+    if diagnostic.rule is Rule.WRONG_ARCHITECTURE and opened.contents:
+        diagnostic = of_whole_image(diagnostic, image, target.host.machine)
     if not isinstance(root, LayerFS):
         return diagnostic
     fixes = as_lines(

@@ -10,6 +10,7 @@ from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.fixes.actions import Action, Manual, RunCommand
 from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.layers import LayerFS
+from gpuprobe.images.platforms import Platform
 from gpuprobe.inventory.contents import Contents
 from gpuprobe.inventory.start import Absent, Start
 from gpuprobe.model.finding import NotChecked, Outcome, Rule, Severity
@@ -86,6 +87,17 @@ def doubted(diagnostic: Diagnostic, start: Start, options: Options) -> Diagnosti
     settle = shlex.join(["--env", "LD_LIBRARY_PATH=DIRS"])
     line = ("unsure", f"{scripts[0]} sets the library path first; {settle} settles it")
     return _with_line(diagnostic, line)._replace(severity=Severity.WARNING)
+
+
+def of_whole_image(foreign: Diagnostic, image: Image, machine: str | None) -> Diagnostic:
+    """Where the image says that it is for another architecture, no one file is to be mended."""
+    if not (image.platform and machine):
+        return foreign
+    own, wanted = image.platform, Platform.parse(machine)
+    if own.split("/")[1] == wanted.architecture:
+        return foreign
+    words = f"build the image with --platform {wanted}; to check it for another machine, give"
+    return foreign._replace(fixes=[Manual(f"{words} --platform {own} or --host")])
 
 
 def with_layer(diagnostic: Diagnostic, image: Image, fs: FileSystem) -> Diagnostic:

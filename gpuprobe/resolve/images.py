@@ -17,7 +17,7 @@ from gpuprobe.inventory.contents import python_path as python_path
 from gpuprobe.model.build import Interpreter
 from gpuprobe.model.errors import PlatformError
 from gpuprobe.model.host import Host
-from gpuprobe.model.image import Image
+from gpuprobe.model.image import Image, ImageKind
 from gpuprobe.model.options import Options
 from gpuprobe.resolve.caches import Caches
 from gpuprobe.resolve.target import Target
@@ -60,9 +60,14 @@ def for_architecture(
 
 
 def started(target: Target, image: Image) -> Target:
-    """The target as a container of the image has it. Nothing of the host's variables is left."""
+    """The target as a container of the image has it. Nothing of the host's variables is left.
+
+    Only `--platform`, `--sysroot` and a bare root may stand for a machine of another architecture.
+    """
     host = in_root(target.host, variables_of(image, target.options))
     host = replace(host, closed_devices=())  # Its user and its groups are not this process's.
+    if image.kind is not ImageKind.ROOT and not target.options.platform:
+        host = replace(host, machine=target.host.machine)
     options = replace(target.options, sysroot=image.name)
     return Target(host, options, target.caches, target.host)
 

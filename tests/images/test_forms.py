@@ -127,6 +127,21 @@ def test_each_host_is_judged_on_its_own_platform(tmp_path, build):
     assert started(platform="arm64") == dict.fromkeys(hosts, "for-arm64")
 
 
+def test_an_image_of_another_architecture_fails_here(tmp_path, build):
+    """As one that was built on a Mac does: exec format error."""
+    program = bytearray(build.program("app", flags=["-static"]).read_bytes())
+    program[18:20] = (243).to_bytes(2, "little")  # EM_RISCV
+    layers = [layer({"app": bytes(program)})]
+    image = images.oci_archive(tmp_path / "a.tar", layers, architecture="riscv64", Cmd=["/app"])
+
+    (error,) = gpuprobe.check(image).findings
+
+    assert (error.severity, error.rule) == ("error", "wrong-architecture")
+    assert error.fix.endswith("give --platform linux/riscv64 or --host")
+    assert gpuprobe.check(image, platform="linux/riscv64").verdict == "pass"
+    assert gpuprobe.check("/app", sysroot=image).verdict == "pass"
+
+
 def test_a_single_image_must_be_for_the_platform_that_is_named(tmp_path):
     image = images.docker_save(tmp_path / "image.tar", [python_layer()])
 
