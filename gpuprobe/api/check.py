@@ -235,7 +235,10 @@ class CheckRun:
         for host in self._alike:
             target = self.target(Target(host, options, self.view(self.caches)))
             matches = match_saved(path, saved, target)
-            results = (each for pair in matches for each in judge(*pair, options))
+            results = [each for pair in matches for each in judge(*pair, options)]
+            if options.runtime:
+                why = f"{path} holds nothing of a runtime; give the image"
+                results.append(NotChecked(f"--runtime {options.runtime}", why))
             judged.append(outcomes(self._for_user(results, host, target)))
         summaries = dict.fromkeys(filter(None, (each.cuda.summary() for each in saved.builds)))
         files = sum(each.files for each in saved.builds)

@@ -15,7 +15,7 @@ from gpuprobe.model.options import Options
 from gpuprobe.model.renaming import Renaming
 from gpuprobe.model.requirements import BuildNeeds, Requirements
 from gpuprobe.requirements.floors import requirements_of
-from gpuprobe.requirements.needs import NO_MACHINE, build_needs
+from gpuprobe.requirements.needs import NO_MACHINE, build_needs, with_start
 from gpuprobe.requirements.reader import read_requirements
 from gpuprobe.resolve.builds import Opened, open_build
 from gpuprobe.resolve.caches import Caches
@@ -68,11 +68,12 @@ def of_a_build(options: Options) -> Options:
 
 def needs_of(opened: Opened, options: Options, label: str = "") -> list[BuildNeeds]:
     """Its files are named from the build, after `label`: where it lies makes no difference."""
-    return [
-        Renaming(dict.fromkeys(part.folders, label))(part.rename(build_needs(part, options)))
-        for part in opened.parts()
-        if not part.background or part is opened
-    ]
+    parts = [each for each in opened.parts() if not each.background or each is opened]
+    needs = [build_needs(each, options) for each in parts]
+    if opened.contents:
+        needs[0] = with_start(needs[0], opened, options)
+    named = Renaming(dict.fromkeys(opened.folders, label))
+    return [named(opened.rename(each)) for each in needs]
 
 
 def _labelled(paths: Sequence[str]) -> Iterator[tuple[str, str]]:

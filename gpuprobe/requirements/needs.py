@@ -27,6 +27,7 @@ from gpuprobe.gpu.records import CudaFacts, Reached
 from gpuprobe.loader.pages import misfit
 from gpuprobe.loader.runtime import usual_loader
 from gpuprobe.model.build import Layout
+from gpuprobe.model.container import Runtime
 from gpuprobe.model.cpu import Basis, CpuFacts, CpuNeed
 from gpuprobe.model.driver_stack import LIBCUDA
 from gpuprobe.model.finding import NotChecked
@@ -59,13 +60,13 @@ _USUAL_LIBRARIES = (
 
 def build_needs(opened: Opened, options: Options) -> BuildNeeds:
     resolution, found, proved = _resolve_on_minimal_host(opened, options)
-    rest = cache(lambda: _needs_but_cpu(resolution, found, proved))
+    rest = cache(lambda: _needs_but_cpu(opened, resolution, found, proved))
     cpu = _cpu_needs(resolution, rest)
     return rest()._replace(cpu=cpu)
 
 
 def _needs_but_cpu(
-    resolution: Resolution, found: list[Problem], proved: dict[str, Use]
+    opened: Opened, resolution: Resolution, found: list[Problem], proved: dict[str, Use]
 ) -> BuildNeeds:
     found, gaps = _less_uninstalled(resolution, found)
     gaps += loading_gaps(resolution, of_host=False)
@@ -87,7 +88,7 @@ def _needs_but_cpu(
         cuda.needs._replace(components=()),
         tuple(sorted({each.file for search in cuda.searches for each in search.consumers})),
         any(search.reached is Reached.COPY for search in cuda.searches),
-        tuple(_stored_findings(resolution, own, cuda)),
+        (*_defects(opened, resolution.options, own), *_stored_findings(resolution, own, cuda)),
         (*gaps, *unread),
         tuple(tagged_modules(resolution)),
         tagged_wheel(resolution),
@@ -101,12 +102,40 @@ def _depends_on_host(problem: Problem) -> bool:
     return isinstance(problem, UnusedFailures | SmallPages)
 
 
+def _defects(opened: Opened, options: Options, problems: list[Problem]) -> Iterator[Known]:
+    """What fails on any host. In an image it is as grave as `check` finds it there."""
+    for problem in problems:
+        found = problem.diagnostic(options.require_gpu)
+        if opened.contents:
+            from gpuprobe.checks.images import doubted, in_background
+
+            found = doubted(found, opened.contents.start, options)
+            found = in_background(found) if opened.background else found
+        yield Known(When.ALWAYS, found.finding())
+
+
+def with_start(needs: BuildNeeds, opened: Opened, options: Options) -> BuildNeeds:
+    """With what holds for the whole of an image, and for none of its builds."""
+    from gpuprobe.checks.images import judge_start
+    from gpuprobe.resolve.images import variables_of
+    from gpuprobe.runtimes.variables import requirements
+
+    image = opened.caches.image
+    assert opened.contents and image
+    results = [*judge_start(opened.contents, options), *image.gaps]
+    asked = requirements(variables_of(image, options), Runtime.LEGACY)
+    why = "saved requirements hold nothing of a runtime; check the image"
+    results += (NotChecked(f"the image's {name}", why) for name in asked)
+    known = (Known(When.ALWAYS, e.finding()) for e in results if isinstance(e, Diagnostic))
+    gaps = (each for each in results if isinstance(each, NotChecked))
+    return needs._replace(known=(*needs.known, *known), not_checked=(*needs.not_checked, *gaps))
+
+
 def _stored_findings(
     resolution: Resolution, problems: list[Problem], cuda: CudaFacts
 ) -> Iterator[Known]:
-    """What format 1 has no other place for: the build's defects, and its ways to the driver."""
+    """What format 1 has no other place for: stacks, pages, GPU code and the ways to the driver."""
     host, require_gpu = resolution.host, resolution.options.require_gpu
-    yield from (Known(When.ALWAYS, each.diagnostic(require_gpu).finding()) for each in problems)
     own_system = resolution.target.image is not None
     if not own_system and any(elf.executable_stack is not False for elf in resolution.files):
         for each in diagnose(_on(resolution, replace(host, libc=findings_v1.NEWEST_GLIBC))):

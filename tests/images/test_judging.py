@@ -1,5 +1,6 @@
 """What of an image is judged, and the words for it. An import in a chroot is the oracle."""
 
+import json
 import os
 import subprocess
 
@@ -243,3 +244,34 @@ def test_a_baseline_holds_for_the_next_build(image, app, tmp_path):
     report = gpuprobe.check(later, baseline=tmp_path / "baseline.json")
 
     assert (report.verdict, report.baselined) == ("pass", 1)
+
+
+def saved(made, **options):
+    """The report on an image's saved requirements."""
+    path = made.with_name("saved.json")
+    path.write_text(json.dumps(gpuprobe.requirements_document(gpuprobe.requires(made))))
+    return gpuprobe.check(path, **options)
+
+
+def test_saved_requirements_keep_a_start_that_fails(image):
+    made = image(Cmd=["/absent"])
+
+    assert [each.message for each in saved(made).errors] == [gpuprobe.check(made).errors[0].message]
+
+
+def test_saved_requirements_keep_the_doubt_of_a_script(image, app):
+    made = image(app(SITE), Cmd=["/bin/sh", "-c", "LD_LIBRARY_PATH=/opt/omp python3"])
+
+    report = saved(made)
+
+    assert [each.severity for each in report.findings] == ["warning"]
+    assert report.not_checked == gpuprobe.check(made).not_checked
+
+
+def test_saved_requirements_say_that_they_hold_no_runtime(image):
+    made = image(Env=["NVIDIA_REQUIRE_CUDA=cuda>=12.8"])
+
+    report = saved(made, driver="535.54.03", runtime="legacy")
+
+    left_out = {each.what for each in report.not_checked}
+    assert left_out >= {"the image's NVIDIA_REQUIRE_CUDA", "--runtime legacy"}
