@@ -135,6 +135,10 @@ def probed_missing_files(at: Context) -> list[Attempt]:
     host lacks, fails for want of it."""
     attempts, gone = at.state.trace.attempts, at.state.effects.finder.gone
     start = len(attempts)
+    if at.sure and gone:  # The source of a compiled module may refuse to stand in for it.
+        stem = at.execution.module.path.removesuffix(".py")
+        twins = (stem + each for each in at.state.effects.finder.suffixes)
+        at.state.probed.update(each for each in twins if each in gone)
     for asked in sorted(at.state.probed) if at.sure and gone else ():
         paths = fnmatch.filter(gone, asked) if "*" in asked else [asked]
         if paths and paths[0] in gone:

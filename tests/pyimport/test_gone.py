@@ -207,3 +207,19 @@ def test_a_module_that_only_conda_records(build, imports):
 
     assert import_error(build.root / "env" / site, "pkg")
     assert errors(report) == [("missing-library", "_C.abi3.so")]
+
+
+@pytest.mark.parametrize("source", ["raise ImportError('not compiled')", "pass"])
+def test_a_compiled_module_whose_source_is_left(build, source):
+    site = "lib/python3.11/site-packages"
+    build.write(f"env/{site}/pkg/__init__.py", "from . import _C")
+    build.write(f"env/{site}/pkg/_C.py", source)
+    record = build.distribution("pkg", "1", ["pkg/_C.abi3.so"], site=f"env/{site}")
+    (record / "INSTALLER").write_text("conda")
+    build.write("env/conda-meta/pkg-1-0.json", f'{{"files": ["{site}/pkg/_C.abi3.so"]}}')
+
+    report = gpuprobe.check(build.root / "env", imports="pkg")
+
+    fails = bool(import_error(build.root / "env" / site, "pkg"))
+    assert errors(report) == [("missing-library", "_C.abi3.so")] * fails
+    assert warnings(report) == [("file-conflict", "_C.abi3.so")] * (not fails)

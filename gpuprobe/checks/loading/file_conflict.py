@@ -93,7 +93,8 @@ def detect(diagnosis: Diagnosis) -> Iterator[FileConflict]:
         origin = resolution.origin(paths[0])
         # Nix, conda and distributions move files after the wheel's RECORD is written.
         by_pip = origin.installer is Installer.PIP
-        if not gone or (by_pip and resolution.origins.installer_name(owners[0]) != "conda"):
+        by_pip = by_pip and resolution.origins.installer_name(owners[0]) != "conda"
+        if not gone or by_pip or resolution.origins.conda_package(paths[0]):
             named = tuple(Origin(origin.installer, each.name, each.version) for each in owners)
             yield FileConflict(tuple(paths), named, gone)
     told = {frozenset(owners) for owners, _ in groups}
