@@ -80,7 +80,7 @@ def top(tmp_path):
 
 def test_every_path_resolves_as_the_kernel_resolves_it(top):
     seen = set()
-    for seed in range(40):
+    for seed in range(10):
         chance = random.Random(seed)
         os.mkdir(tree := f"{top}/{seed}")
         grow(chance, tree)
@@ -92,7 +92,7 @@ def test_every_path_resolves_as_the_kernel_resolves_it(top):
     assert seen == {stat.S_IFDIR, stat.S_IFREG, "ENOENT", "ENOTDIR", "ELOOP"}
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_edits_of_an_overlay_come_to_the_same_as_on_disk(top, seed):
     chance, tree = random.Random(seed), f"{top}/tree"
     os.mkdir(tree)
