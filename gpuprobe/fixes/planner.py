@@ -224,6 +224,7 @@ def _step(choice: _Choice) -> Step:
     findings = tuple(each.finding for each in choice.faults)
     first, *others = dict.fromkeys(each.message for each in findings)
     subjects = dict.fromkeys(each.subject for each in findings if each.message in others)
+    subjects.pop(findings[0].subject, None)
     why = first + (f"; likewise {some(list(subjects))}" if subjects else "")
     offers = (r.shown for f in choice.faults for r in f.repairs if _is_twin(r.shown, choice.shown))
     why += "".join(f"; or, {each}" for each in dict.fromkeys(offers))
