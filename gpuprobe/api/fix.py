@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -13,14 +13,14 @@ from gpuprobe.api.check import CheckRun, Path, Progress, listed
 from gpuprobe.checks.diagnostic import Diagnostic
 from gpuprobe.fixes import effects
 from gpuprobe.fixes.actions import Action, Install, Patch
-from gpuprobe.fixes.dockerfile import DockerfileLine, with_lines
+from gpuprobe.fixes.dockerfile import DockerfileLine, is_outside, with_lines
 from gpuprobe.fixes.effects import Effect, Fetched
 from gpuprobe.fixes.plan import Plan
 from gpuprobe.fixes.planner import Fault, Planner, Repair, Trial
+from gpuprobe.fs.base import FileSystem
 from gpuprobe.fs.layers import LayerFS
 from gpuprobe.fs.local import LOCAL
 from gpuprobe.fs.zip import ZipFS
-from gpuprobe.host.programs import find_program
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import Finding
 from gpuprobe.model.importance import Importance
@@ -74,7 +74,7 @@ def run_fix(
 
         steps, remaining = Planner(check, files_of).plan()
     if target := first.in_image:
-        steps = list(with_lines(steps, target.host.environment, bool(target.caches.mounts)))
+        steps = list(with_lines(steps, target.host.environment, target.caches.mounts))
     mendable = {(f.file, f.subject) for f in report.warnings if any(a["shell"] for a in f.actions)}
     left = 0 if options.strict else len(mendable)
     gaps = (*report.not_checked, *(first.index.not_checked if first.index else ()))
@@ -144,16 +144,21 @@ class _Attempt(CheckRun):
                 self._unused.add((resolution.host.name, entry.path))
 
     def diagnosed(self, own: Diagnostic, shown: Diagnostic, hosts: Sequence[str]) -> None:
-        plain = (e.action if isinstance(e, DockerfileLine) else e for e in shown.fixes)
-        pairs = zip(own.fixes, plain, strict=True)
-        repairs = tuple(
-            Repair(a, b, bool(self.in_image) or _is_at_hand(a))
-            for a, b in pairs
-            if _is_pastable(b.shell())
-        )
+        pairs = zip(own.fixes, shown.fixes, strict=True)
+        repairs = tuple(filter(None, (_repair(a, b, self.in_image) for a, b in pairs)))
         keys = [_key(replace(shown.finding(), host=name)) for name in hosts]
         self._repairs |= dict.fromkeys(keys, repairs)
         self._moot.update(keys if own.file in self._promised else ())
+
+
+def _repair(own: Action, shown: Action, image: Target | None) -> Repair | None:
+    if not _is_pastable(shown.shell()):
+        return None
+    if image and isinstance(shown, DockerfileLine):
+        return Repair(own, shown.action, _is_at_hand(own, image.fs, image.host.environment))
+    if image and not is_outside(own, image.caches.mounts):
+        return None  # As a command it would change this machine's file of that name.
+    return Repair(own, shown, _is_at_hand(own, LOCAL, os.environ))
 
 
 def _is_pastable(line: str) -> bool:
@@ -161,11 +166,12 @@ def _is_pastable(line: str) -> bool:
     return bool(line) and line.isprintable() and not re.search(r"##\w*\[", line)
 
 
-def _is_at_hand(action: Action) -> bool:
+def _is_at_hand(action: Action, fs: FileSystem, variables: Mapping[str, str]) -> bool:
     """Distributions still ship a patchelf that lacks some options."""
     if not isinstance(action, Patch):
         return True
-    program = LOCAL.read_bytes(find_program("patchelf", os.environ.get("PATH", "")) or "") or b""
+    folders = (each for each in variables.get("PATH", "").split(":") if each.startswith("/"))
+    program = next(filter(None, (fs.read_bytes(f"{each}/patchelf") for each in folders)), b"")
     return all(o.encode() in program for o in action.patchelf_options() if o.startswith("--"))
 
 

@@ -59,7 +59,7 @@ def in_image_terms(diagnostic: Diagnostic, opened: Opened, target: Target) -> Di
     fixes = as_lines(
         diagnostic.fixes,
         target.host.environment,
+        target.caches.mounts,
         as_root=image.user.partition(":")[0] in ("", "0", "root"),
-        only_system=bool(target.caches.mounts),
     )
     return with_layer(diagnostic, image, root)._replace(fixes=fixes)

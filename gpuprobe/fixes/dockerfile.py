@@ -8,9 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpuprobe.fixes.actions import Action, EditLibraryPath, Install, SetEnv, Tool
+from gpuprobe.fixes.actions import Action, EditLibraryPath, Install, Patch, SetEnv, Symlink, Tool
 from gpuprobe.fixes.plan import Step
-from gpuprobe.model.build import Installer
 
 _PATH_LISTS = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
@@ -34,18 +33,19 @@ class DockerfileLine(Action):
 
 
 def as_lines(
-    fixes: Sequence[Action], variables: Mapping[str, str], *, as_root: bool, only_system: bool
+    fixes: Sequence[Action], variables: Mapping[str, str], mounts: Sequence[str], *, as_root: bool
 ) -> list[Action]:
-    """With `only_system`, the build is not the image's, and only its base system is mended there.
+    """`mounts` are this machine's folders in the image. What changes those stays a command.
 
     Whatever follows a first `RUN` is a comment to its shell, so that the whole line can be pasted.
     """
     lines: list[Action] = []
     for action in fixes:
-        if not (line := _line(action, variables, only_system)):
+        if not (line := _line(action, variables, mounts)):
             lines.append(action)
             continue
         words = "" if as_root or not line.startswith("RUN") else ", before the USER line"
+        words += ", once the image has patchelf" if isinstance(action, Patch) else ""
         named = isinstance(action, EditLibraryPath)
         after = ("" if named else action.after) + words
         lines.append(DockerfileLine(action, line, after=after, separator=action.separator))
@@ -59,17 +59,29 @@ def as_lines(
 
 
 def with_lines(
-    steps: Sequence[Step], variables: Mapping[str, str], only_system: bool
+    steps: Sequence[Step], variables: Mapping[str, str], mounts: Sequence[str]
 ) -> Iterator[Step]:
     for step in steps:
-        yield replace(step, dockerfile=_line(step.action, variables, only_system))
+        yield replace(step, dockerfile=_line(step.action, variables, mounts))
         if isinstance(step.action, SetEnv | EditLibraryPath):
             variables = step.action.applied(variables)
 
 
-def _line(action: Action, variables: Mapping[str, str], only_system: bool) -> str:
+def is_outside(action: Action, mounts: Sequence[str]) -> bool:
+    """Whether it is about files of this machine that are shown in the image."""
+    match action:
+        case Patch(file=place) | Symlink(link=place) | EditLibraryPath(folder=place):
+            places: Sequence[str] = [place]
+        case Install(tool=Tool(folder=place)) | SetEnv(value=str(place)):
+            places = [place]
+        case _:
+            places = action.arguments()
+    return any(f"{each}/".startswith(f"{mount}/") for each in places for mount in mounts)
+
+
+def _line(action: Action, variables: Mapping[str, str], mounts: Sequence[str]) -> str:
     """Empty where no line makes the repair. `variables` are the image's."""
-    if only_system and not (isinstance(action, Install) and action.installer is Installer.SYSTEM):
+    if is_outside(action, mounts):
         return ""
     line = ""
     match action:

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import zipfile
 
 import pytest
 
@@ -275,3 +277,54 @@ def test_saved_requirements_say_that_they_hold_no_runtime(image):
 
     left_out = {each.what for each in report.not_checked}
     assert left_out >= {"the image's NVIDIA_REQUIRE_CUDA", "--runtime legacy"}
+
+
+@pytest.fixture
+def off_path(parts, app):
+    """Gives the layer of a package whose library is in a folder of its own."""
+    return lambda folder: app(SITE, {f"{SITE}/app/{folder}/libgomp.so.1": parts / "libgomp.so.1"})
+
+
+def test_a_plan_runs_no_patchelf_in_an_image_that_has_none(image, off_path):
+    made = image(off_path("lib"))
+
+    (step,) = gpuprobe.fix(made).steps
+
+    assert (step.dockerfile, step.verified) == (f"ENV LD_LIBRARY_PATH=/{SITE}/app/lib", True)
+    assert "# once the image has patchelf, or ENV" in gpuprobe.check(made).errors[0].fix
+    made = image(off_path("lib"), layer({"usr/bin/patchelf": b"\0--add-rpath\0"}))
+    assert "patchelf --add-rpath" in gpuprobe.fix(made).steps[0].dockerfile
+
+
+def test_what_no_dockerfile_can_say_is_no_command_for_this_machine(image, off_path):
+    plan = gpuprobe.fix(image(off_path("<<END")))
+
+    assert (plan.steps, len(plan.remaining)) == ((), 1)
+
+
+def test_the_python_of_a_sysroot_image_is_not_run_on_this_machine(image, build):
+    module = build.extension("_C", needs=[build.library("libcublas.so.12")], suffix=".abi3.so")
+    wheel = build.root / "dist/app-1-cp38-abi3-linux_x86_64.whl"
+    wheel.parent.mkdir()
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.write(module, "app/_C.abi3.so")
+        archive.writestr("app/__init__.py", "from . import _C")
+        archive.writestr("app-1.dist-info/METADATA", "Name: app\nVersion: 1\n")
+
+    plan = gpuprobe.fix(wheel, sysroot=image())
+
+    assert [each.dockerfile for each in plan.steps] == [
+        "RUN /usr/local/bin/python3 -m pip install nvidia-cublas-cu12",
+        f"ENV LD_LIBRARY_PATH=/{SITE}/nvidia/cublas/lib",
+    ]
+
+
+def test_a_build_outside_the_image_is_patched_where_it_lies(image, parts, tmp_path):
+    program = shutil.copy(parts / "server", tmp_path / "server")
+    made = image(layer({"usr/local/lib/libgomp.so.1": parts / "libgomp.so.1"}))
+
+    (error,) = gpuprobe.check(program, sysroot=made).errors
+
+    (patch,) = (each for each in error.actions if each["kind"] == "add-runpath")
+    assert "dockerfile" not in patch
+    assert patch["shell"].startswith(f"(f={program};")
