@@ -11,22 +11,25 @@ from dataclasses import replace
 from functools import cache
 
 from gpuprobe.checks.diagnostic import Diagnostic
+from gpuprobe.elf.header import architecture_named
 from gpuprobe.fixes.actions import Action, Install, Manual, Reinstall
 from gpuprobe.fs.local import RootedFS
 from gpuprobe.fs.overlay import OverlayFS
 from gpuprobe.index.lists import RequirementList
 from gpuprobe.index.uv import Platform, Uv
 from gpuprobe.inventory.build import read_inventory
+from gpuprobe.loader.runtime import find_runtime
 from gpuprobe.model.build import Installer, Interpreter
 from gpuprobe.model.errors import InputError
 from gpuprobe.model.finding import NotChecked, Outcome, Rule, Severity
-from gpuprobe.model.host import Host
+from gpuprobe.model.host import AARCH64, X86_64, Host, Libc
 from gpuprobe.model.options import Options
 from gpuprobe.model.phrases import some
 from gpuprobe.model.renaming import Renaming
 from gpuprobe.packages.metadata import distributions_in, normal_name
-from gpuprobe.resolve.builds import Opened, chosen_interpreter, with_modules
+from gpuprobe.resolve.builds import Opened, chosen_interpreter, default_interpreter, with_modules
 from gpuprobe.resolve.caches import Caches
+from gpuprobe.resolve.target import Target
 
 _PREFIX = "/.requirements"
 _MAY_BE_SUPPLIED = (Rule.MISSING_MODULE, Rule.MISSING_LIBRARY, Rule.UNDEFINED_SYMBOL)
@@ -50,17 +53,17 @@ class ListedBuilds:
         self._open = cache(self._opened)
 
     def opened(self, host: Host) -> Opened:
-        return self._open(Platform.of(host, self._version), host.live)
+        return self._open(self._platform(host), host.live)
 
     def summary(self, hosts: Iterable[Host]) -> str:
-        platforms = sorted({Platform.of(each, self._version).name for each in hosts})
+        platforms = sorted({self._platform(each).name for each in hosts})
         return "resolved for Python {}.{} on {}".format(*self._version, some(platforms))
 
     def adapted(
         self, results: Iterable[Diagnostic | Outcome], host: Host
     ) -> Iterator[Diagnostic | Outcome]:
         """With what was set aside, and with fixes for the list in place of commands."""
-        installed, opened = self._install(Platform.of(host, self._version)), self.opened(host)
+        installed, opened = self._install(self._platform(host)), self.opened(host)
         for name, why in installed.set_aside.items():
             if name in installed.unavailable:
                 message = f"{name} cannot be installed: {why}, and no source"
@@ -84,6 +87,18 @@ class ListedBuilds:
                 yield NotChecked(each.subject, f"it may come with {absent}, which was left out")
             else:
                 yield each._replace(fixes=[*dict.fromkeys(map(self._for_list, each.fixes))])
+
+    def _platform(self, host: Host) -> Platform:
+        """A sysroot's own loader says which wheels it takes."""
+        if self._caches.sysroot:
+            system = Target(host, self._options, self._caches).system()
+            usual = (os.uname().machine, X86_64, AARCH64)
+            for machine in [host.machine] if host.machine else usual:
+                architecture = architecture_named(machine)
+                if architecture and (linker := find_runtime(system, architecture, None)).elf:
+                    host = replace(host, machine=machine, libc=Libc("glibc", linker.glibc))
+                    break
+        return Platform.of(host, self._version)
 
     def _for_list(self, action: Action) -> Action:
         if isinstance(action, Install) and action.installer is Installer.PIP and not action.flags:
@@ -127,7 +142,7 @@ def _python(options: Options, caches: Caches) -> tuple[Interpreter | None, tuple
         version = (3, int(bare[1]))
         own = version == sys.version_info[:2]
         return chosen_interpreter(replace(options, python=None), caches) if own else None, version
-    python = chosen_interpreter(options, caches)
+    python = chosen_interpreter(options, caches) or default_interpreter(options, caches, False)
     if python and (python.free_threaded or not python.version):
         why = "is free-threaded" if python.version else "does not show its version"
         raise InputError(f"{python.path} {why}; give a list of requirements --python 3.X")

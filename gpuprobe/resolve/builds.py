@@ -149,7 +149,7 @@ def open_build(
         if location.lower().endswith(".whl") and caches.fs.is_file(location):
             from gpuprobe.resolve.wheels import mounted_wheel
 
-            python = python or _default_interpreter(options, caches, alone)
+            python = python or default_interpreter(options, caches, alone)
             with mounted_wheel(path, location, caches.fs, python, others) as (build, fs, rename):
                 caches = caches.over(fs)
                 yield Opened(with_modules(build, options, fs), caches, rename)
@@ -258,7 +258,7 @@ def with_modules(build: Inventory, options: Options, fs: FileSystem) -> Inventor
     return build
 
 
-def _default_interpreter(options: Options, caches: Caches, alone: bool) -> Interpreter | None:
+def default_interpreter(options: Options, caches: Caches, alone: bool) -> Interpreter | None:
     """The interpreter that a wheel is checked with, where the user names none."""
     if caches.image:
         from gpuprobe.resolve.images import python_of

@@ -195,3 +195,16 @@ def test_without_uv_the_extra_is_named(build, monkeypatch):
     monkeypatch.setitem(sys.modules, "uv", None)
     with pytest.raises(gpuprobe.GpuprobeError, match="extra `online`"):
         gpuprobe.check(build.write("r.txt", "plain"))
+
+
+def test_a_sysroot_says_which_wheels_it_takes(index, build):
+    index.add("pure", "1.0")
+    loader = bytearray(build.library("ld.so", flags=["-nostdlib"]).read_bytes())
+    loader[18:20] = (183).to_bytes(2, "little")  # EM_AARCH64
+    build.write("root/lib/ld-linux-aarch64.so.1", bytes(loader))
+    build.write("root/usr/bin/python3.9", bytes(loader)).chmod(0o755)
+    build.write("root/usr/lib/python3.9/os.py")
+
+    report = gpuprobe.check(build.write("requirements.txt", "pure"), sysroot=build.root / "root")
+
+    assert "Python 3.9 on aarch64-manylinux" in report.paths[0].summary
