@@ -219,6 +219,9 @@ class CheckRun:
             from gpuprobe.api.runtimes import with_runtimes
 
             found = with_runtimes(found, resolution, facts, self.hosts)
+        if options.platform and not target.image:
+            why = f"{opened.build.path} is no image; name the machine with --cpu or --host"
+            found = [*found, NotChecked(f"--platform {options.platform}", why)]
         for_gpus = facts.cuda and facts.cuda.needs.summary(has_only_amd_gpus(host))
         parts = for_gpus, cpu_summary(facts.cpu, host, options)
         return found, facts.files, "; ".join(filter(None, parts))

@@ -142,6 +142,12 @@ def test_an_image_of_another_architecture_fails_here(tmp_path, build):
     assert gpuprobe.check("/app", sysroot=image).verdict == "pass"
 
 
+def test_a_platform_is_of_no_use_without_an_image(build):
+    report = gpuprobe.check(build.program("app"), platform="linux/arm64")
+
+    assert "--platform linux/arm64" in [each.what for each in report.not_checked]
+
+
 def test_a_single_image_must_be_for_the_platform_that_is_named(tmp_path):
     image = images.docker_save(tmp_path / "image.tar", [python_layer()])
 
