@@ -77,8 +77,8 @@ def profiles(folder):
 
 
 def small(folder):
-    scenario.read("hidden-symbol", "healthy").build(folder)
-    row = Row("a small package", ["check", folder / "site", *V4], "python -c pass", 4)
+    scenario.read("hidden-symbol", "healthy").build(folder / "small")
+    row = Row("a small package", ["check", folder / "small/site", *V4], "python -c pass", 4)
     return [row], {row.peer: Command([sys.executable, "-c", "pass"], repeats=8)}
 
 
