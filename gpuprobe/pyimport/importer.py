@@ -82,6 +82,23 @@ class Importer:
                     for function in calls.methods(at, value) if type(value) is Class else [value]:
                         at.perhaps(calls.follow, calls.Call(function, [], {"": UNKNOWN}))
 
+    def before(self, package: str) -> Importer:
+        """A fork in which a package is still to be imported, and what it imports mostly is. The
+        modules that may hand it a version are also to come, for `version_guard` to follow."""
+        fork = self.fork()
+        state = fork._state
+        pending = [each for each in state.modules.values() if each.top == package]
+        seen = set(pending)
+        while pending:
+            module = pending.pop()
+            if module.top == package or (module.outline and module.outline.may_give_version):
+                state.modules.pop(module.name, None)
+                pending += module.imports.keys() - seen
+                seen.update(module.imports)
+        own = [each for each in self.trace.attempts if each.module.top == package]
+        state.trace.process, state.broken = own[0].before if own else self.trace.process, {}
+        return fork
+
     def fork(self) -> Importer:
         """One that goes on from here and leaves this one as it is. This one can only fork again."""
         fork = object.__new__(Importer)

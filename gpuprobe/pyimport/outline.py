@@ -181,6 +181,11 @@ class Outline:
         loading = any("import" in each or _OPENS.search(each) for each in templates)
         return bool(templates) and not loading and ".read" not in self._text
 
+    @cached_property
+    def may_give_version(self) -> bool:
+        text = self._text
+        return any(each in text for each in ("_version", "ersion(", "VERSION", "import *"))
+
     def has_only_by_star(self, name: str) -> bool:
         """Whether nothing but its one `from ... import *` can bind a name."""
         hidden = (name, "globals()", "locals()", "__getattr__", "sys.modules", "setattr", "exec(")

@@ -217,7 +217,13 @@ class ImportTracer:
         fork.follow_functions(root, f"{soname.stem(library)}.so")
         return fork.trace
 
-    def version_guard(self, name: str, versions: Mapping[str, str]) -> VersionGuard | None:
+    def version_guard(
+        self, name: str, versions: Mapping[str, str], *, fails: bool
+    ) -> VersionGuard | None:
+        """Where the package `fails` already, a guard changes no verdict. Then all that it
+        imports is followed a second time only if a first look finds one."""
+        if fails and not self._imported((name,)).before(name).version_guard(name, versions):
+            return None
         return self._new_importer().version_guard(name, versions)
 
     def importance(self, entry: EntryPoint) -> Answer:

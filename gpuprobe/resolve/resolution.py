@@ -114,9 +114,11 @@ class Resolution:
         """The entry points that fail when a module is imported."""
         return self._importances.tracer.failures_of(module)
 
-    def version_guard(self, module: str, versions: Mapping[str, str]) -> VersionGuard | None:
+    def version_guard(
+        self, module: str, versions: Mapping[str, str], *, fails: bool = False
+    ) -> VersionGuard | None:
         """Where importing a package raises for the version of another. This traces the import."""
-        return self._importances.tracer.version_guard(module, versions)
+        return self._importances.tracer.version_guard(module, versions, fails=fails)
 
     def importance(self, entry: EntryPoint) -> Answer:
         """This may trace an import: ask only when there is something to report."""

@@ -185,6 +185,21 @@ def test_a_guard_is_an_error_only_where_it_raises(build, env, source):
     assert kind(check(env)) == UNMET
 
 
+@pytest.mark.parametrize(("limit", "raises"), [("(2,)", True), ("(3,)", False)])
+def test_a_guard_is_found_in_a_package_that_fails_already(build, env, limit, raises):
+    package(build, "base", "2.0", "__version__ = repr(2.0)", native=[])
+    parsed = "import base\nBASE = tuple(map(int, base.__version__.split('.')))"
+    package(build, "helper", "1.0", parsed)
+    source = f"from helper import BASE\nif BASE >= {limit}: raise ImportError\nfrom . import _C"
+    gone = build.library("libgone.so")
+    files = [build.write(f"{SITE}/app/__init__.py", source)]
+    files.append(build.extension(f"{SITE}/app/_C", needs=[gone]))
+    build.distribution("app", "1.0", files, site=SITE, requires=["base<2"])
+    gone.unlink()
+
+    assert (UNMET[0] in errors(check(env))) == raises
+
+
 @pytest.mark.parametrize(("jaxlib", "fits"), [("0.4.19", False), ("0.4.23", True), ("0.5", False)])
 def test_jax_implies_a_range_of_jaxlib(build, env, jaxlib, fits):
     package(build, "jaxlib", jaxlib, native=[])

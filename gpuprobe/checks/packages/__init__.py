@@ -26,7 +26,7 @@ def with_packages(
     packages = installed(resolution)
     found = [*_numpy(resolution, packages), *_absent(resolution), *_runtimes(resolution)]
     problems = [*problems, *(each for each in found if not isinstance(each, NotChecked))]
-    violated = list(_violated(resolution, packages))
+    violated = list(_violated(resolution, packages, problems))
     if violated or not all(map(is_of_unused_files, problems)):
         from gpuprobe.checks.packages.causes import with_causes
 
@@ -48,13 +48,15 @@ def _numpy(
                     yield from run(Stage.NUMPY, resolution, numpy[0], each)
 
 
-def _violated(resolution: Resolution, packages: dict[str, list[Distribution]]) -> Iterator[Problem]:
+def _violated(
+    resolution: Resolution, packages: dict[str, list[Distribution]], problems: list[Problem]
+) -> Iterator[Problem]:
     if not packages and resolution.build.layout is not Layout.CONDA:
         return
     from gpuprobe.resolve.unmet import unmet_requirements
 
     if violated := list(unmet_requirements(resolution, packages)):
-        yield from run(Stage.REQUIREMENTS, resolution, violated, packages)
+        yield from run(Stage.REQUIREMENTS, resolution, violated, packages, problems)
 
 
 def _absent(resolution: Resolution) -> Iterator[Problem | NotChecked]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
+from gpuprobe.checks.loading.cases import Problem
 from gpuprobe.checks.loading.wording import origin_details
 from gpuprobe.fixes.actions import Action, Install, Manual
 from gpuprobe.model.build import Distribution, Installer
@@ -68,8 +69,13 @@ class UnmetRequirement(NamedTuple):
 
 
 def judge_requirements(
-    resolution: Resolution, violated: list[Unmet], packages: dict[str, list[Distribution]]
+    resolution: Resolution,
+    violated: list[Unmet],
+    packages: dict[str, list[Distribution]],
+    problems: list[Problem],
 ) -> Iterator[UnmetRequirement]:
+    told = (each.diagnostic(False) for each in problems)
+    failing = {resolution.distribution(e.file) for e in told if e.severity is Severity.ERROR}
     by_asker: dict[Distribution | None, list[Unmet]] = {}
     for each in sorted(violated, key=lambda each: not each.native):
         if not resolution.options.imports or _is_imported(resolution, each):
@@ -82,7 +88,11 @@ def judge_requirements(
             for top in _tops(resolution, provider)
         }
         versions = {top: provider.version for top, provider in tops.items()}
-        guard = _guard(resolution, asker, versions) if asker and at < _MOST_TRACED else None
+        guard = (
+            _guard(resolution, asker, versions, asker in failing)
+            if asker and at < _MOST_TRACED
+            else None
+        )
         for each in group:
             if guard and tops[guard.refused] == each.provider:
                 yield UnmetRequirement(each, guard, resolution.short(guard.path))
@@ -91,7 +101,7 @@ def judge_requirements(
 
 
 def _guard(
-    resolution: Resolution, asker: Distribution, versions: dict[str, str]
+    resolution: Resolution, asker: Distribution, versions: dict[str, str], fails: bool
 ) -> VersionGuard | None:
     tops = _tops(resolution, asker)
     if resolution.options.imports:
@@ -100,7 +110,7 @@ def _guard(
     tops.sort(key=lambda top: top.lower() != asker.name.replace("-", "_"))
     if not (tops and versions):
         return None
-    return resolution.version_guard(tops[0], {**versions, tops[0]: asker.version})
+    return resolution.version_guard(tops[0], {**versions, tops[0]: asker.version}, fails=fails)
 
 
 def _tops(resolution: Resolution, distribution: Distribution) -> list[str]:
