@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from gpuprobe.loader.records import WrongArchitecture
 from gpuprobe.loader.verdict import is_refused
 from gpuprobe.model.importance import Answer, Importance
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
@@ -31,6 +32,9 @@ class Importances:
 
     def reconsidered(self, entries: list[EntryPoint]) -> list[EntryPoint]:
         """A failing library that no source names may be opened by a name that is put together."""
+        python = self._processes.interpreter if any(each.site for each in entries) else None
+        if python and any(isinstance(each, WrongArchitecture) for each in python.failures):
+            return entries  # Nothing runs here, and one finding has all the files.
         in_use = {each.package for each in entries if not each.unused}
         return [self._reconsidered(each, each.package not in in_use) for each in entries]
 

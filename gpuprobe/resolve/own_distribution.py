@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from gpuprobe.loader.records import WrongArchitecture
 from gpuprobe.loader.verdict import is_clean, is_refused
 from gpuprobe.model.chain import ImportStep
 from gpuprobe.model.importance import Answer, Caveat, Importance
@@ -69,7 +70,8 @@ class OwnDistribution:
         required = answer is not None and answer.level is Importance.REQUIRED
         if not (answer and required and entry.site and is_refused(entry.load)):
             return entry
-        for other in () if entry.given or entry.out_of_order else self._others(entry):
+        foreign = entry.load.root is None and isinstance(entry.load.failures[0], WrongArchitecture)
+        for other in () if entry.given or entry.out_of_order or foreign else self._others(entry):
             trace = self._trace(other, self._tracer.root_of(entry))
             roles = trace.roles(each for each in trace.attempts if is_refused(each.load))
             works = all(each.level is not Importance.REQUIRED for each in roles.values())
