@@ -270,6 +270,8 @@ class Search:
         host, driver = self.system.host, self.system.driver_names.is_library(name)
         if driver and host.driver_known:
             return None
+        if name in self.system.not_guessed:
+            return None
         if host.libraries is None:
             return Assumed(name, None, driver=driver, guessed=True)
         nodes = host.libraries.get(name)

@@ -32,6 +32,7 @@ class System:
 
     `own` are the folders that travel with the build. `sysroot` is the folder of this machine that
     holds the files, and `mounts` are the folders in it that the host itself does not have.
+    `not_guessed` are libraries that a profile has only if it lists them.
     """
 
     def __init__(
@@ -42,7 +43,9 @@ class System:
         own: Iterable[str] = (),
         sysroot: str = "",
         mounts: Iterable[str] = (),
+        not_guessed: frozenset[str] = frozenset(),
     ) -> None:
+        self.not_guessed = not_guessed
         self.fs, self.open = store.fs, store.open
         self.host, self.driver_names, self.sysroot = host, driver_names, sysroot
         self.described = not host.live and not sysroot

@@ -55,10 +55,16 @@ class Target:
         # Only a profile or a mount has to tell the build's folders from the host's.
         if not caches.mounts:
             own = () if host.live else tuple(filter(is_system_path, own))
-        if (host, own) not in caches.systems:
-            system = System(caches.store, host, _DRIVER_NAMES, own, caches.sysroot, caches.mounts)
-            caches.systems[host, own] = system
-        return caches.systems[host, own]
+        not_guessed: frozenset[str] = frozenset()
+        if build and host.libraries is None and not (host.live or caches.sysroot):
+            from gpuprobe.packages.known import frameworks_libraries
+
+            not_guessed = frameworks_libraries(self.fs, build.sites)
+        if (key := (host, own, not_guessed)) not in caches.systems:
+            caches.systems[key] = System(
+                caches.store, host, _DRIVER_NAMES, own, caches.sysroot, caches.mounts, not_guessed
+            )
+        return caches.systems[key]
 
     def provides(self, path: str) -> bool:
         """Whether a file outside the build is the host's, rather than one that ships beside it."""

@@ -6,9 +6,12 @@ import shutil
 import sys
 from collections import Counter
 
+import pytest
+
 import gpuprobe
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.loader.process import Process
+from sample_libs import scenario
 from tests.support.command import gpuprobe as command
 from tests.support.emulator import emulate
 from tests.support.findings import errors
@@ -127,3 +130,14 @@ def test_nix_keeps_a_dependent_off_the_builder_that_cannot_run_it(build, tmp_pat
 
     assert refused.returncode and "gccarch-x86-64-v2" in refused.stderr
     assert built.returncode == 0, built.stderr
+
+
+@pytest.mark.parametrize(("kind", "errors"), [("broken", ["flavour-mismatch"]), ("healthy", [])])
+def test_a_host_that_lists_no_libraries_lends_torch_none(build, kind, errors):
+    """Nodes of a cluster list none."""
+    scenario.read("cpu-torch-cuda-vision", kind).build(build.root / kind)
+
+    report = gpuprobe.check(build.root / kind / "site", hosts=build.write("node.json", "{}"))
+
+    assert [each.rule for each in report.errors] == errors
+    assert not any("libc10" in each.what for each in report.not_checked)

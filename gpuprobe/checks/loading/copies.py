@@ -10,7 +10,6 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from gpuprobe.checks.loading.cases import Library
-from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.elf.errors import BadElfError
 from gpuprobe.elf.file import ElfFile
 from gpuprobe.elf.soname import is_library_name, stem
@@ -21,6 +20,7 @@ from gpuprobe.loader.records import Loaded, Via
 from gpuprobe.loader.search import Search
 from gpuprobe.model.build import Installer, Layout
 from gpuprobe.model.nix_store import store_path
+from gpuprobe.packages.known import package_rows
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.resolve.supplier_table import supplier_row

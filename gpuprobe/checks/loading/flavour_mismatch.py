@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading.cases import Case, Diagnosis, grouped, use_of
-from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.loader.records import Missing
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.phrases import some
+from gpuprobe.packages.known import package_rows
 from gpuprobe.resolve.entry import EntryPoint
 from gpuprobe.resolve.resolution import Resolution
 

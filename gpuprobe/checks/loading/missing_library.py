@@ -13,7 +13,6 @@ from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading import remedies
 from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, Problem, grouped, use_of
 from gpuprobe.checks.loading.copies import Copies
-from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.checks.loading.suppliers import (
     Supplier,
     cuda_hint,
@@ -43,6 +42,7 @@ from gpuprobe.model.importance import Importance
 from gpuprobe.model.nix_store import store_path
 from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
+from gpuprobe.packages.known import package_rows
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.resolve.supplier_table import is_back_end
 from gpuprobe.resolve.variants import family_of, is_for_gpus

@@ -6,7 +6,6 @@ import os
 import shlex
 
 from gpuprobe.checks.loading.cases import Library
-from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.checks.loading.wording import name_of
 from gpuprobe.fixes.actions import (
     Action,
@@ -20,6 +19,7 @@ from gpuprobe.fixes.actions import (
 from gpuprobe.loader.records import Via
 from gpuprobe.model.build import Installer, Origin
 from gpuprobe.model.problems import Use
+from gpuprobe.packages.known import package_rows
 
 
 def package_name(use: Use) -> str:

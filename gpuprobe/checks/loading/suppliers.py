@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.elf.soname import stem
+from gpuprobe.packages.known import package_rows
 from gpuprobe.packages.metadata import normal_name
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.resolve.supplier_table import supplier_row

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from gpuprobe.checks.diagnostic import Diagnostic, Symptoms
 from gpuprobe.checks.loading import mangling, remedies
 from gpuprobe.checks.loading.cases import Case, Diagnosis, Library, grouped, library_of, use_of
-from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.checks.loading.wording import (
     diagnostic_of,
     library_details,
@@ -34,6 +33,7 @@ from gpuprobe.model.finding import Rule, Severity
 from gpuprobe.model.importance import Importance
 from gpuprobe.model.phrases import some
 from gpuprobe.model.problems import Use
+from gpuprobe.packages.known import package_rows
 from gpuprobe.resolve.entry import EntryKind, EntryPoint
 from gpuprobe.resolve.variants import family_of
 

@@ -9,12 +9,12 @@ from functools import cached_property
 
 from gpuprobe.checks.loading.cases import Problem
 from gpuprobe.checks.loading.missing_library import MissingLibrary
-from gpuprobe.checks.loading.package_table import package_rows
 from gpuprobe.checks.loading.suppliers import supplier_of, unmet_requirement
 from gpuprobe.checks.loading.undefined_symbol import SymbolCause, UndefinedSymbols
 from gpuprobe.loader.records import Via
 from gpuprobe.model.build import Layout
 from gpuprobe.model.finding import NotChecked
+from gpuprobe.packages.known import package_rows
 from gpuprobe.packages.metadata import normal_name
 from gpuprobe.resolve.resolution import Resolution
 from gpuprobe.tables import table
