@@ -81,6 +81,8 @@ def test_a_package_that_needs_the_driver_builds_without_one(package, build):
     built = package()
     assert built.ok, built.log
     assert "not checked: the real import of pkg" in built.log
+    assert built.log.count("note[driver-missing]") == 1, built.log
+    assert built.log.count("not checked: GPU architectures") == 1
 
     built = package(gpuprobeFlags=["--driver-stubs", driver.parent, "--timeout=60"])
     assert built.ok, built.log
@@ -338,19 +340,3 @@ def test_it_waits_for_the_packages_own_last_phases(nix, package, build, structur
     assert built.ok, built.log
     assert built.phases[2:] == ["gpuprobePathPhase", "latePhase", "gpuprobeCheckPhase"]
     assert "error[missing-library]" in package(latePhase="true", **options).log
-
-
-def test_each_note_is_printed_once(package, build):
-    if gpuprobe.probe_host().host.driver:
-        pytest.skip("needs a machine without NVIDIA's driver")
-    driver = build.library(
-        "toolkit/libcuda.so", "int cuInit() { return 34; }", soname="libcuda.so.1"
-    )
-    source = "int cuInit(); int start(void) { return cuInit(); }"
-    with_extension(build, source, needs=[driver], runpath="/run/opengl-driver/lib")
-
-    built = package()
-
-    assert built.ok, built.log
-    assert built.log.count("note[driver-missing]") == 1, built.log
-    assert built.log.count("not checked: GPU architectures") == 1
