@@ -16,7 +16,7 @@ from gpuprobe.model.phrases import some
 _REQUIREMENT = re.compile(r"(\w[\w.-]*)(\[[\w.,-]*\])?([=<>!~][\w.*+,=<>!~-]*)?", re.ASCII)
 # pip (utils/filetypes.py) and conda take what ends like this for a file.
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|gz|bz2|xz|lz|lzma|conda)$", re.IGNORECASE)
-_PATH_LISTS = ("LD_LIBRARY_PATH", "LD_PRELOAD")
+PATH_LISTS = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
 @cache
@@ -266,7 +266,8 @@ class Patch(Action):
 
     def command(self) -> str:
         patch, file = shlex.join(self.arguments()[:-1]), shlex.quote(self.arguments()[-1])
-        return f'(f={file}; install "$f" "$f.new" && {patch} "$f.new" && mv -f "$f.new" "$f")'
+        copy = '"$f.gpuprobe"'
+        return f'(f={file}; install "$f" {copy} && {patch} {copy} && mv -f {copy} "$f")'
 
     def shell(self) -> str:
         return self.command()
@@ -330,7 +331,7 @@ class SetEnv(Action):
 
     def applied(self, environment: Mapping[str, str]) -> dict[str, str]:
         others = {name: value for name, value in environment.items() if name != self.name}
-        rest = environment.get(self.name) if self.name in _PATH_LISTS else None
+        rest = environment.get(self.name) if self.name in PATH_LISTS else None
         value = ":".join(filter(None, (self.value, rest)))
         return others if self.value is None else {**others, self.name: value}
 
@@ -344,7 +345,7 @@ class SetEnv(Action):
     def _assignment(self, keep: bool) -> str:
         if self.value is None:
             return f"unset {self.name}"
-        rest = f'"${{{self.name}:+:${self.name}}}"' if keep and self.name in _PATH_LISTS else ""
+        rest = f'"${{{self.name}:+:${self.name}}}"' if keep and self.name in PATH_LISTS else ""
         return f"{self.name}={shlex.quote(self.value)}{rest}"
 
 

@@ -8,10 +8,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpuprobe.fixes.actions import Action, EditLibraryPath, Install, Patch, SetEnv, Symlink, Tool
+from gpuprobe.fixes.actions import (
+    PATH_LISTS,
+    Action,
+    EditLibraryPath,
+    Install,
+    Patch,
+    SetEnv,
+    Symlink,
+    Tool,
+)
 from gpuprobe.fixes.plan import Step
-
-_PATH_LISTS = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
 @dataclass(frozen=True)
@@ -101,7 +108,7 @@ def _line(action: Action, variables: Mapping[str, str], mounts: Sequence[str]) -
 
 
 def _set(name: str, value: str, variables: Mapping[str, str]) -> str:
-    rest = f":${name}" if name in _PATH_LISTS and variables.get(name) else ""
+    rest = f":${name}" if name in PATH_LISTS and variables.get(name) else ""
     if re.fullmatch(r"[\w/.:+,@=-]+", value):
         return f"ENV {name}={value}{rest}"
     escaped = re.sub(r'(["$\\])', r"\\\1", value)

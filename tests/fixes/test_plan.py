@@ -52,12 +52,14 @@ def test_a_patch_spares_the_cache_and_keeps_an_rpath(build):
     module = package(build, "app", [far], rpath="$ORIGIN/lib")
     cached, original = build.root / "cached", module.read_bytes()
     os.link(module, cached)
+    beside = build.write(f"{module}.new", "the user's")
 
     plan = gpuprobe.fix(build.root / "site")
 
     assert [step.verified for step in plan.steps] == [True]
     assert not after(plan, importing(build, "app"))
     assert cached.read_bytes() == original != module.read_bytes()
+    assert beside.read_text() == "the user's"
 
 
 def test_one_variable_is_shorter_than_a_patch_for_each_file(build, monkeypatch):
@@ -69,6 +71,7 @@ def test_one_variable_is_shorter_than_a_patch_for_each_file(build, monkeypatch):
     plan = gpuprobe.fix(build.root / "site")
 
     assert [step.verified for step in plan.steps] == [True]
+    assert "likewise libshared.so" not in plan.steps[0].why
     kept = f'[ "$LD_LIBRARY_PATH" = {shared.parent}:/kept ]'
     assert not after(plan, f"{importing(build, 'one, two')} && {kept}")
 
