@@ -61,13 +61,13 @@ def test_a_requirement_reaches_the_installer_whole(tmp_path, name):
 @pytest.mark.parametrize("name", SHELL_WORDS)
 def test_a_path_stays_one_argument(tmp_path, name):
     words = pasted(str(AddRunpath(name, "$ORIGIN")), tmp_path)
-    assert words == ["--add-rpath", "$ORIGIN", f"{name}.new"]
+    assert words == ["--add-rpath", "$ORIGIN", f"{name}.gpuprobe"]
     assert pasted(f'{SetEnv("FOLDER", name)}; pip "$FOLDER"', tmp_path) == [name]
 
 
 @pytest.mark.parametrize("name", ["--debug", "@list"])
 def test_a_file_is_not_taken_for_an_option(tmp_path, name):
-    assert pasted(str(Patchelf(name, ())), tmp_path) == [f"./{name}.new"]
+    assert pasted(str(Patchelf(name, ())), tmp_path) == [f"./{name}.gpuprobe"]
 
 
 @pytest.mark.parametrize("conda", [False, True])
