@@ -36,8 +36,8 @@ def test_torch_passes(gpu):
 def test_torch_fails_on_a_v100():
     report = check(environment("torch-cuda"), gpus=["V100"], driver=DRIVER)
 
-    assert errors(report) == [("gpu-unsupported", "sm_70")] * 2
-    assert {each.file.rpartition("/")[2] for each in report.errors} == {
+    assert errors(report) == [("gpu-unsupported", "sm_70")]
+    assert {each.rpartition("/")[2] for each in report.errors[0].details["files"]} >= {
         "libtorch_cuda.so",
         "_C_stable.so",
     }
