@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from gpuprobe.pyimport import calls, handlers, imports, operators
@@ -11,7 +11,7 @@ from gpuprobe.pyimport.context import Context, Flow, Pending
 from gpuprobe.pyimport.expressions import assign, attribute
 from gpuprobe.pyimport.finder import absolute
 from gpuprobe.pyimport.raising import Kind, Thrown, holds, kind_raised
-from gpuprobe.pyimport.values import External, Module, Value, truth
+from gpuprobe.pyimport.values import External, Module, Value, either, truth
 
 
 def _import_statement(at: Context, node: ast.Import | ast.ImportFrom) -> None:
@@ -141,7 +141,7 @@ def _for(at: Context, node: ast.For) -> Flow | None:
         if type(node.target) is ast.Name:
             at.locals.pop(node.target.id, None)  # The body sees this item, not the last.
         assign(at, node.target, item)
-        flow = at.run(node.body) if decided else at.perhaps(Context.run, node.body)
+        flow = at.run(node.body) if decided else _possible_round(at, node.body)
         if decided and flow in (Flow.BREAK, Flow.RETURN):
             break
     if not decided or not at.reach.certain:
@@ -151,6 +151,24 @@ def _for(at: Context, node: ast.For) -> Flow | None:
     if flow in (Flow.RETURN, Flow.BREAK):
         return flow if flow is Flow.RETURN else None
     return at.run(node.orelse)
+
+
+def _possible_round(at: Context, body: list[ast.stmt]) -> Flow | None:
+    """The names that it starts by setting hold this round's values, not an earlier round's too."""
+    earlier = {name: at.locals.pop(name) for name in _set_first(body) if name in at.locals}
+    flow = at.perhaps(Context.run, body)
+    for name, value in earlier.items():
+        at.locals[name] = either(value, at.locals.get(name, value))
+    return flow
+
+
+def _set_first(body: list[ast.stmt]) -> Iterator[str]:
+    read: set[str] = set()
+    for each in body:
+        if type(each) is not ast.Assign:
+            return
+        read.update(name.id for name in ast.walk(each.value) if type(name) is ast.Name)
+        yield from (to.id for to in each.targets if type(to) is ast.Name and to.id not in read)
 
 
 def _while(at: Context, node: ast.While) -> Flow | None:

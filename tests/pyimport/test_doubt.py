@@ -52,9 +52,22 @@ def generate(name):
     return scope[name]()
 list(itertools.starmap(generate, ["f"]))
 """
+SEARCHED = """
+import glob, sys
+found = None
+sys.path += [os.path.dirname(DEP)] * 2
+for folder in sys.path:
+    candidates = glob.glob(os.path.join(folder, "libabsent.so.*"))
+    if candidates:
+        found = candidates[0]
+        break
+if found:
+    ctypes.CDLL(found)
+"""
 # The source, whether libdep is in the package, whether the import works, and the verdict.
 CASES = {
     "not preloaded": (EXT, True, False, "error"),
+    "after a search that finds nothing": (SEARCHED + EXT, True, False, "error"),
     "preloaded": (f"ctypes.CDLL(DEP)\n{EXT}", True, True, "pass"),
     "by unpacked arguments": (f"ctypes.CDLL(*[DEP], **{{'mode': 0}})\n{EXT}", True, True, "pass"),
     "by a name that is lost": (LOST + EXT, True, True, "doubt"),
