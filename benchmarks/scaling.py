@@ -26,8 +26,8 @@ BROKEN_SIZES = {
 }
 
 
-def table(rounds, other=None):
-    """Whether every shape keeps the bound. `other` is another gpuprobe, to time as well."""
+def table(rounds):
+    """Whether every shape keeps the bound."""
     lines, met = [], []
     for shape, count in {**SIZES, **BROKEN_SIZES}.items():
         commands, status = {}, int(shape in BROKEN_SIZES)
@@ -36,19 +36,15 @@ def table(rounds, other=None):
                 flags = shape(Builder(f"{folder}/{size}"), size) or ()
                 arguments = ["check", f"{folder}/{size}", *flags]
                 commands[size] = Command([GPUPROBE, *arguments], status)
-            if other:
-                commands[other] = Command([other, *arguments], (0, 1), once=True)
-            once, tenfold, *theirs = compare(commands, rounds).values()
+            once, tenfold = compare(commands, rounds).values()
         met.append(tenfold.seconds <= BOUND * once.seconds)
         lines.append(
             (
                 *(shape.__name__.replace("_", " "), f"{count:,}", once.seconds, tenfold.seconds),
                 *(tenfold.seconds / once.seconds, tenfold.cpu_seconds / once.cpu_seconds),
                 *(round(tenfold.mebibytes), "yes" if met[-1] else "NO"),
-                *(each.seconds for each in theirs),
             )
         )
     header = ("Ten times the", "From", "Seconds", "At ten times", "Ratio", "Ratio of CPU time")
-    theirs = ["The other's seconds"] if other else []
-    print_table((*header, "Peak MiB", f"At most {BOUND}", *theirs), lines)
+    print_table((*header, "Peak MiB", f"At most {BOUND}"), lines)
     return all(met)

@@ -146,14 +146,14 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("--only", action="append", choices=[*groups, "scaling", "cold"])
     parser.add_argument("--rounds", type=int, default=3, help="timed runs of each command")
-    parser.add_argument("--other", metavar="GPUPROBE", help="another release, to time as well")
+    parser.add_argument("--other", metavar="GPUPROBE", help="another release, for the first table")
     arguments = parser.parse_args()
     parts, met = arguments.only or [*groups, "scaling"], True
     print(f"{machine()}\n")
     if chosen := [groups[name] for name in groups if name in parts]:
         met &= table(chosen, arguments.rounds, arguments.other)
     if "scaling" in parts:
-        met &= scaling.table(arguments.rounds, arguments.other)
+        met &= scaling.table(arguments.rounds)
     if "cold" in parts:
         cold()
     return int(not met)
