@@ -30,8 +30,8 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 benchmark: .venv/installed-test
-	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.fleet
+	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.images
 
 # Ten minutes for each parser, or as in FUZZ_FLAGS='elf --seconds 60'.
