@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from gpuprobe.api.check import is_saved, run_check
-from gpuprobe.cli.flags import add_check_flags, options_from
+from gpuprobe.cli.flags import ALL_FLAGS, add_check_flags, options_from
 from gpuprobe.cli.output import add_output_flags, emit_report, remark
 from gpuprobe.cli.progress import progress_line
 from gpuprobe.cli.pyproject import is_setting
@@ -49,9 +49,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_flags(parser)
 
 
-def without_flags(paths: list[str]) -> argparse.Namespace:
-    """What the parser makes of paths alone. Importing and building one takes milliseconds."""
-    return cast("argparse.Namespace", SimpleNamespace(paths=paths, format="text", output=None))
+def plain_arguments(words: list[str]) -> argparse.Namespace | None:
+    """What the parser makes of paths and of `--flag VALUE`; None for anything else.
+
+    Importing and building a parser takes a twentieth of a small check.
+    """
+    flags = {f"--{each.name}": each for each in ALL_FLAGS if each.value}
+    given: dict[str, Any] = {"paths": [], "format": "text", "output": None}
+    pending = iter(words)
+    for word in pending:
+        if not word.startswith("-"):
+            given["paths"].append(word)
+        elif (flag := flags.get(word)) and not (value := next(pending, "-")).startswith("-"):
+            given[flag.field] = [*given.get(flag.field, ()), value] if flag.repeatable else value
+        else:
+            return None
+    return cast("argparse.Namespace", SimpleNamespace(**given)) if given["paths"] else None
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -53,9 +53,9 @@ def dispatch(words: list[str]) -> int:
         hint = suggestion(name, COMMANDS) or "; see `gpuprobe --help`"
         raise InputError(f"unknown command {name!r}{hint}")
     command = importlib.import_module(f"gpuprobe.cli.{name}")
-    only_paths = name == "check" and rest and not any(word.startswith("-") for word in rest)
-    if only_paths and not read_table():
-        return int(command.run(command.without_flags(rest)))
+    plain = command.plain_arguments(rest) if name == "check" else None
+    if plain and not read_table():
+        return int(command.run(plain))
     return _parse_and_run(name, command, rest)
 
 

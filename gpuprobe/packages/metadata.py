@@ -64,6 +64,9 @@ def top_level_sources(distribution: Distribution, fs: FileSystem) -> list[str]:
 
 
 def _record_row(line: bytes) -> tuple[str, str, str]:
+    if b'"' not in line and b"\r" not in line.strip():
+        path, digest, size, *_ = (*os.fsdecode(line.strip()).split(","), "", "")
+        return path, digest, size
     import csv
 
     try:
