@@ -123,5 +123,5 @@ def test_a_bare_folder_for_another_python_asks_for_that_one(build):
     (named,) = gpuprobe.check(build.root / "site", python=sys.executable).findings
 
     assert "--python" in guessed.fix and sys.executable not in guessed.fix
-    assert "gpuprobe's own" in guessed.message
+    assert "the Python that runs gpuprobe" in guessed.message
     assert sys.executable in named.fix
