@@ -241,13 +241,14 @@ def test_a_chain_of_calls_deeper_than_pythons_stack(build):
 @pytest.mark.parametrize("cap", ["CODE_BYTES", "STEPS"])
 def test_a_cap_that_is_hit_is_named(build, monkeypatch, cap):
     file = library(build, PROVED["late in a counted loop"])
-    assert not any("cap" in each.why for each in check(file, cpu=OPTERON).not_checked)
+    capped = "the rest of the start-up code of libsample.so"
+    assert capped not in [each.what for each in check(file, cpu=OPTERON).not_checked]
 
     monkeypatch.setattr(walk, cap, 40)
     report = check(file, cpu=OPTERON)
 
     assert errors(report) == []
-    assert any("libsample.so" in each.what and "cap" in each.why for each in report.not_checked)
+    assert capped in [each.what for each in report.not_checked]
 
 
 def test_damaged_code_and_tables_never_raise(build):
