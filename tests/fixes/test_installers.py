@@ -142,8 +142,9 @@ def test_nothing_is_installed_beside_gpuprobe_for_a_wheel(build, tmp_path):
     assert found["text"].startswith("ENV/bin/python -m pip install nvidia-cufft-cu12")
 
 
-def test_pip_is_not_asked_for_a_package_of_condas(build, env):
+def test_pip_is_not_asked_for_a_package_of_condas(build, env, monkeypatch):
     """A CUDA torchvision from pip, beside conda's libtorch for the CPU."""
+    monkeypatch.undo()  # The compiler is on the usual PATH.
     (build.root / SITE / "app-1.0.dist-info").rename(build.root / "old")
     (build.root / SITE / "app").rename(build.root / "app")
     core, cuda = build.library("env/lib/libc10.so"), build.library("elsewhere/libc10_cuda.so")
