@@ -1,11 +1,7 @@
 """The walk through the aarch64 code that loading runs, whole and quick."""
 
-from fuzz import mutations
-from fuzz.commands import Commands, one_in
-from fuzz.overlay import Overlay
+from fuzz.targets.instructions import Walks
 from gpuprobe.cpu.aarch64.features import FEATURES
-from gpuprobe.cpu.evidence import Walker
-from gpuprobe.elf.file import read_elf
 from tests.support.arm import CROSS
 
 _PRELUDE = """
@@ -27,22 +23,8 @@ _PROGRAMS = (
 )
 
 
-class Target:
-    mutate = staticmethod(mutations.of_fields)
-
+class Target(Walks):
     def __init__(self, build):
-        libraries = [
-            build.library(f"lib{n}{level}.so", _PRELUDE + program, compiler=CROSS, flags=[level])
-            for n, program in enumerate(_PROGRAMS)
-            for level in ("-O0", "-O2")
-        ]
-        self._overlay, self._commands = Overlay(libraries, ".init", ".fini"), Commands(build)
-        self._host = build.write("arm.json", '{"cpu": "cortex-a72", "page_size": "64K"}')
-        self.seeds = self._overlay.seeds
-
-    def run(self, data):
-        path = self._overlay.write(data)
-        if one_in(16, data):
-            self._commands.check(path, hosts=[self._host])
-        walks = Walker().walk([read_elf(path)], {}, frozenset(FEATURES), quick=one_in(5, data))
-        return any(walked.met for _, walked in walks)
+        host = build.write("arm.json", '{"cpu": "cortex-a72", "page_size": "64K"}')
+        sources = [_PRELUDE + each for each in _PROGRAMS]
+        super().__init__(build, sources, FEATURES, {"compiler": CROSS}, hosts=[host])

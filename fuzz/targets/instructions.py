@@ -29,22 +29,29 @@ _PROGRAMS = (
 )
 
 
-class Target:
+class Walks:
+    """For any architecture. `compiling` goes to the builder, and `checking` to the check."""
+
     mutate = staticmethod(mutations.of_fields)
 
-    def __init__(self, build):
+    def __init__(self, build, sources, features, compiling, **checking):
         libraries = [
-            build.library(f"lib{number}{level}.so", _PRELUDE + program, cxx=True, flags=[level])
-            for number, program in enumerate(_PROGRAMS)
+            build.library(f"lib{number}{level}.so", source, flags=[level], **compiling)
+            for number, source in enumerate(sources)
             for level in ("-O0", "-O2")
         ]
         self._overlay, self._commands = Overlay(libraries, ".init", ".fini"), Commands(build)
+        self._features, self._checking = frozenset(features), checking
         self.seeds = self._overlay.seeds
 
     def run(self, data):
         path = self._overlay.write(data)
         if one_in(16, data):
-            self._commands.check(path)
-        elf = read_elf(path)
-        walks = Walker().walk([elf], {}, frozenset(FEATURES), quick=one_in(5, data))
+            self._commands.check(path, **self._checking)
+        walks = Walker().walk([read_elf(path)], {}, self._features, quick=one_in(5, data))
         return any(walked.met for _, walked in walks)
+
+
+class Target(Walks):
+    def __init__(self, build):
+        super().__init__(build, [_PRELUDE + each for each in _PROGRAMS], FEATURES, {"cxx": True})

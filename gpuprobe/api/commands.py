@@ -35,8 +35,8 @@ def with_other_builds(
     from gpuprobe.fitting.together import together
 
     adviser = Adviser(resolution, hosts, online)
-    advised = {id(each): adviser.advised(each) for each in filter(_asks_for_another_build, results)}
-    return together([advised.get(id(each), each) for each in results], resolution)
+    advised = [adviser.advised(each) if _asks_for_another_build(each) else each for each in results]
+    return together(advised, resolution)
 
 
 def _asks_for_another_build(each: Diagnostic | Outcome) -> TypeGuard[Diagnostic]:

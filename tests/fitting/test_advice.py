@@ -52,15 +52,19 @@ def publish(index, build, name, version, source, /, **options):
     return index.add(name, version, members, tag=TAG, **options)
 
 
+def install(build, site, name, version, source):
+    members = files(build, name.replace("-", "_"), "installed", source)
+    for path, content in members.items():
+        build.write(site / path, content if isinstance(content, str) else content.read_bytes())
+    build.distribution(name, version, members, site=site)
+
+
 def environment(build, name, version, source):
     """A venv with one native package. Returns it and its site-packages."""
     venv = build.root / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     site = next(venv.glob("lib/*/site-packages"))
-    members = files(build, name.replace("-", "_"), "installed", source)
-    for path, content in members.items():
-        build.write(site / path, content if isinstance(content, str) else content.read_bytes())
-    build.distribution(name, version, members, site=site)
+    install(build, site, name, version, source)
     return venv, site
 
 
@@ -96,10 +100,7 @@ def test_the_newest_release_and_its_index_with_the_installed_companions(build):
 def test_a_framework_and_its_companions_are_one_finding(build):
     venv, site = environment(build, "torch", "3.0", cuda.section("sm_90"))
     for name in ("torchvision", "other"):
-        members = files(build, name, "installed", cuda.section("sm_90"))
-        for path, content in members.items():
-            build.write(site / path, content if isinstance(content, str) else content.read_bytes())
-        build.distribution(name, "1.0", members, site=site)
+        install(build, site, name, "1.0", cuda.section("sm_90"))
 
     def left(*ignored):
         ignore = [f"gpu-unsupported:{name}/" for name in ignored]
